@@ -1,0 +1,28 @@
+const shared = {
+  testEnvironment: 'node',
+  testEnvironmentOptions: { customExportConditions: ['toolgate-source', 'node', 'node-addons'] },
+  extensionsToTreatAsEsm: ['.ts'],
+  moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'] },
+  modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/apps/bench'],
+  transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
+};
+
+/** Suites too slow or too dependent on outside things for `npm test`; each has its own script. */
+const separate = ['corpus', 'soak', 'live'];
+
+export default {
+  testTimeout: 30_000,
+  projects: [
+    {
+      ...shared,
+      displayName: 'quick',
+      testMatch: ['<rootDir>/{libs,apps,test}/**/*.spec.ts'],
+      testPathIgnorePatterns: ['/node_modules/', ...separate.map((name) => `/test/${name}/`)],
+    },
+    ...separate.map((name) => ({
+      ...shared,
+      displayName: name,
+      testMatch: [`<rootDir>/test/${name}/**/*.spec.ts`],
+    })),
+  ],
+};

@@ -1,0 +1,41 @@
+/** A write that a run made, or may have made. */
+export interface Effect {
+  readonly toolName: string;
+  readonly toolCallId: string;
+  /** The key that the tool got in its context, for finding the write downstream. */
+  readonly idempotencyKey: string;
+  readonly status: 'done' | 'unknown';
+}
+
+const KINDS = Symbol.for('toolgate.exception');
+
+/**
+ * The base of every Toolgate exception. Messages never hold arguments, results, prompts or keys;
+ * an underlying error, which may, is the `cause`.
+ */
+export class ToolgateException extends Error {
+  /** The class name as a literal, which survives minification. */
+  static readonly kind: string = 'ToolgateException';
+
+  /** The run that this came from. */
+  workflowRunId?: string;
+  /** The writes that the run had made by then. */
+  effects: readonly Effect[] = [];
+
+  constructor(message: string, options?: ErrorOptions) {
+    super(message, options);
+    const kinds: string[] = [];
+    for (let type = new.target; 'kind' in type; type = Object.getPrototypeOf(type)) {
+      kinds.push(type.kind);
+    }
+    this.name = new.target.kind;
+    Object.defineProperty(this, KINDS, { value: kinds });
+  }
+
+  /** The ESM and CommonJS builds can be loaded together, so `instanceof` goes by brand. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (!Object.hasOwn(this, 'kind'))
+      return Function.prototype[Symbol.hasInstance].call(this, value);
+    return (value as { [KINDS]?: string[] } | undefined)?.[KINDS]?.includes(this.kind) ?? false;
+  }
+}
