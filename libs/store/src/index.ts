@@ -1,0 +1,1 @@
+export { defaultStorage } from './defaults/default-storage.js';

@@ -1,0 +1,84 @@
+import { setTimeout } from 'node:timers/promises';
+import { errorCode, write, type Chain, type Driver, type Transaction } from '../sql/driver.js';
+import type { Call } from '../sql/statement.js';
+import type { PostgresPool } from './pool.js';
+import { beginQuery, callQuery, chainQuery } from './queries.js';
+import { ignoreError, withConnection, type Query } from './with-connection.js';
+
+/** Each shape of chain is prepared on each connection, so long ones go statement by statement. */
+const MAX_FUSED = 12;
+/** Serialization failure and deadlock: the server rolled back, and asks for another try. */
+const RETRYABLE = new Set(['40001', '40P01']);
+const MAX_ATTEMPTS = 10;
+
+export class PostgresDriver implements Driver {
+  constructor(
+    private readonly pool: PostgresPool,
+    private readonly timeoutMs: number,
+    private readonly endPool?: () => Promise<void>,
+  ) {
+    // Without a listener, an idle connection that the server drops would end the process.
+    pool.on('error', ignoreError);
+  }
+
+  read<Row>(call: Call<Row>): Promise<Row[]> {
+    return this.#retrying(async (query) => (await query(callQuery(call))).rows as Row[]);
+  }
+
+  write(chain: Chain, durable: boolean): Promise<boolean> {
+    if (chain.length > MAX_FUSED) return this.transaction(() => write(chain), durable);
+    return this.#retrying((query) => apply(query, chain, durable));
+  }
+
+  transaction<Result>(body: () => Transaction<Result>, durable: boolean): Promise<Result> {
+    return this.#retrying(async (query) => {
+      await query(beginQuery(durable));
+      try {
+        const steps = body();
+        let step = steps.next();
+        while (!step.done) {
+          const { value } = step;
+          step = steps.next(
+            'statement' in value
+              ? (await query(callQuery(value))).rows
+              : await apply(query, value, durable),
+          );
+        }
+        await query({ text: 'commit' });
+        return step.value;
+      } catch (error) {
+        // If this fails too, the connection is discarded, which also rolls back.
+        await query({ text: 'rollback' }).catch(ignoreError);
+        throw error;
+      }
+    });
+  }
+
+  isUniqueViolation(error: unknown): boolean {
+    return errorCode(error) === '23505';
+  }
+
+  async close(): Promise<void> {
+    // An ended pool keeps its listener, since its connections may still be closing.
+    if (this.endPool) await this.endPool();
+    else this.pool.off('error', ignoreError);
+  }
+
+  async #retrying<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await withConnection(this.pool, this.timeoutMs, work);
+      } catch (error) {
+        if (attempt === MAX_ATTEMPTS || !RETRYABLE.has(errorCode(error))) throw error;
+        await setTimeout(Math.random() * 2 ** attempt);
+      }
+    }
+  }
+}
+
+async function apply(query: Query, chain: Chain, durable: boolean): Promise<boolean> {
+  const fused: Chain = chain.length > MAX_FUSED ? [chain[0], chain[1]!] : chain;
+  if ((await query(chainQuery(fused, durable))).rows.length === 0) return false;
+  for (const call of chain.slice(fused.length)) await query(callQuery(call));
+  return true;
+}

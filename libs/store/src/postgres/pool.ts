@@ -1,0 +1,14 @@
+/** The part of a `pg` client that the store uses. */
+export interface PostgresClient {
+  query(config: { text: string; name?: string; values?: unknown[] }): Promise<{ rows: unknown[] }>;
+  release(destroy?: boolean): void;
+  on(event: 'error', listener: () => void): unknown;
+  off(event: 'error', listener: () => void): unknown;
+}
+
+/** The part of a `pg` pool that the store uses. A `Pool` from `pg` fits. */
+export interface PostgresPool {
+  connect(): Promise<PostgresClient>;
+  on(event: 'error', listener: () => void): unknown;
+  off(event: 'error', listener: () => void): unknown;
+}

@@ -1,0 +1,163 @@
+import { sql, type SqlBool } from 'kysely';
+import type { ConversationRecord, EffectRecord, InboxRecord, RunRecord } from '#core';
+import { insertRow, replacing } from './insert.js';
+import { statement, type Sql } from './statement.js';
+
+function runColumns({ arg }: Sql<RunRecord>) {
+  return {
+    operation: arg('operation'),
+    tenant_id: arg('tenantId'),
+    principal_id: arg('principalId'),
+    owner: arg('owner'),
+    status: arg('status'),
+    version: arg('version'),
+    fence: arg('fence'),
+    wake_at: arg('wakeAt'),
+    conversation_key: arg('conversationKey'),
+    evidence_count: arg('evidenceCount'),
+    evidence_head: arg('evidenceHead'),
+    mac: arg('mac'),
+    created_at: arg('createdAt'),
+    updated_at: arg('updatedAt'),
+    ended_at: arg('endedAt'),
+  };
+}
+
+export const insertRun = statement((q: Sql<RunRecord>) =>
+  insertRow(q, 'toolgate_runs', {
+    id: q.arg('id'),
+    request_key: q.arg('requestKey'),
+    ...runColumns(q),
+  }).onConflict((conflict) => conflict.doNothing()),
+);
+
+export interface RunUpdate extends RunRecord {
+  readonly leaseExpiredBy: number | null;
+}
+
+/** The stored row may be replaced. A pruned run has lost its journal, so it cannot come alive. */
+function replaceable({ arg }: Sql<RunUpdate>) {
+  const leaseExpiredBy = sql`cast(${arg('leaseExpiredBy')} as bigint)`;
+  return sql<SqlBool>`version + 1 = ${arg('version')}
+    and (${leaseExpiredBy} is null or wake_at <= ${leaseExpiredBy})
+    and (pruned_version = 0 or cast(${arg('endedAt')} as bigint) is not null)`;
+}
+
+export const updateRun = statement((q: Sql<RunUpdate>) =>
+  q.db
+    .updateTable('toolgate_runs')
+    .set({
+      ...runColumns(q),
+      conversation_key: sql`case when pruned_version = 0 then ${q.arg('conversationKey')} end`,
+    })
+    .where('id', '=', q.arg('id'))
+    .where(replaceable(q))
+    .where(q.allowed),
+);
+
+export const appendJournal = statement(
+  (q: Sql<{ id: string; version: number; evidence: string; sealed: Uint8Array }>) =>
+    insertRow(q, 'toolgate_journal', {
+      run_id: q.arg('id'),
+      version: q.arg('version'),
+      evidence: q.arg('evidence'),
+      sealed: q.arg('sealed'),
+    }),
+);
+
+/** Everything that can stand in a commit's way, from one snapshot. */
+export const findObstacles = statement((q: Sql<RunUpdate & { effectKey: string | null }>) => {
+  const { db, arg } = q;
+  const runs = db.selectFrom('toolgate_runs').select('id');
+  const run = runs.where('id', '=', arg('id'));
+  const others = runs.where('id', '<>', arg('id'));
+  return db.selectNoFrom([
+    run.as('existing'),
+    run.where(replaceable(q)).as('replaceable'),
+    others.where('request_key', '=', arg('requestKey')).as('requestHolder'),
+    others.where('conversation_key', '=', arg('conversationKey')).as('conversationHolder'),
+    db
+      .selectFrom('toolgate_effects')
+      .select('key')
+      .where('key', '=', arg('effectKey'))
+      .as('effect'),
+    db
+      .selectFrom('toolgate_journal')
+      .select('version')
+      .where('run_id', '=', arg('id'))
+      .where('version', '=', arg('version'))
+      .as('journalled'),
+  ]);
+});
+
+export const openApproval = statement((q: Sql<InboxRecord>) =>
+  insertRow(q, 'toolgate_inbox', {
+    id: q.arg('id'),
+    run_id: q.arg('runId'),
+    tenant_id: q.arg('tenantId'),
+    requester_id: q.arg('requesterId'),
+    permission: q.arg('permission'),
+    expires_at: q.arg('expiresAt'),
+  }).onConflict((conflict) =>
+    conflict
+      .column('id')
+      .doUpdateSet(replacing('run_id', 'tenant_id', 'requester_id', 'permission', 'expires_at')),
+  ),
+);
+
+export const closeApproval = statement(({ db, arg, allowed }: Sql<{ id: string }>) =>
+  db.deleteFrom('toolgate_inbox').where('id', '=', arg('id')).where(allowed),
+);
+
+type Reservation = Pick<EffectRecord, 'key' | 'owner' | 'fingerprint'>;
+
+function effectColumns({ arg }: Sql<Reservation>) {
+  return { key: arg('key'), owner: arg('owner'), fingerprint: arg('fingerprint') };
+}
+
+export const reserveEffect = statement((q: Sql<Reservation>) =>
+  insertRow(q, 'toolgate_effects', { ...effectColumns(q), done: sql.lit(0) }),
+);
+
+export const completeEffect = statement((q: Sql<Omit<EffectRecord, 'done'>>) =>
+  insertRow(q, 'toolgate_effects', {
+    ...effectColumns(q),
+    done: sql.lit(1),
+    sealed: q.arg('sealed'),
+  }).onConflict((conflict) =>
+    conflict
+      .column('key')
+      .doUpdateSet(replacing('owner', 'fingerprint', 'done', 'sealed'))
+      .where('toolgate_effects.done', '=', sql.lit(0)),
+  ),
+);
+
+export const releaseEffect = statement(({ db, arg, allowed }: Sql<{ key: string }>) =>
+  db
+    .deleteFrom('toolgate_effects')
+    .where('key', '=', arg('key'))
+    .where('done', '=', sql.lit(0))
+    .where(allowed),
+);
+
+export const saveConversation = statement((q: Sql<ConversationRecord & { savedAt: number }>) =>
+  insertRow(q, 'toolgate_conversations', {
+    key: q.arg('key'),
+    owner: q.arg('owner'),
+    saved_at: q.arg('savedAt'),
+    sealed: q.arg('sealed'),
+  }).onConflict((conflict) =>
+    conflict.column('key').doUpdateSet(replacing('owner', 'saved_at', 'sealed')),
+  ),
+);
+
+export const moveWakeAt = statement(
+  ({ db, arg, allowed }: Sql<Pick<RunRecord, 'id' | 'fence' | 'status' | 'wakeAt'>>) =>
+    db
+      .updateTable('toolgate_runs')
+      .set({ wake_at: arg('wakeAt') })
+      .where('id', '=', arg('id'))
+      .where('fence', '=', arg('fence'))
+      .where('status', '=', arg('status'))
+      .where(allowed),
+);

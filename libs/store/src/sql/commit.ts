@@ -1,0 +1,102 @@
+import { IntegrityException, StoreException, type Commit, type CommitRefusal } from '#core';
+import * as statements from './commit-statements.js';
+import { write, type Chain, type Driver } from './driver.js';
+import { exceededLimits, shareWrites } from './shares.js';
+import type { Call } from './statement.js';
+
+/** Each further attempt means that another run took a key and let it go within a round trip. */
+const MAX_ATTEMPTS = 50;
+
+/** Thrown to roll the transaction back. */
+class LimitExceeded extends Error {
+  constructor(readonly keys: readonly string[]) {
+    super('A limit would be exceeded.');
+  }
+}
+
+/** Writes first and asks why only if that fails, so that the usual commit reads nothing. */
+export async function applyCommit(
+  driver: Driver,
+  commit: Commit,
+): Promise<CommitRefusal | undefined> {
+  const update = { ...commit.run, leaseExpiredBy: commit.leaseExpiredBy ?? null };
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
+    try {
+      if (await send(driver, commit, writesOf(commit, update))) return undefined;
+    } catch (error) {
+      if (error instanceof LimitExceeded) return { reason: 'limit-exceeded', keys: error.keys };
+      if (!driver.isUniqueViolation(error)) throw error;
+    }
+    const refusal = await explain(driver, commit, update);
+    if (refusal) return refusal;
+  }
+  throw new StoreException(`A commit met a conflict ${MAX_ATTEMPTS} times, with no lasting cause.`);
+}
+
+function writesOf(commit: Commit, update: statements.RunUpdate): Chain {
+  const { run, evidence, sealed } = commit;
+  const calls: [Call, ...Call[]] = [
+    run.version === 1 ? statements.insertRun(update) : statements.updateRun(update),
+    statements.appendJournal({ id: run.id, version: run.version, evidence, sealed }),
+  ];
+  for (const approval of commit.openApprovals ?? []) calls.push(statements.openApproval(approval));
+  for (const id of commit.closeApprovals ?? []) calls.push(statements.closeApproval({ id }));
+  if (commit.reserveEffect) calls.push(statements.reserveEffect(commit.reserveEffect));
+  for (const effect of commit.completeEffects ?? []) calls.push(statements.completeEffect(effect));
+  for (const key of commit.releaseEffects ?? []) calls.push(statements.releaseEffect({ key }));
+  if (commit.saveConversation) {
+    calls.push(statements.saveConversation({ ...commit.saveConversation, savedAt: run.updatedAt }));
+  }
+  if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));
+  return calls;
+}
+
+function send(driver: Driver, commit: Commit, writes: Chain): Promise<boolean> {
+  const { takeShares, durable } = commit;
+  const limited = takeShares?.shares.some(({ max }) => max !== null);
+  const ordered = writes.length > 3 && touchesRowTwice(commit);
+  if (!limited && !ordered) return driver.write(writes, durable);
+
+  return driver.transaction(function* () {
+    if (!(yield* write(ordered ? [writes[0]] : writes))) return false;
+    if (ordered) yield* writes.slice(1);
+    const keys = takeShares && limited ? yield* exceededLimits(takeShares) : [];
+    if (keys.length > 0) throw new LimitExceeded(keys);
+    return true;
+  }, durable);
+}
+
+function touchesRowTwice(commit: Commit): boolean {
+  const { openApprovals = [], closeApprovals = [], reserveEffect } = commit;
+  const { completeEffects = [], releaseEffects = [] } = commit;
+  const effects = reserveEffect ? [reserveEffect, ...completeEffects] : completeEffects;
+  return [
+    [...openApprovals.map(({ id }) => id), ...closeApprovals],
+    [...effects.map(({ key }) => key), ...releaseEffects],
+  ].some((keys) => new Set(keys).size < keys.length);
+}
+
+/** Why a commit failed, or nothing if the obstacle has gone since. */
+async function explain(
+  driver: Driver,
+  { run, reserveEffect }: Commit,
+  update: statements.RunUpdate,
+): Promise<CommitRefusal | undefined> {
+  const effectKey = reserveEffect?.key ?? null;
+  const found = (await driver.read(statements.findObstacles({ ...update, effectKey })))[0]!;
+  const creates = run.version === 1;
+  if (creates ? found.existing !== null : found.replaceable === null) return { reason: 'stale' };
+  if (found.journalled !== null) {
+    throw new IntegrityException(
+      `The journal of run ${run.id} already has version ${run.version}, which its row has not ` +
+        'reached. The row was rolled back or deleted, or the journal was edited.',
+    );
+  }
+  if (creates && found.requestHolder !== null) {
+    return { reason: 'request-taken', runId: found.requestHolder };
+  }
+  if (found.conversationHolder !== null) {
+    return { reason: 'conversation-taken', runId: found.conversationHolder };
+  }
+  return found.effect === null ? undefined : { reason: 'effect-taken' };
+}

@@ -1,0 +1,175 @@
+import { sql } from 'kysely';
+import type { InboxQuery, RunQuery, RunRecord, RunStatus, StoredRun } from '#core';
+import type { Driver } from './driver.js';
+import { statement, type Sql } from './statement.js';
+import { tenantKey, tenantKeyColumn } from './tables.js';
+
+/** Selects a `RunRecord` from the runs table under the name `run`. */
+export const runRecord = [
+  'run.id as id',
+  'run.operation as operation',
+  'run.tenant_id as tenantId',
+  'run.principal_id as principalId',
+  'run.owner as owner',
+  'run.status as status',
+  'run.version as version',
+  'run.fence as fence',
+  'run.wake_at as wakeAt',
+  'run.request_key as requestKey',
+  'run.conversation_key as conversationKey',
+  'run.evidence_count as evidenceCount',
+  'run.evidence_head as evidenceHead',
+  'run.mac as mac',
+  'run.created_at as createdAt',
+  'run.updated_at as updatedAt',
+  'run.ended_at as endedAt',
+] as const;
+
+function runById({ db, arg }: Sql<{ id: string }>) {
+  return db.selectFrom('toolgate_runs as run').select(runRecord).where('run.id', '=', arg('id'));
+}
+
+export const selectRun = statement(runById);
+
+const selectRunAndJournal = statement((q: Sql<{ id: string }>) =>
+  runById(q)
+    .leftJoin('toolgate_journal as entry', 'entry.run_id', 'run.id')
+    .select(['entry.version as entryVersion', 'entry.evidence', 'entry.sealed'])
+    .orderBy('entry.version'),
+);
+
+export async function loadRun(driver: Driver, id: string): Promise<StoredRun | undefined> {
+  const rows = await driver.read(selectRunAndJournal({ id }));
+  if (!rows[0]) return undefined;
+  const { entryVersion, evidence: _evidence, sealed: _sealed, ...run } = rows[0];
+  if (entryVersion === null) return { run, journal: [] };
+  const journal = rows.map((row) => ({
+    version: row.entryVersion!,
+    evidence: row.evidence!,
+    sealed: row.sealed,
+  }));
+  return { run, journal };
+}
+
+/** Listing every status in turn lets one index serve lists with and without a status. */
+const STATUSES = Object.keys({
+  running: true,
+  suspended: true,
+  unknown: true,
+  ready: true,
+  interrupted: true,
+  completed: true,
+  failed: true,
+  cancelled: true,
+} satisfies Record<RunStatus, true>);
+
+const AFTER_EVERY_ID = '\u{10FFFF}';
+
+const selectRuns = statement(
+  (q: Sql<{ tenant: string; statuses: string[]; beforeId: string; limit: number }>) => {
+    const { db, dialect, arg } = q;
+    const newest = dialect.forEachKey('toolgate_runs', arg('statuses'), (status) =>
+      db
+        .selectFrom('toolgate_runs')
+        .where(tenantKeyColumn, '=', arg('tenant'))
+        .where(sql.ref('status'), '=', status)
+        .where('id', '<', arg('beforeId'))
+        .orderBy('id', 'desc')
+        .limit(arg('limit')),
+    );
+    return db
+      .selectFrom(newest.as('run'))
+      .select(runRecord)
+      .orderBy('run.id', 'desc')
+      .limit(arg('limit'));
+  },
+);
+
+export function listRuns(driver: Driver, query: RunQuery): Promise<RunRecord[]> {
+  return driver.read(
+    selectRuns({
+      tenant: tenantKey(query.tenantId),
+      statuses: query.status ? [query.status] : STATUSES,
+      beforeId: query.beforeId ?? AFTER_EVERY_ID,
+      limit: query.limit,
+    }),
+  );
+}
+
+export const selectDueRuns = statement(
+  ({ db, dialect, arg }: Sql<{ operations: string[]; now: number; limit: number }>) => {
+    const due = dialect.forEachKey('toolgate_runs', arg('operations'), (operation) =>
+      db
+        .selectFrom('toolgate_runs')
+        .where('operation', '=', operation)
+        .where('wake_at', '<=', arg('now'))
+        .orderBy('wake_at')
+        .limit(arg('limit')),
+    );
+    return db
+      .selectFrom(due.as('run'))
+      .select(runRecord)
+      .orderBy('run.wake_at')
+      .limit(arg('limit'));
+  },
+);
+
+interface InboxArgs extends Required<
+  Pick<InboxQuery, 'permissions' | 'now' | 'afterId' | 'limit'>
+> {
+  readonly tenant: string;
+  readonly exceptRequester: string | null;
+}
+
+const selectInbox = statement(({ db, dialect, arg }: Sql<InboxArgs>) => {
+  const pending = dialect.forEachKey('toolgate_inbox', arg('permissions'), (permission) =>
+    db
+      .selectFrom('toolgate_inbox')
+      .where(tenantKeyColumn, '=', arg('tenant'))
+      .where('permission', '=', permission)
+      .where('id', '>', arg('afterId'))
+      .where(sql<boolean>`(requester_id = ${arg('exceptRequester')}) is not true`)
+      .where(sql<boolean>`(expires_at <= ${arg('now')}) is not true`)
+      .orderBy('id')
+      .limit(arg('limit')),
+  );
+  return db
+    .selectFrom(pending.as('approval'))
+    .select([
+      'id',
+      'run_id as runId',
+      'tenant_id as tenantId',
+      'requester_id as requesterId',
+      'permission',
+      'expires_at as expiresAt',
+    ])
+    .orderBy('id')
+    .limit(arg('limit'));
+});
+
+export function listInbox(driver: Driver, query: InboxQuery) {
+  return driver.read(
+    selectInbox({
+      tenant: tenantKey(query.tenantId),
+      permissions: [...new Set(query.permissions)],
+      exceptRequester: query.exceptRequester ?? null,
+      now: query.now,
+      afterId: query.afterId ?? '',
+      limit: query.limit,
+    }),
+  );
+}
+
+export const selectEffect = statement(({ db, arg }: Sql<{ key: string }>) =>
+  db
+    .selectFrom('toolgate_effects')
+    .select(['key', 'owner', 'fingerprint', 'done', 'sealed'])
+    .where('key', '=', arg('key')),
+);
+
+export const selectConversation = statement(({ db, arg }: Sql<{ key: string }>) =>
+  db
+    .selectFrom('toolgate_conversations')
+    .select(['key', 'owner', 'sealed'])
+    .where('key', '=', arg('key')),
+);

@@ -1,0 +1,141 @@
+import { CompiledQuery, sql } from 'kysely';
+import { StoreException } from '#core';
+import type { Dialect } from './dialect.js';
+import { lock, query, type Driver } from './driver.js';
+import { statement, type Sql } from './statement.js';
+
+type Migration = (dialect: Dialect) => string[];
+
+const createTables: Migration = ({ types: { text, integer, amount, bytes }, clustered }) => [
+  `create table toolgate_runs (
+    id ${text} not null primary key,
+    operation ${text} not null,
+    tenant_id ${text},
+    principal_id ${text},
+    owner ${text} not null,
+    status ${text} not null,
+    version ${integer} not null,
+    fence ${integer} not null,
+    wake_at ${integer},
+    request_key ${text},
+    conversation_key ${text},
+    evidence_count ${integer} not null,
+    evidence_head ${text} not null,
+    mac ${text} not null,
+    created_at ${integer} not null,
+    updated_at ${integer} not null,
+    ended_at ${integer},
+    pruned_version ${integer} not null default 0,
+    checkpointed_count ${integer} not null default 0
+  ) ${clustered}`,
+  `create unique index toolgate_runs_request on toolgate_runs (request_key)
+    where request_key is not null`,
+  `create unique index toolgate_runs_conversation on toolgate_runs (conversation_key)
+    where conversation_key is not null`,
+  `create index toolgate_runs_list on toolgate_runs ((coalesce('=' || tenant_id, '')), status, id)`,
+  `create index toolgate_runs_due on toolgate_runs (operation, wake_at) where wake_at is not null`,
+  `create index toolgate_runs_owner on toolgate_runs (owner, id)`,
+  `create index toolgate_runs_unpruned on toolgate_runs (ended_at)
+    where ended_at is not null and pruned_version < version`,
+  `create index toolgate_runs_uncheckpointed on toolgate_runs (id)
+    where evidence_count <> checkpointed_count`,
+
+  `create table toolgate_journal (
+    run_id ${text} not null,
+    version ${integer} not null,
+    evidence ${text} not null,
+    sealed ${bytes},
+    primary key (run_id, version)
+  )`,
+
+  `create table toolgate_inbox (
+    id ${text} not null primary key,
+    run_id ${text} not null,
+    tenant_id ${text},
+    requester_id ${text},
+    permission ${text} not null,
+    expires_at ${integer}
+  ) ${clustered}`,
+  `create index toolgate_inbox_list
+    on toolgate_inbox ((coalesce('=' || tenant_id, '')), permission, id)`,
+
+  `create table toolgate_effects (
+    key ${text} not null primary key,
+    owner ${text} not null,
+    fingerprint ${text} not null,
+    done ${integer} not null,
+    sealed ${bytes}
+  )`,
+  `create index toolgate_effects_owner on toolgate_effects (owner) where sealed is not null`,
+
+  `create table toolgate_shares (
+    holder ${text} not null,
+    key ${text} not null,
+    amount ${amount} not null,
+    taken_at ${integer} not null,
+    expires_at ${integer} not null,
+    primary key (holder, key)
+  ) ${clustered}`,
+  `create index toolgate_shares_window on toolgate_shares (key, taken_at, holder, amount)`,
+  `create index toolgate_shares_expiry on toolgate_shares (expires_at)`,
+
+  `create table toolgate_conversations (
+    key ${text} not null primary key,
+    owner ${text} not null,
+    saved_at ${integer} not null,
+    sealed ${bytes} not null
+  )`,
+  `create index toolgate_conversations_owner on toolgate_conversations (owner)`,
+  `create index toolgate_conversations_age on toolgate_conversations (saved_at)`,
+
+  `create table toolgate_checkpoints (
+    sequence ${integer} not null primary key,
+    text ${text} not null
+  )`,
+  `create table toolgate_settings (name ${text} not null primary key, value ${text} not null)`,
+];
+
+/** A migration's version is its position, from 1. Released ones never change. */
+const migrations: readonly Migration[] = [createTables];
+
+const findVersionTable = statement(({ db, dialect }: Sql<object>) =>
+  db.selectNoFrom(sql.lit(1).as('found')).where(dialect.hasTable('toolgate_migrations')),
+);
+
+const selectVersion = statement(({ db }: Sql<object>) =>
+  db.selectFrom('toolgate_migrations').select(({ fn }) => fn.max('version').as('version')),
+);
+
+const recordVersion = statement(({ db, arg }: Sql<{ version: number }>) =>
+  db.insertInto('toolgate_migrations').values({ version: arg('version') }),
+);
+
+const ddl = (text: string) => statement(() => ({ compile: () => CompiledQuery.raw(text) }))({});
+
+/** Brings the schema up to date. One that already is needs no lock and no right to change it. */
+export async function migrate(driver: Driver, dialect: Dialect): Promise<void> {
+  const [exists] = await driver.read(findVersionTable({}));
+  if (exists && knownVersion(await driver.read(selectVersion({}))) === migrations.length) return;
+
+  await driver.transaction(function* () {
+    yield* lock(['migrations']);
+    yield ddl('create table if not exists toolgate_migrations (version integer primary key)');
+    // Another replica may have migrated while this one waited for the lock.
+    let version = knownVersion(yield* query(selectVersion({})));
+    for (const migration of migrations.slice(version)) {
+      for (const text of migration(dialect)) yield ddl(text);
+      yield recordVersion({ version: ++version });
+    }
+  }, true);
+}
+
+function knownVersion([row]: { version: number | null }[]): number {
+  const version = row?.version ?? 0;
+  if (version > migrations.length) {
+    throw new StoreException(
+      `The database has schema version ${version}, which is newer than this release of Toolgate ` +
+        `knows (${migrations.length}). Upgrade Toolgate, or use another database.`,
+    );
+  }
+  return version;
+}

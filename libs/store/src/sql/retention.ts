@@ -1,0 +1,160 @@
+import { sql } from 'kysely';
+import { query, type Driver } from './driver.js';
+import { statement, type Call, type Sql } from './statement.js';
+import { awaitsPruning, timeBound } from './tables.js';
+
+/** Rows to a transaction: few enough that commits and the event loop never wait long. */
+const BATCH = 100;
+const batch = sql.lit(BATCH);
+
+const selectPrunable = statement(({ db, arg }: Sql<{ before: number }>) =>
+  db
+    .selectFrom('toolgate_runs')
+    .select('id')
+    .where(awaitsPruning)
+    .where('ended_at', '<', arg('before'))
+    .orderBy('ended_at')
+    .limit(batch),
+);
+
+const selectOwnedRuns = statement(({ db, arg }: Sql<{ owner: string; afterId: string }>) =>
+  db
+    .selectFrom('toolgate_runs')
+    .select('id')
+    .where('owner', '=', arg('owner'))
+    .where('id', '>', arg('afterId'))
+    .orderBy('id')
+    .limit(batch),
+);
+
+const selectUnfinished = statement(({ db, dialect, arg }: Sql<{ ids: string[] }>) =>
+  db
+    .selectFrom('toolgate_runs')
+    .select('id')
+    .where(dialect.isIn('id', arg('ids')))
+    .where('ended_at', 'is', null)
+    .orderBy('id'),
+);
+
+// The sum keeps the planner on the primary key; `ended_at` alone invites a scan of its index.
+const markPruned = statement(({ db, dialect, arg }: Sql<{ ids: string[]; before: number }>) =>
+  db
+    .updateTable('toolgate_runs')
+    .set({ pruned_version: sql.ref('version'), conversation_key: null })
+    .where(dialect.isIn('id', arg('ids')))
+    .where(sql<boolean>`ended_at + 0 < ${arg('before')} and pruned_version < version`)
+    .returning('id'),
+);
+
+const dropSealed = statement(({ db, dialect, arg }: Sql<{ ids: string[] }>) =>
+  db
+    .updateTable('toolgate_journal')
+    .set({ sealed: null })
+    .where(dialect.isIn('run_id', arg('ids')))
+    .where('sealed', 'is not', null),
+);
+
+/** Deletes some conversations. The outer condition spares one that is saved meanwhile. */
+function deleteConversations(column: 'saved_at' | 'owner', operator: '<' | '=') {
+  return statement(({ db, arg, allowed }: Sql<{ value: string | number }>) => {
+    const some = db
+      .selectFrom('toolgate_conversations')
+      .select('key')
+      .where(column, operator, arg('value'))
+      .orderBy(column)
+      .limit(batch);
+    return db
+      .deleteFrom('toolgate_conversations')
+      .where('key', 'in', some)
+      .where(sql<boolean>`(${sql.ref(column)} ${sql.raw(operator)} ${arg('value')}) is true`)
+      .where(allowed);
+  });
+}
+
+const deleteOldConversations = deleteConversations('saved_at', '<');
+const deleteOwnedConversations = deleteConversations('owner', '=');
+
+const deleteExpiredShares = statement(({ db, arg, allowed }: Sql<{ now: number }>) => {
+  const some = db
+    .selectFrom('toolgate_shares')
+    .select(['holder', 'key'])
+    .where('expires_at', '<=', arg('now'))
+    .orderBy('expires_at')
+    .limit(batch);
+  return db
+    .deleteFrom('toolgate_shares')
+    .where(sql<boolean>`(holder, key) in ${some} and expires_at + 0 <= ${arg('now')}`)
+    .where(allowed);
+});
+
+const dropEffectResults = statement(({ db, arg, allowed }: Sql<{ owner: string }>) => {
+  const some = db
+    .selectFrom('toolgate_effects')
+    .select('key')
+    .where('owner', '=', arg('owner'))
+    .where('sealed', 'is not', null)
+    .limit(batch);
+  return db
+    .updateTable('toolgate_effects')
+    .set({ sealed: null })
+    .where('key', 'in', some)
+    .where(allowed);
+});
+
+const idsOf = (rows: { id: string }[]) => rows.map(({ id }) => id);
+
+/**
+ * Marking a row checks again that the run has ended, and locks it. So a commit that resumes the
+ * run either comes first and keeps it whole, or comes second and is stale.
+ */
+function pruneRuns(driver: Driver, ids: string[], before: number, durable: boolean) {
+  return driver.transaction(function* () {
+    const marked = idsOf(yield* query(markPruned({ ids, before })));
+    if (marked.length > 0) yield dropSealed({ ids: marked });
+    return marked.length;
+  }, durable);
+}
+
+/** Stops early when `keepGoing` turns false; the next call picks up the rest. */
+export async function prune(
+  driver: Driver,
+  times: { before: number; now: number },
+  keepGoing: () => boolean,
+): Promise<number> {
+  const before = timeBound(times.before);
+  let pruned = 0;
+  let changed = false;
+  while (keepGoing()) {
+    const ids = idsOf(await driver.read(selectPrunable({ before })));
+    if (ids.length === 0) break;
+    pruned += await pruneRuns(driver, ids, before, false);
+  }
+  const sweeps: Call[] = [
+    deleteOldConversations({ value: before }),
+    deleteExpiredShares({ now: timeBound(times.now) }),
+  ];
+  for (const sweep of sweeps) {
+    while (keepGoing() && (await driver.write([sweep], false))) changed = true;
+  }
+  if (changed || pruned > 0) await driver.scrub?.();
+  return pruned;
+}
+
+export async function erase(driver: Driver, owner: string) {
+  let erased = 0;
+  const unfinished: string[] = [];
+  for (let afterId: string | undefined = ''; afterId !== undefined;) {
+    const ids = idsOf(await driver.read(selectOwnedRuns({ owner, afterId })));
+    // Looking on both sides of the pruning reports a run that ends or resumes in between.
+    const live = idsOf(await driver.read(selectUnfinished({ ids })));
+    erased += await pruneRuns(driver, ids, Number.MAX_SAFE_INTEGER, true);
+    live.push(...idsOf(await driver.read(selectUnfinished({ ids }))));
+    unfinished.push(...new Set(live));
+    afterId = ids[BATCH - 1];
+  }
+  for (const sweep of [deleteOwnedConversations({ value: owner }), dropEffectResults({ owner })]) {
+    while (await driver.write([sweep], true));
+  }
+  await driver.scrub?.();
+  return { erased, unfinished };
+}

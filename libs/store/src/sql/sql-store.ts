@@ -1,0 +1,65 @@
+import type { Store } from '#core';
+import { moveWakeAt } from './commit-statements.js';
+import { applyCommit } from './commit.js';
+import { Connection, type Database } from './connection.js';
+import type { Driver } from './driver.js';
+import * as evidence from './evidence.js';
+import * as lookups from './lookups.js';
+import { erase, prune } from './retention.js';
+import { insertSetting, selectSettings } from './settings.js';
+import { sumShares } from './shares.js';
+import type { Call } from './statement.js';
+
+/** The store, on either database. */
+export function sqlStore(database: Database): Store {
+  const connection = new Connection(database);
+  const use = connection.use.bind(connection);
+  const read: Driver['read'] = (call) => use('read', (driver) => driver.read(call));
+  const readOne = async <Row>(call: Call<Row>) => (await read(call))[0];
+
+  return {
+    persistent: database.persistent,
+    open: () => connection.open(),
+    close: () => connection.close(),
+
+    commit: (commit) => use('commit', (driver) => applyCommit(driver, commit)),
+    setWakeAt: ({ id, fence, status }, wakeAt) =>
+      use('reschedule a run', (driver) =>
+        driver.write([moveWakeAt({ id, fence, status, wakeAt })], false),
+      ),
+
+    findRun: (id) => readOne(lookups.selectRun({ id })),
+    loadRun: (id) => use('load a run', (driver) => lookups.loadRun(driver, id)),
+    listRuns: (query) => use('list runs', (driver) => lookups.listRuns(driver, query)),
+    dueRuns: (operations, now, limit) =>
+      read(lookups.selectDueRuns({ operations: [...new Set(operations)], now, limit })),
+    listInbox: (query) => use('list approvals', (driver) => lookups.listInbox(driver, query)),
+    async findEffect(key) {
+      const effect = await readOne(lookups.selectEffect({ key }));
+      return effect && { ...effect, done: effect.done !== 0 };
+    },
+    findConversation: (key) => readOne(lookups.selectConversation({ key })),
+    sumShares: (key, since, exceptHolder) =>
+      use('read a limit', (driver) => sumShares(driver, { key, since, exceptHolder })),
+
+    prune: (before, now) =>
+      use('prune', (driver) => prune(driver, { before, now }, () => connection.isOpen)),
+    erase: (owner) => use('erase', (driver) => erase(driver, owner)),
+
+    readEvidence: (query) => evidence.readEvidence(read, query),
+    uncheckpointedRuns: (afterId = '', limit) =>
+      read(evidence.selectUncheckpointed({ afterId, limit })),
+    lastCheckpoint: () => readOne(evidence.selectLastCheckpoint({})),
+    addCheckpoint: (checkpoint, covered) =>
+      use('add a checkpoint', (driver) => evidence.addCheckpoint(driver, checkpoint, covered)),
+    readCheckpoints: () => evidence.readCheckpoints(read),
+
+    async readSettings() {
+      const rows = await read(selectSettings({}));
+      return new Map(rows.map(({ name, value }) => [name, value]));
+    },
+    async addSetting(name, value) {
+      await use('add a setting', (driver) => driver.write([insertSetting({ name, value })], true));
+    },
+  };
+}

@@ -1,0 +1,80 @@
+import { sql } from 'kysely';
+import type { RunStatus } from '#core';
+
+/** The schema as the newest migration leaves it. */
+export interface Tables {
+  toolgate_runs: {
+    id: string;
+    operation: string;
+    tenant_id: string | null;
+    principal_id: string | null;
+    owner: string;
+    status: RunStatus;
+    version: number;
+    fence: number;
+    wake_at: number | null;
+    request_key: string | null;
+    conversation_key: string | null;
+    evidence_count: number;
+    evidence_head: string;
+    mac: string;
+    created_at: number;
+    updated_at: number;
+    ended_at: number | null;
+    /** Sealed data is gone up to this version; 0 while the run is whole. */
+    pruned_version: number;
+    /** The `evidence_count` that a checkpoint last covered. */
+    checkpointed_count: number;
+  };
+  toolgate_journal: {
+    run_id: string;
+    version: number;
+    evidence: string;
+    sealed: Uint8Array | null;
+  };
+  toolgate_inbox: {
+    id: string;
+    run_id: string;
+    tenant_id: string | null;
+    requester_id: string | null;
+    permission: string;
+    expires_at: number | null;
+  };
+  toolgate_effects: {
+    key: string;
+    owner: string;
+    fingerprint: string;
+    done: number;
+    sealed: Uint8Array | null;
+  };
+  toolgate_shares: {
+    holder: string;
+    key: string;
+    amount: number;
+    taken_at: number;
+    expires_at: number;
+  };
+  toolgate_conversations: { key: string; owner: string; saved_at: number; sealed: Uint8Array };
+  toolgate_checkpoints: { sequence: number; text: string };
+  toolgate_settings: { name: string; value: string };
+  toolgate_migrations: { version: number };
+}
+
+/**
+ * The tenant as a value that is never null, so that one equality and one index serve both cases.
+ * PostgreSQL does not read an index in order under `is null`.
+ */
+export const tenantKeyColumn = sql<string>`coalesce('=' || tenant_id, '')`;
+
+export function tenantKey(tenantId: string | null): string {
+  return tenantId === null ? '' : `=${tenantId}`;
+}
+
+// A partial index is used only by a query that repeats its condition.
+export const awaitsPruning = sql<boolean>`ended_at is not null and pruned_version < version`;
+export const awaitsCheckpoint = sql<boolean>`evidence_count <> checkpointed_count`;
+
+/** Fits a bound that may be infinite or fractional into a time column. */
+export function timeBound(time: number): number {
+  return Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number.MAX_SAFE_INTEGER, Math.floor(time)));
+}

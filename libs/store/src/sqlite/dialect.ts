@@ -1,0 +1,31 @@
+import {
+  DummyDriver,
+  Kysely,
+  sql,
+  SqliteAdapter,
+  SqliteIntrospector,
+  SqliteQueryCompiler,
+} from 'kysely';
+import type { Dialect } from '../sql/dialect.js';
+
+export const sqliteDialect: Dialect = {
+  db: new Kysely({
+    dialect: {
+      createAdapter: () => new SqliteAdapter(),
+      createDriver: () => new DummyDriver(),
+      createIntrospector: (db) => new SqliteIntrospector(db),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+    },
+  }),
+  types: { text: 'text', integer: 'integer', amount: 'real', bytes: 'blob' },
+  clustered: 'without rowid',
+  encodeList: (list) => JSON.stringify(list),
+  isIn: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
+  // SQLite has no lateral join. A cross join fixes the order of the loops, to the same effect.
+  forEachKey: (table, keys, select) =>
+    sql`(select found.* from json_each(${keys}) as wanted cross join ${sql.table(table)} as found
+      where found.id in ${select(sql`wanted.value`).select(sql`id`.as('id'))})`,
+  hasTable: (name) => sql`exists (select 1 from sqlite_schema where name = ${sql.lit(name)})`,
+  // A transaction already holds the only write lock.
+  lock: () => sql`select 1`,
+};
