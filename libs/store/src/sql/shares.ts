@@ -32,7 +32,7 @@ const deleteShares = statement(
     db
       .deleteFrom('toolgate_shares')
       .where('holder', '=', arg('holder'))
-      .where(({ not }) => not(dialect.isIn('key', arg('exceptKeys'))))
+      .where((eb) => eb.not(dialect.isIn('key', arg('exceptKeys'))))
       .where(allowed),
 );
 

@@ -1,0 +1,180 @@
+import { once } from 'node:events';
+import { createServer, type AddressInfo } from 'node:net';
+import { inspect } from 'node:util';
+import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import pg from 'pg';
+import { postgresStore, type PostgresStoreOptions } from 'toolgate/postgres';
+import { ConfigurationException, StoreException } from '#core';
+import { describeWith } from '../support/describe-with.js';
+import { queryPostgres, startPostgres, type TestPostgres } from '../support/postgres.js';
+import { numbered, share, step, taking } from './records.js';
+
+const cleanups: (() => unknown)[] = [];
+afterEach(async () => {
+  for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+});
+
+async function open(options: PostgresStoreOptions) {
+  const store = postgresStore(options);
+  cleanups.push(() => store.close());
+  await store.open();
+  return store;
+}
+
+function poolOf(config: pg.PoolConfig) {
+  const pool = new pg.Pool(config);
+  cleanups.push(() => pool.end());
+  return pool;
+}
+
+test('wrong options are refused at once', () => {
+  const connectionString = 'postgres://unused';
+  for (const options of [
+    { connectionString: undefined },
+    { connectionString, pool: new pg.Pool() },
+    { pool: new pg.Client() },
+    { connectionString, timeoutMs: 0 },
+  ]) {
+    expect(() => postgresStore(options as never)).toThrow(ConfigurationException);
+  }
+});
+
+test('a server that never answers times out', async () => {
+  const silent = createServer((socket) => socket.resume()).listen(0, '127.0.0.1');
+  await once(silent, 'listening');
+  cleanups.push(() => silent.close());
+  const connectionString = `postgres://u:p@127.0.0.1:${(silent.address() as AddressInfo).port}/d`;
+  await expect(open({ connectionString, timeoutMs: 50 })).rejects.toThrow(/ETIMEDOUT/);
+});
+
+describeWith('postgres')('the PostgreSQL store', () => {
+  let server: TestPostgres;
+  beforeAll(async () => {
+    server = await startPostgres();
+  });
+  afterAll(() => server.stop());
+
+  test('keeps the password out of errors', async () => {
+    const at = `127.0.0.1:${server.port}/postgres`;
+    for (const [password, message] of [
+      ['canary', /refused the user name or password/],
+      ['canary/#', /not a URL/],
+    ] as const) {
+      const connectionString = `postgres://toolgate:${password}@${at}`;
+      const error = await open({ connectionString }).catch((thrown) => thrown);
+      expect(error.message).toMatch(message);
+      expect(inspect(error)).not.toContain('canary');
+    }
+  });
+
+  test('works on a pool with odd settings, and leaves it as it was', async () => {
+    const pool = poolOf({
+      connectionString: await server.createDatabase(),
+      max: 4,
+      options: '-c default_transaction_isolation=serializable -c bytea_output=escape',
+      types: { getTypeParser: () => (text: string) => `<${text}>` },
+    });
+    const settings = async () => (await pool.query('select name, setting from pg_settings')).rows;
+    const before = await settings();
+    const store = await open({ pool });
+    const commit = step('a', 1, {}, { sealed: Buffer.from('\\x\0\xff\\123', 'latin1') });
+    await store.commit(commit);
+    expect(await store.loadRun('a')).toMatchObject({
+      run: commit.run,
+      journal: [{ sealed: commit.sealed }],
+    });
+    const landed = async (make: (id: string) => ReturnType<typeof step>) =>
+      (await Promise.all(numbered(12).map((id) => store.commit(make(id))))).filter((no) => !no);
+    expect(await landed(() => step('a', 2))).toHaveLength(1);
+    expect(await landed((id) => step(id, 1, {}, taking(id, share('k', 1, 3))))).toHaveLength(3);
+    await store.close();
+    expect(await settings()).toEqual(before);
+    expect(pool.listenerCount('error')).toBe(0);
+  });
+
+  test('waits for the disk on durable commits only, whatever the session says', async () => {
+    const url = await server.createDatabase();
+    const store = await open({
+      connectionString: `${url}?options=-c%20synchronous_commit%3Dlocal`,
+    });
+    await queryPostgres(
+      url,
+      `create table seen (id text, level text);
+      create function note() returns trigger language plpgsql as $$ begin
+        insert into seen values (new.id, current_setting('synchronous_commit')); return null; end $$;
+      create constraint trigger at_commit after insert on toolgate_runs initially deferred
+        for each row execute function note()`,
+    );
+    const limited = taking('h', share('k', 1, 1));
+    await store.commit(step('a', 1, {}, { durable: true }));
+    await store.commit(step('b', 1));
+    await store.commit(step('c', 1, {}, { durable: true, ...limited }));
+    await store.commit(step('d', 1, {}, limited));
+    const seen = await queryPostgres(url, 'select level from seen order by id');
+    expect(seen.map(({ level }) => level)).toEqual(['on', 'off', 'on', 'off']);
+  });
+
+  test('needs no right to change a schema that is up to date', async () => {
+    const admin = await server.createDatabase();
+    await queryPostgres(admin, "create role app login password 'app'");
+    const connectionString = admin.replace(/toolgate:.*@/, 'app:app@');
+    await expect(open({ connectionString })).rejects.toThrow(/lacks a privilege/);
+    await open({ connectionString: admin });
+    await queryPostgres(
+      admin,
+      'grant select, insert, update, delete on all tables in schema public to app',
+    );
+    expect(await (await open({ connectionString })).commit(step('a', 1))).toBeUndefined();
+  });
+
+  test('gives up on a statement or a pool that hangs, and recovers', async () => {
+    const connectionString = await server.createDatabase();
+    await open({ connectionString });
+    const pool = poolOf({ connectionString, max: 2 });
+    const store = await open({ pool, timeoutMs: 400 });
+    const rival = await pool.connect();
+    await rival.query('begin; lock toolgate_runs');
+    await expect(store.findRun('a')).rejects.toThrow(/ETIMEDOUT/);
+    const last = await pool.connect();
+    await expect(store.readSettings()).rejects.toThrow(/ETIMEDOUT/);
+    await rival.query('commit');
+    for (const client of [rival, last]) client.release();
+    expect(await store.commit(step('a', 1))).toBeUndefined();
+  });
+
+  test('a client that stalls in a transaction loses its locks and its commit', async () => {
+    const connectionString = await server.createDatabase();
+    const store = await open({ connectionString });
+    const pool = poolOf({ connectionString });
+    const stalling = await open({ pool });
+    const client = await pool.connect();
+    const send = client.query.bind(client);
+    let rival;
+    client.query = (async (config) => {
+      if (config.text === 'commit') {
+        rival = await store.commit(step('b', 1, {}, taking('b', share('k', 1, 1))));
+      }
+      return send(config);
+    }) as never;
+    client.release();
+    const commit = stalling.commit(step('a', 1, {}, taking('a', share('k', 1, 1))));
+    await expect(commit).rejects.toThrow(StoreException);
+    expect([rival, await store.findRun('a')]).toEqual([undefined, undefined]);
+    expect(await store.findRun('b')).toBeDefined();
+  });
+
+  test('outlives a restart and a crash, with durable commits intact', async () => {
+    const connectionString = await server.createDatabase();
+    const stores = [
+      await open({ connectionString }),
+      await open({ pool: poolOf({ connectionString }) }),
+    ];
+    await server.restart();
+    await stores[0].commit(step('a', 1, {}, { durable: true }));
+    await stores[1].commit(step('a', 2, {}, { durable: true }));
+    await server.crash();
+    await expect(stores[0].commit(step('a', 3))).rejects.toThrow(StoreException);
+    await server.start();
+    for (const store of stores) expect(await store.findRun('a')).toMatchObject({ version: 2 });
+  });
+});

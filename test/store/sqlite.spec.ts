@@ -1,0 +1,84 @@
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { expect, test } from '@jest/globals';
+import Sqlite from 'better-sqlite3';
+import { sqliteStore } from 'toolgate/sqlite';
+import { ConfigurationException } from '#core';
+import { race, scratchFolder } from './processes.js';
+import { bytes, ended, numbered, step } from './records.js';
+
+async function openFile() {
+  const folder = join(scratchFolder(), 'new');
+  const path = join(folder, 'toolgate.db');
+  const store = sqliteStore({ path });
+  await store.open();
+  return { store, path, files: () => readdirSync(folder).map((name) => join(folder, name)) };
+}
+
+test('a store in memory is private and not persistent', async () => {
+  const [one, two] = [1, 2].map(() => sqliteStore({ path: ':memory:' }));
+  await Promise.all([one.open(), two.open()]);
+  await one.commit(step('a', 1, ended(1)));
+  expect([one.persistent, await one.prune(2, 2), await two.findRun('a')]).toEqual([
+    false,
+    1,
+    undefined,
+  ]);
+  await Promise.all([one.close(), two.close()]);
+});
+
+test('the file and its log are readable by their owner only', async () => {
+  const { store, files } = await openFile();
+  expect(store.persistent).toBe(true);
+  expect(files().map((file) => statSync(file).mode & 0o777)).toEqual([0o600, 0o600, 0o600]);
+  await store.close();
+});
+
+test('pruning and erasing remove the bytes from the files', async () => {
+  const { store, files } = await openFile();
+  const holds = (text: string) => files().some((file) => readFileSync(file).includes(text));
+  for (const [index, id] of numbered(60).entries()) {
+    const owner = index % 2 ? 'pruned-canary' : 'erased-canary';
+    const sealed = bytes(owner.toUpperCase().repeat(1 + index * 20));
+    await store.commit(step(id, 1, ended(index % 2 ? 1 : 9, { owner }), { sealed }));
+  }
+  await store.prune(5, 5);
+  expect([holds('PRUNED-CANARY'), holds('ERASED-CANARY')]).toEqual([false, true]);
+  await store.erase('erased-canary');
+  expect(holds('ERASED-CANARY')).toBe(false);
+  await store.close();
+});
+
+test('waiting for a lock blocks neither the event loop nor reads', async () => {
+  const { store, path } = await openFile();
+  const rival = new Sqlite(path).exec('begin immediate');
+  const commit = store.commit(step('a', 1));
+  await setTimeout(30);
+  expect(await store.findRun('a')).toBeUndefined();
+  rival.exec('commit').close();
+  expect(await commit).toBeUndefined();
+  await store.close();
+});
+
+test('a commit that does not fit on the disk fails alone', async () => {
+  const location = join(scratchFolder(), 'toolgate.db');
+  const commits = [step('a', 1), step('b', 1, {}, { sealed: Buffer.alloc(4e6) }), step('c', 1)];
+  const limited = ['-c', 'ulimit -f 2000; exec "$0" "$@"', process.execPath];
+  const [answer] = await race('commit', [{ location, commits, together: true }], {
+    execPath: 'sh',
+    execArgv: limited,
+  });
+  expect(answer.error).toMatch(/^StoreException: .* commit \(SQLITE_(FULL|IOERR_WRITE)\)/);
+  const db = new Sqlite(location);
+  expect(db.prepare('select id from toolgate_runs order by id').pluck().all()).toEqual(['a', 'c']);
+  db.close();
+});
+
+test('a wrong path gets a clear error, and the file is left alone', async () => {
+  expect(() => sqliteStore({ path: ' ' })).toThrow(ConfigurationException);
+  const path = join(scratchFolder(), 'notes.txt');
+  writeFileSync(path, 'notes '.repeat(100));
+  await expect(sqliteStore({ path }).open()).rejects.toThrow(/not a SQLite database/);
+  expect(readFileSync(path, 'utf8')).toBe('notes '.repeat(100));
+});
