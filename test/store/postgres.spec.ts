@@ -7,7 +7,7 @@ import { postgresStore, type PostgresStoreOptions } from 'toolgate/postgres';
 import { ConfigurationException, StoreException } from '#core';
 import { describeWith } from '../support/describe-with.js';
 import { queryPostgres, startPostgres, type TestPostgres } from '../support/postgres.js';
-import { numbered, share, step, taking } from './records.js';
+import { inbox, numbered, share, step, taking } from './records.js';
 
 const cleanups: (() => unknown)[] = [];
 afterEach(async () => {
@@ -112,6 +112,35 @@ describeWith('postgres')('the PostgreSQL store', () => {
     await store.commit(step('d', 1, {}, limited));
     const seen = await queryPostgres(url, 'select level from seen order by id');
     expect(seen.map(({ level }) => level)).toEqual(['on', 'off', 'on', 'off']);
+  });
+
+  test('reads only the rows it lists, however rare they are', async () => {
+    const pool = poolOf({ connectionString: await server.createDatabase(), max: 1 });
+    const store = await open({ pool });
+    await pool.query(`
+      insert into toolgate_runs (id, operation, owner, status, version, fence, evidence_count,
+        evidence_head, mac, created_at, updated_at, ended_at, pruned_version)
+      select i, 'o', '', 'completed', 1, 1, 0, '', '', 1, 1, 1, 1 from generate_series(1, 10000) i;
+      insert into toolgate_inbox (id, run_id, permission) select id, id, 'p' from toolgate_runs;
+      analyze`);
+    // The counters of this one transaction then cover the store's reads.
+    await pool.query('begin');
+    const rowsRead = async () => {
+      const { rows } = await pool.query(
+        'select sum(seq_tup_read + idx_tup_fetch) as n from pg_stat_xact_user_tables',
+      );
+      return Number(rows[0].n);
+    };
+    const before = await rowsRead();
+    expect(await store.listRuns({ tenantId: null, limit: 10 })).toHaveLength(10);
+    await store.listRuns({ tenantId: null, status: 'unknown', limit: 10 });
+    await store.listInbox(inbox({ permissions: ['p', 'rare'], limit: 10 }));
+    await store.dueRuns(['o'], 9, 10);
+    await store.uncheckpointedRuns(undefined, 10);
+    await store.loadRun('5000');
+    await store.prune(9, 9);
+    expect((await rowsRead()) - before).toBeLessThan(100);
+    await pool.query('rollback');
   });
 
   test('needs no right to change a schema that is up to date', async () => {

@@ -7,9 +7,15 @@ import { ignoreError, withConnection, type Query } from './with-connection.js';
 
 /** Each shape of chain is prepared on each connection, so long ones go statement by statement. */
 const MAX_FUSED = 12;
-/** Serialization failure and deadlock: the server rolled back, and asks for another try. */
-const RETRYABLE = new Set(['40001', '40P01']);
-const MAX_ATTEMPTS = 10;
+
+/** How often to try after the errors with which the server has rolled back. */
+const ATTEMPTS: Readonly<Record<string, number>> = {
+  // Serialization failure and deadlock.
+  '40001': 10,
+  '40P01': 10,
+  // Lock timeout. Each connection of a paused replica may get the lock and time out in its turn.
+  '55P03': 3,
+};
 
 export class PostgresDriver implements Driver {
   constructor(
@@ -69,7 +75,7 @@ export class PostgresDriver implements Driver {
       try {
         return await withConnection(this.pool, this.timeoutMs, work);
       } catch (error) {
-        if (attempt === MAX_ATTEMPTS || !RETRYABLE.has(errorCode(error))) throw error;
+        if (attempt >= (ATTEMPTS[errorCode(error)] ?? 1)) throw error;
         await setTimeout(Math.random() * 2 ** attempt);
       }
     }

@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import type { InboxQuery, RunQuery, RunRecord, RunStatus, StoredRun } from '#core';
 import type { Driver } from './driver.js';
 import { statement, type Sql } from './statement.js';
-import { tenantKey, tenantKeyColumn } from './tables.js';
+import { listedId, tenantKey, tenantKeyColumn } from './tables.js';
 
 /** Selects a `RunRecord` from the runs table under the name `run`. */
 export const runRecord = [
@@ -73,8 +73,8 @@ const selectRuns = statement(
         .selectFrom('toolgate_runs')
         .where(tenantKeyColumn, '=', arg('tenant'))
         .where(sql.ref('status'), '=', status)
-        .where('id', '<', arg('beforeId'))
-        .orderBy('id', 'desc')
+        .where(listedId, '<', arg('beforeId'))
+        .orderBy(listedId, 'desc')
         .limit(arg('limit')),
     );
     return db
@@ -127,10 +127,10 @@ const selectInbox = statement(({ db, dialect, arg }: Sql<InboxArgs>) => {
       .selectFrom('toolgate_inbox')
       .where(tenantKeyColumn, '=', arg('tenant'))
       .where('permission', '=', permission)
-      .where('id', '>', arg('afterId'))
+      .where(listedId, '>', arg('afterId'))
       .where(sql<boolean>`(requester_id = ${arg('exceptRequester')}) is not true`)
       .where(sql<boolean>`(expires_at <= ${arg('now')}) is not true`)
-      .orderBy('id')
+      .orderBy(listedId)
       .limit(arg('limit')),
   );
   return db

@@ -32,7 +32,8 @@ const createTables: Migration = ({ types: { text, integer, amount, bytes }, clus
     where request_key is not null`,
   `create unique index toolgate_runs_conversation on toolgate_runs (conversation_key)
     where conversation_key is not null`,
-  `create index toolgate_runs_list on toolgate_runs ((coalesce('=' || tenant_id, '')), status, id)`,
+  `create index toolgate_runs_list
+    on toolgate_runs ((coalesce('=' || tenant_id, '')), status, (id || ''))`,
   `create index toolgate_runs_due on toolgate_runs (operation, wake_at) where wake_at is not null`,
   `create index toolgate_runs_owner on toolgate_runs (owner, id)`,
   `create index toolgate_runs_unpruned on toolgate_runs (ended_at)
@@ -57,7 +58,7 @@ const createTables: Migration = ({ types: { text, integer, amount, bytes }, clus
     expires_at ${integer}
   ) ${clustered}`,
   `create index toolgate_inbox_list
-    on toolgate_inbox ((coalesce('=' || tenant_id, '')), permission, id)`,
+    on toolgate_inbox ((coalesce('=' || tenant_id, '')), permission, (id || ''))`,
 
   `create table toolgate_effects (
     key ${text} not null primary key,

@@ -70,6 +70,12 @@ export function tenantKey(tenantId: string | null): string {
   return tenantId === null ? '' : `=${tenantId}`;
 }
 
+/**
+ * The id as the list indexes hold it. Asked to order by the plain column, PostgreSQL may walk the
+ * primary key instead, which reads the whole table when few rows match.
+ */
+export const listedId = sql<string>`(id || '')`;
+
 // A partial index is used only by a query that repeats its condition.
 export const awaitsPruning = sql<boolean>`ended_at is not null and pruned_version < version`;
 export const awaitsCheckpoint = sql<boolean>`evidence_count <> checkpointed_count`;
