@@ -1,0 +1,163 @@
+import { ToolgateException } from './toolgate-exception.js';
+
+/** A call that waits for a person. */
+export interface PendingApproval {
+  readonly approvalId: string;
+  readonly toolName: string;
+  readonly toolCallId: string;
+  /** An ISO time. Absent if the approval waits until it is decided. */
+  readonly expiresAt?: string;
+}
+
+/** The run is stored and waits for approval. Nothing in the waiting batch has run since. */
+export class ApprovalSuspendedException extends ToolgateException {
+  static override readonly kind = 'ApprovalSuspendedException';
+
+  declare workflowRunId: string;
+  /** The first of `approvals`. */
+  readonly approvalId: string;
+  readonly toolName: string;
+  readonly toolCallId: string;
+  /** Lets its bearer fetch or resume this run. It never approves. Not enumerable, so not logged. */
+  declare readonly challenge: string;
+
+  constructor(
+    /** Every call of the batch that is still undecided. */
+    readonly approvals: readonly PendingApproval[],
+    /** Grows by one each time the run suspends. */
+    readonly continuationVersion: number,
+    challenge: string,
+  ) {
+    super(`The run waits for approval of ${approvals.map((each) => each.toolName).join(', ')}.`);
+    ({
+      approvalId: this.approvalId,
+      toolName: this.toolName,
+      toolCallId: this.toolCallId,
+    } = approvals[0]!);
+    Object.defineProperty(this, 'challenge', { value: challenge });
+  }
+}
+
+/** A write may or may not have happened. The run is parked until that is settled. */
+export class ToolOutcomeUnknownException extends ToolgateException {
+  static override readonly kind = 'ToolOutcomeUnknownException';
+
+  declare workflowRunId: string;
+
+  constructor(
+    readonly toolName: string,
+    readonly toolCallId: string,
+    /** Names the write to `runs.settle`, and to the downstream system. */
+    readonly idempotencyKey: string,
+    options?: ErrorOptions,
+  ) {
+    super(
+      `It is not known whether ${toolName} took effect, so it will not be repeated. ` +
+        "Settle it with runs.settle() or the tool's reconcile().",
+      options,
+    );
+  }
+}
+
+/** The bounds that end a run when they are hit. */
+export type RunBound = 'maxSteps' | 'maxCallsPerStep' | 'tokenBudget' | 'maxInputBytes';
+
+/** A run hit one of its bounds. */
+export class LimitExceededException extends ToolgateException {
+  static override readonly kind = 'LimitExceededException';
+
+  constructor(
+    readonly limit: RunBound,
+    readonly value: number,
+  ) {
+    super(`The run went past ${limit} (${value}).`);
+  }
+}
+
+const INTERRUPTIONS = {
+  aborted: 'The caller abandoned the run.',
+  shutdown: 'The run was stopped because the application is shutting down.',
+  timeout: "The run took longer than the operation's timeoutMs.",
+  'recovery-exhausted': 'Recovery has given up on the run. It can still be resumed.',
+  error: 'The run was stopped by an unexpected error; see its cause.',
+} as const;
+
+/** Why a run was stopped from outside. */
+export type Interruption = keyof typeof INTERRUPTIONS;
+
+/** The run was stopped between steps. It loses nothing, and can be resumed. */
+export class RunInterruptedException extends ToolgateException {
+  static override readonly kind = 'RunInterruptedException';
+
+  constructor(
+    readonly reason: Interruption,
+    options?: ErrorOptions,
+  ) {
+    super(INTERRUPTIONS[reason], options);
+  }
+}
+
+const RUN_REFUSALS = {
+  'not-found': 'There is no such run.',
+  cancelled: 'The run was cancelled.',
+  pruned: "The run's transcript has been pruned or erased.",
+  'not-parked': 'The run is not parked, so it cannot be cancelled.',
+  'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
+  'idempotency-conflict': 'This idempotency key was already used with a different request.',
+  'conversation-busy': 'Another run holds this conversation. Wait for it, resume it or cancel it.',
+  'not-in-doubt': 'The run has no unsettled write with that idempotency key.',
+  'own-request': 'A requester cannot settle their own write.',
+  'missing-permission': "Settling a write takes the tool's approve permission.",
+  'too-early':
+    'The write may still be on its way, so it is too early to say that it did not happen.',
+} as const;
+
+/** Why something cannot be done with a run. */
+export type RunRefusal = keyof typeof RUN_REFUSALS;
+
+/** What was asked of a run is not possible in its state, or for this person. */
+export class RunStateException extends ToolgateException {
+  static override readonly kind = 'RunStateException';
+
+  constructor(
+    readonly reason: RunRefusal,
+    workflowRunId?: string,
+  ) {
+    super(RUN_REFUSALS[reason]);
+    this.workflowRunId = workflowRunId;
+  }
+}
+
+const APPROVAL_REFUSALS = {
+  'not-found': 'There is no such approval.',
+  'own-request': 'A requester cannot decide their own request.',
+  'missing-permission': 'The approver lacks a permission that this approval needs.',
+  'already-decided': 'The approval is no longer pending; the first decision stands.',
+  expired: 'The approval has expired.',
+} as const;
+
+/** Why a decision was not taken. An approval of another tenant is `not-found`. */
+export type ApprovalRefusal = keyof typeof APPROVAL_REFUSALS;
+
+/** An approval or a rejection was not accepted. */
+export class ApprovalException extends ToolgateException {
+  static override readonly kind = 'ApprovalException';
+
+  constructor(readonly reason: ApprovalRefusal) {
+    super(APPROVAL_REFUSALS[reason]);
+  }
+}
+
+/** A server that supplies tools could not be used. */
+export class ToolSourceException extends ToolgateException {
+  static override readonly kind = 'ToolSourceException';
+
+  constructor(
+    /** The server's name in the options. */
+    readonly server: string,
+    problem: string,
+    options?: ErrorOptions,
+  ) {
+    super(`MCP server "${server}" ${problem}`, options);
+  }
+}

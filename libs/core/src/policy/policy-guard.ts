@@ -1,0 +1,156 @@
+import { isThenable, TIMED_OUT, within } from '../support/time.js';
+import type { MaybePromise } from '../types.js';
+import type { EnforcementPoint, PolicyContext } from './context.js';
+import {
+  isRequirement,
+  PolicyDecision,
+  type ApprovalRequirement,
+  type DenyDecision,
+} from './decision.js';
+import type { PolicyEngine } from './policy-engine.js';
+import { deny } from './reason-codes.js';
+import type { PolicyRule, RuleContext } from './rule.js';
+
+/** The strictest of what the caller's permissions, the engine and the rules say. */
+export type Ruling =
+  | Exclude<PolicyDecision, { type: 'DENY' | 'REQUIRE_APPROVAL' }>
+  | (DenyDecision & { /** What a failing policy threw. */ readonly cause?: unknown })
+  | { readonly type: 'REQUIRE_APPROVAL'; readonly requirements: readonly ApprovalRequirement[] };
+
+export interface PolicyGuardOptions {
+  readonly engine: PolicyEngine;
+  readonly rules: readonly PolicyRule[];
+  /** Recorded in all evidence. */
+  readonly version: string;
+  /** The application identifies its callers, so a run without a principal is nobody's. */
+  readonly identifiesCallers: boolean;
+  readonly timeoutMs: number;
+  /** False for the default engine, which never looks at inputs or results. */
+  readonly engineReadsData: boolean;
+}
+
+type Decider = (context: PolicyContext) => MaybePromise<unknown>;
+
+const ALLOW = PolicyDecision.Allow as Ruling;
+const REASON_CODE = /^[\w.:-]{1,64}$/;
+
+/** Decides at every enforcement point. It never throws: whatever goes wrong is a denial. */
+export class PolicyGuard {
+  readonly version: string;
+  /** Answers must be whole before they can be judged, so streams buffer. */
+  readonly readsAnswers: boolean;
+  /** Reinjection needs the input and the result as values. */
+  readonly readsResults: boolean;
+
+  private readonly deciders = new Map<EnforcementPoint, Decider[]>();
+
+  constructor(private readonly options: PolicyGuardOptions) {
+    const { engine, rules } = options;
+    this.version = options.version;
+    this.readsAnswers =
+      engine.readsAnswers !== false || rules.some((rule) => rule.at === 'BEFORE_RESPONSE_RETURN');
+    this.readsResults =
+      options.engineReadsData || rules.some((rule) => rule.at === 'BEFORE_TOOL_RESULT_REINJECTION');
+  }
+
+  /** Resolves at once, without a promise, when the engine and the rules are synchronous. */
+  decide(context: PolicyContext): MaybePromise<Ruling> {
+    const baseline = this.baseline(context);
+    if (baseline.type === 'DENY') return baseline;
+    return this.consult(this.decidersAt(context.enforcementPoint), context, baseline);
+  }
+
+  /** What holds whatever the engine says. */
+  private baseline({ enforcementPoint, toolSecurity, principal }: PolicyContext): Ruling {
+    if (!toolSecurity) return ALLOW;
+    if (principal) {
+      if (!principal.permissions.includes(toolSecurity.permission)) {
+        return deny('principal-lacks-permission');
+      }
+    } else if (this.options.identifiesCallers) {
+      return deny('principal-missing');
+    }
+    return enforcementPoint === 'BEFORE_TOOL_EXECUTION' && toolSecurity.approval !== 'AUTO'
+      ? { type: 'REQUIRE_APPROVAL', requirements: [{}] }
+      : ALLOW;
+  }
+
+  private decidersAt(point: EnforcementPoint): Decider[] {
+    let deciders = this.deciders.get(point);
+    if (!deciders) {
+      const { engine, rules } = this.options;
+      const applicable = rules.filter((rule) => (rule.at ?? 'BEFORE_TOOL_EXECUTION') === point);
+      deciders = [(context) => engine.evaluate(context), ...applicable.map(asDecider)];
+      this.deciders.set(point, deciders);
+    }
+    return deciders;
+  }
+
+  private consult(
+    deciders: Decider[],
+    context: PolicyContext,
+    ruling: Ruling,
+  ): MaybePromise<Ruling> {
+    try {
+      for (let index = 0; index < deciders.length && ruling.type !== 'DENY'; index++) {
+        // Each redaction builds on the one before, so that none undoes another.
+        if (ruling.type === 'REDACT') context = { ...context, result: ruling.result };
+        const answer = within(this.options.timeoutMs, deciders[index]!(context));
+        if (isThenable(answer)) {
+          const rest = deciders.slice(index + 1);
+          return Promise.resolve(answer)
+            .then((decision) => this.consult(rest, context, strictest(ruling, decision, context)))
+            .catch(failed);
+        }
+        ruling = strictest(ruling, answer, context);
+      }
+      return ruling;
+    } catch (error) {
+      return failed(error);
+    }
+  }
+}
+
+function failed(cause: unknown): Ruling {
+  return { ...deny('policy-error'), cause };
+}
+
+function asDecider(rule: PolicyRule): Decider {
+  const orAllow = (decision: unknown) => (decision === undefined ? ALLOW : decision);
+  return (context) => {
+    if (rule.tool !== undefined && rule.tool !== context.toolName) return ALLOW;
+    const decision = rule.decide(context as RuleContext<unknown>);
+    return isThenable(decision) ? Promise.resolve(decision).then(orAllow) : orAllow(decision);
+  };
+}
+
+function strictest(ruling: Ruling, answer: unknown, context: PolicyContext): Ruling {
+  const { enforcementPoint, approved } = context;
+  if (answer === TIMED_OUT) return deny('policy-timeout');
+  const decision = answer as PolicyDecision | null | undefined;
+  switch (decision?.type) {
+    case 'ALLOW':
+      return ruling;
+    case 'DENY': {
+      const { reason, reasonCode } = decision;
+      const hasCode = typeof reasonCode === 'string' && REASON_CODE.test(reasonCode);
+      return PolicyDecision.Deny(
+        typeof reason === 'string' && reason ? reason : 'Denied by policy.',
+        hasCode ? reasonCode : undefined,
+      );
+    }
+    case 'REQUIRE_APPROVAL': {
+      if (!isRequirement(decision.requirement)) break;
+      // An engine that says this of a tool at all three gates means that its calls need approval.
+      if (enforcementPoint === 'BEFORE_TOOL_EXPOSURE' || approved) return ruling;
+      if (enforcementPoint !== 'BEFORE_TOOL_EXECUTION') return deny('approval-not-possible');
+      const earlier = ruling.type === 'REQUIRE_APPROVAL' ? ruling.requirements : [];
+      return { type: 'REQUIRE_APPROVAL', requirements: [...earlier, decision.requirement] };
+    }
+    case 'REDACT':
+    case 'WITHHOLD':
+      if (enforcementPoint !== 'BEFORE_TOOL_RESULT_REINJECTION') break;
+      return ruling.type === 'WITHHOLD' ? ruling : decision;
+  }
+  return deny('policy-invalid-decision');
+}

@@ -1,0 +1,28 @@
+import type { InputOf, InputType } from '../schema/schema.js';
+import type { MaybePromise } from '../types.js';
+import type { EnforcementPoint, PolicyContext } from './context.js';
+import type { PolicyDecision } from './decision.js';
+
+/** What a rule decides on, with the input typed. */
+export interface RuleContext<Input> extends PolicyContext {
+  readonly input: Input;
+}
+
+/** A rule on top of the policy. It can only tighten: the strictest decision wins. */
+export interface PolicyRule<Input = unknown> {
+  /** The tool that the rule is about. Without it, the rule applies to all. */
+  readonly tool?: string;
+  /** Types `input`. Start-up fails unless it is the tool's own input type. */
+  readonly inputType?: InputType;
+  /** The default is `BEFORE_TOOL_EXECUTION`. */
+  readonly at?: EnforcementPoint;
+  /** Returning nothing leaves the decision to the policy and the other rules. */
+  decide(context: RuleContext<Input>): MaybePromise<PolicyDecision | undefined | void>;
+}
+
+/** Declares a rule whose `input` is typed by `inputType`. */
+export function defineRule<Type extends InputType = Record<string, never>>(
+  rule: PolicyRule<InputOf<Type>> & { readonly inputType?: Type },
+): PolicyRule<InputOf<Type>> {
+  return rule;
+}

@@ -1,0 +1,93 @@
+import { TransformationType, type TransformFnParams } from 'class-transformer';
+// @ts-expect-error -- class-transformer ships this file's types in another folder.
+import * as storage from 'class-transformer/cjs/storage.js';
+import type { MetadataStorage } from 'class-transformer/types/MetadataStorage.js';
+import type { Class } from '../types.js';
+import { hasToJson, type FieldReader } from './snapshot.js';
+
+const metadata: MetadataStorage = storage.defaultMetadataStorage;
+const OUTBOUND = TransformationType.CLASS_TO_PLAIN;
+
+interface FieldRule {
+  readonly name: string;
+  readonly transforms: ((params: TransformFnParams) => unknown)[];
+  readonly declared: unknown;
+}
+
+interface ClassRules {
+  readonly exposedOnly: boolean;
+  readonly exposed: string[];
+  readonly hidden: Set<string>;
+  readonly fields: Map<string, FieldRule>;
+}
+
+const rulesByClass = new WeakMap<Class, ClassRules>();
+
+function rulesOf(type: Class): ClassRules {
+  let rules = rulesByClass.get(type);
+  if (!rules) {
+    // The model belongs to no serialization group.
+    const grouped = metadata
+      .getExposedMetadatas(type)
+      .filter((each) => each.options.groups?.length);
+    rules = {
+      exposedOnly: metadata.getStrategy(type) === 'excludeAll',
+      exposed: metadata.getExposedProperties(type, OUTBOUND),
+      hidden: new Set([
+        ...metadata.getExcludedProperties(type, OUTBOUND),
+        ...grouped.map((each) => each.propertyName!),
+      ]),
+      fields: new Map(),
+    };
+    rulesByClass.set(type, rules);
+  }
+  return rules;
+}
+
+function fieldRule(type: Class, rules: ClassRules, key: string): FieldRule {
+  let rule = rules.fields.get(key);
+  if (!rule) {
+    const nested = metadata.findTypeMetadata(type, key);
+    rule = {
+      name: metadata.findExposeMetadata(type, key)?.options.name ?? key,
+      transforms: metadata
+        .findTransformMetadatas(type, key, OUTBOUND)
+        .filter((each) => !each.options.groups?.length)
+        .map((each) => each.transformFn),
+      declared: nested?.typeFunction?.length === 0 ? nested.typeFunction() : undefined,
+    };
+    rules.fields.set(key, rule);
+  }
+  return rule;
+}
+
+/**
+ * Applies `@Exclude`, `@Expose` and `@Transform` one object at a time. `instanceToPlain` would
+ * also ignore `toJSON`, turning a decimal or an object id into its internals, and drop cycles.
+ */
+export const serializedFields: FieldReader = (value, declared) => {
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
+  const type = (isPlain ? declared : prototype.constructor) as Class | undefined;
+  if (typeof type !== 'function') return undefined;
+
+  const rules = rulesOf(type);
+  if (hasToJson(value) && !rules.exposedOnly) {
+    const own = rules.hidden.size > 0 ? value.toJSON() : undefined;
+    if (typeof own !== 'object' || own === null || Array.isArray(own)) return undefined;
+    return Object.entries(own).filter(([key]) => !rules.hidden.has(key));
+  }
+
+  const keys = new Set([...(rules.exposedOnly ? [] : Object.keys(value)), ...rules.exposed]);
+  return [...keys]
+    .filter((key) => !rules.hidden.has(key))
+    .map((key) => {
+      const rule = fieldRule(type, rules, key);
+      let field: unknown = Reflect.get(value, key);
+      if (typeof field === 'function' && rules.exposed.includes(key)) field = field.call(value);
+      for (const transform of rule.transforms) {
+        field = transform({ value: field, key, obj: value, type: OUTBOUND, options: {} });
+      }
+      return [rule.name, field, rule.declared];
+    });
+};
