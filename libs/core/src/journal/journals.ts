@@ -1,0 +1,104 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { identityOf } from '../caller/principal.js';
+import { RunStateException } from '../errors/run-exceptions.js';
+import { StoreException } from '../errors/store-exceptions.js';
+import { EMPTY_HEAD } from '../evidence/chain.js';
+import type { StoredRun } from '../store/records.js';
+import { backoff } from '../support/time.js';
+import type { Entry, Started } from './entries.js';
+import type { JournalContext } from './journal-context.js';
+import { journalPlace, RunJournal } from './run-journal.js';
+import { isAuthentic, isRunId, newRunId, tampered } from './run-record.js';
+import { RunState } from './run-state.js';
+
+const MAX_UPDATE_ATTEMPTS = 100;
+
+/** Creates, loads and changes runs. Nothing read from the store is trusted until it is checked. */
+export class Journals {
+  constructor(private readonly context: JournalContext) {}
+
+  ownerOf(principal: Parameters<typeof identityOf>[0]): string {
+    return this.context.keyring.digest('owner', identityOf(principal));
+  }
+
+  /** A run that is stored by its first commit. */
+  create(
+    operation: string,
+    start: Started,
+    keys: { requestKey: string | null; conversationKey: string | null },
+  ): RunJournal {
+    const now = Date.now();
+    const id = newRunId(now);
+    const record = {
+      id,
+      operation,
+      tenantId: start.principal?.tenantId ?? null,
+      principalId: start.principal?.id ?? null,
+      owner: this.ownerOf(start.principal),
+      status: 'running' as const,
+      version: 0,
+      fence: 0,
+      wakeAt: null,
+      ...keys,
+      evidenceCount: 0,
+      evidenceHead: EMPTY_HEAD,
+      createdAt: now,
+      updatedAt: now,
+      endedAt: null,
+    };
+    return new RunJournal(this.context, record, new RunState(id, start));
+  }
+
+  async load(id: string): Promise<RunJournal> {
+    return this.open(await this.read(id));
+  }
+
+  async read(id: string): Promise<StoredRun> {
+    const stored = isRunId(id) ? await this.context.store.loadRun(id) : undefined;
+    if (!stored) throw new RunStateException('not-found');
+    return stored;
+  }
+
+  open({ run, journal }: StoredRun): RunJournal {
+    const { keyring } = this.context;
+    if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
+    if (
+      journal.length !== run.version ||
+      journal.some(({ version }, index) => version !== index + 1)
+    ) {
+      throw tampered(run.id, 'its journal has lost or gained a record');
+    }
+
+    if (journal.some(({ sealed }) => sealed === null)) {
+      if (run.endedAt === null) throw tampered(run.id, 'part of its journal was removed');
+      const principal =
+        run.principalId === null
+          ? undefined
+          : { id: run.principalId, tenantId: run.tenantId ?? undefined, permissions: [] };
+      const state = new RunState(run.id, { type: 'started', principal, attributes: {} });
+      state.apply({ type: 'status', status: run.status, at: run.endedAt });
+      return new RunJournal(this.context, run, state, true);
+    }
+
+    const [start, ...entries] = journal.flatMap(({ version, evidence, sealed }) => {
+      const subject = `Record ${version} of run ${run.id}`;
+      return JSON.parse(
+        keyring.open(sealed!, journalPlace(run.id, version, evidence), subject),
+      ) as Entry[];
+    });
+    const state = new RunState(run.id, start as Started);
+    for (const entry of entries) state.apply(entry);
+    return new RunJournal(this.context, run, state);
+  }
+
+  /** Changes a run without holding its lease. `change` runs again if someone else got in first. */
+  async update<T>(id: string, change: (journal: RunJournal) => T): Promise<T> {
+    for (let attempt = 1; attempt <= MAX_UPDATE_ATTEMPTS; attempt++) {
+      const journal = await this.load(id);
+      const result = change(journal);
+      if (!(await journal.commit())) return result;
+      if (attempt > 2) await sleep(backoff(attempt - 2, 2, 100));
+    }
+    throw new StoreException(`Run ${id} kept changing, so it could not be updated.`);
+  }
+}

@@ -1,0 +1,54 @@
+import { randomUUID } from 'node:crypto';
+import type { Keyring } from '../crypto/keyring.js';
+import { IntegrityException } from '../errors/store-exceptions.js';
+import type { RunRecord } from '../store/records.js';
+
+let lastMs = 0;
+let counter = 0;
+
+/** A version 7 UUID, so that ids sort by time and inserts stay at one end of the index. */
+export function newRunId(now: number): string {
+  counter = now > lastMs ? 0 : counter + 1;
+  lastMs = Math.max(now, lastMs);
+  const time = lastMs.toString(16).padStart(12, '0');
+  const sequence = (counter & 0xfff).toString(16).padStart(3, '0');
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${sequence}${randomUUID().slice(18)}`;
+}
+
+export function isRunId(id: unknown): id is string {
+  return typeof id === 'string' && /^[0-9a-f-]{36}$/.test(id);
+}
+
+/** Leaves out `wakeAt` and `conversationKey`, which the store changes without a commit. */
+function authenticated(run: Omit<RunRecord, 'mac'>): string {
+  return JSON.stringify([
+    run.id,
+    run.operation,
+    run.tenantId,
+    run.principalId,
+    run.owner,
+    run.status,
+    run.version,
+    run.fence,
+    run.requestKey,
+    run.evidenceCount,
+    run.evidenceHead,
+    run.createdAt,
+    run.updatedAt,
+    run.endedAt,
+  ]);
+}
+
+export function signRunRecord(run: Omit<RunRecord, 'mac'>, keyring: Keyring): RunRecord {
+  return { ...run, mac: keyring.digest('run', authenticated(run)) };
+}
+
+export function isAuthentic(run: RunRecord, keyring: Keyring): boolean {
+  return keyring.verify('run', authenticated(run), run.mac);
+}
+
+export function tampered(runId: string, what: string): IntegrityException {
+  const error = new IntegrityException(`Run ${runId} is refused: ${what}.`);
+  error.workflowRunId = runId;
+  return error;
+}
