@@ -1,1 +1,20 @@
+// What the other libs build on. Users get only `public.ts`.
 export * from './public.js';
+export * from './caller/principal.js';
+export * from './caller/scope.js';
+export * from './operations/ask.js';
+export * from './operations/decorators.js';
+export * from './operations/operation.js';
+export * from './runtime/catalogue.js';
+export * from './runtime/direct-calls.js';
+export * from './runtime/runtime.js';
+export * from './schema/index.js';
+export type * from './schema/schema.js';
+export * from './setup/application.js';
+export * from './support/logger.js';
+export * from './support/periodic.js';
+export * from './support/time.js';
+export * from './tools/decorators.js';
+export * from './tools/method-tool.js';
+export * from './tools/tool.js';
+export * from './values/canonical.js';

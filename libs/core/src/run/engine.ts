@@ -1,0 +1,25 @@
+import type { Keyring } from '../crypto/keyring.js';
+import type { Journals } from '../journal/journals.js';
+import type { PolicyGuard } from '../policy/policy-guard.js';
+import type { SharedOptions } from '../setup/options.js';
+import type { Registry } from '../setup/registry.js';
+import type { Settings } from '../setup/settings.js';
+import type { Store } from '../store/store.js';
+import type { ToolgateLogger } from '../support/logger.js';
+import type { TaskSet } from '../support/task-set.js';
+
+/** Everything that runs share. */
+export interface Engine {
+  readonly options: SharedOptions;
+  readonly settings: Settings;
+  readonly registry: Registry;
+  readonly guard: PolicyGuard;
+  readonly store: Store;
+  readonly keyring: Keyring;
+  readonly journals: Journals;
+  readonly logger: ToolgateLogger;
+  /** A run without a principal is nobody's, so it gets no conversation and no cache. */
+  readonly identifiesCallers: boolean;
+  /** Work that outlives its run, such as a write that is past its deadline. */
+  readonly stragglers: TaskSet;
+}

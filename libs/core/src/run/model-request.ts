@@ -1,0 +1,109 @@
+import { ProviderException } from '../errors/provider-exception.js';
+import type { StoredReply, TranscriptMessage } from '../journal/entries.js';
+import type {
+  AssistantMessage,
+  ModelMessage,
+  ModelReply,
+  ModelRequest,
+  ToolChoice,
+} from '../model/provider.js';
+import type { Route } from '../model/routes.js';
+import type { Toolset } from '../operations/toolset.js';
+import { observe } from '../telemetry/spans.js';
+import type { ActiveRun } from './active-run.js';
+import { Halted } from './halt.js';
+
+// Providers cache encodings by identity, so each message has one object per way of replaying it.
+const foreign = new WeakMap<StoredReply, AssistantMessage>();
+const outdated = new WeakMap<StoredReply, AssistantMessage>();
+
+function replayed(message: TranscriptMessage, route: Route, prefix: string): ModelMessage {
+  if (message.role !== 'assistant' || message.native === undefined) return message;
+  const { origin } = message;
+  const isOwn = origin?.providerName === route.providerName && origin.model === route.model;
+  if (isOwn && origin.prefix === prefix) return message;
+  const variants = isOwn ? outdated : foreign;
+  if (!variants.has(message))
+    variants.set(
+      message,
+      isOwn ? { ...message, prefixChanged: true } : { ...message, native: undefined },
+    );
+  return variants.get(message)!;
+}
+
+function toolChoiceOf({ operation, state }: ActiveRun, toolset: Toolset): ToolChoice | undefined {
+  const choice = operation.options.toolChoice;
+  if (toolset.modelTools.length === 0 || choice === undefined) return undefined;
+  if (choice === 'none' || choice === 'auto') return choice;
+  if (state.steps > 0) return undefined;
+  if (choice === 'required') return choice;
+  return state.exposed!.includes(choice.tool)
+    ? { tool: operation.tools.get(choice.tool)!.wireName }
+    : undefined;
+}
+
+/** Makes one request. It ends at its timeout or when the run halts, whatever the provider does. */
+export function requestReply(
+  run: ActiveRun,
+  route: Route,
+  toolset: Toolset,
+  onText: ModelRequest['onText'],
+): Promise<ModelReply> {
+  const { operation, state, halt } = run;
+  const controller = new AbortController();
+  const own = operation.options.providerOptions?.[route.providerName];
+  const request: ModelRequest = {
+    model: route.model,
+    system: operation.system,
+    messages: state.messages.map((message) => replayed(message, route, toolset.prefix)),
+    tools: toolset.modelTools,
+    toolChoice: toolChoiceOf(run, toolset),
+    output: operation.answer?.output,
+    maxTokens: operation.options.maxTokens ?? route.maxTokens,
+    providerOptions:
+      own && route.providerOptions
+        ? { ...route.providerOptions, ...own }
+        : (own ?? route.providerOptions),
+    signal: controller.signal,
+    onText: onText && ((text) => (controller.signal.aborted ? undefined : onText(text))),
+  };
+
+  const send = async () => {
+    halt.check();
+    let cleanUp!: () => void;
+    try {
+      return await new Promise<ModelReply>((resolve, reject) => {
+        const stop = (error: Error) => (reject(error), controller.abort(error));
+        const timer = setTimeout(
+          () => stop(new ProviderException('timeout')),
+          run.engine.settings.bounds.modelTimeoutMs,
+        );
+        const forgetHalt = halt.onHalt((reason) => stop(new Halted(reason)));
+        cleanUp = () => (clearTimeout(timer), forgetHalt());
+        route.provider.generate(request).then(resolve, reject);
+      });
+    } catch (cause) {
+      if (cause instanceof ProviderException || cause instanceof Halted) throw cause;
+      throw new ProviderException('invalid-response', {
+        cause,
+        hint: 'The provider threw; see the cause.',
+      });
+    } finally {
+      cleanUp();
+    }
+  };
+  return observe(
+    {
+      kind: 'chat',
+      subject: route.model,
+      providerName: route.providerName,
+      runId: state.id,
+      describe,
+    },
+    send,
+  );
+}
+
+function describe({ stop, usage }: ModelReply) {
+  return { outcome: stop, usage, failed: stop === 'truncated' || stop === 'refused' };
+}

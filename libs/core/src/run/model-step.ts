@@ -1,0 +1,106 @@
+import { ProviderException } from '../errors/provider-exception.js';
+import type { StoredReply } from '../journal/entries.js';
+import type { ModelReply } from '../model/provider.js';
+import { costOf, type Route } from '../model/routes.js';
+import { toolsetOf } from '../operations/toolset.js';
+import type { Ruling } from '../policy/policy-guard.js';
+import { backoff } from '../support/time.js';
+import { violation, type ActiveRun } from './active-run.js';
+import { requestReply } from './model-request.js';
+
+const POINT = 'BEFORE_PROVIDER_INVOCATION';
+
+/** A whole reply, not yet in the transcript. */
+export interface Step {
+  readonly message: StoredReply;
+  readonly paused: boolean;
+}
+
+export async function ruleOnRoute(
+  run: ActiveRun,
+  { providerName, model: modelName }: Route,
+): Promise<Ruling> {
+  const ruling = await run.ask(POINT, undefined, { providerName, modelName });
+  run.record(POINT, ruling, { providerName, modelName });
+  return ruling;
+}
+
+/** Gets the next reply. This is the only layer that retries, and then falls back to other models. */
+export async function nextReply(run: ActiveRun, onText?: (text: string) => void): Promise<Step> {
+  const { operation, state } = run;
+  const { retry } = run.engine.settings;
+  const toolset = toolsetOf(operation, state.exposed!);
+  const { routes } = operation;
+  let failure: ProviderException | undefined;
+  let textLeft = false;
+  const forward = onText && ((text: string) => ((textLeft = true), onText(text)));
+
+  // The model that answered last goes first, and each of the others gets one turn after it.
+  for (let offset = 0; offset < routes.length; offset++) {
+    const index = (run.routeIndex + offset) % routes.length;
+    const route = routes[index]!;
+    const ruling = await ruleOnRoute(run, route);
+    if (ruling.type === 'DENY') {
+      if (failure) continue;
+      throw violation(POINT, ruling);
+    }
+    await run.commit();
+
+    for (let attempt = 1; ; attempt++) {
+      const startedAt = Date.now();
+      let reply: ModelReply;
+      try {
+        reply = await requestReply(run, route, toolset, forward);
+      } catch (error) {
+        if (!(error instanceof ProviderException)) throw error;
+        failure = attribute(error, route);
+        // Another try would send the caller the same text twice.
+        if (textLeft) throw failure;
+        const delay =
+          error.retryAfterMs ?? backoff(attempt, retry.initialDelayMs, retry.maxDelayMs);
+        if (!error.retryable || attempt >= retry.maxAttempts || delay > retry.maxDelayMs) break;
+        await run.halt.sleep(delay);
+        continue;
+      }
+      run.routeIndex = index;
+      return accept(run, route, toolset.prefix, reply, startedAt);
+    }
+  }
+  throw failure;
+}
+
+export function attribute(
+  error: ProviderException,
+  { providerName, model }: Pick<Route, 'providerName' | 'model'>,
+) {
+  return Object.assign(error, { provider: providerName, model });
+}
+
+function accept(
+  run: ActiveRun,
+  route: Route,
+  prefix: string,
+  reply: ModelReply,
+  startedAt: number,
+): Step {
+  const { providerName, model, prices } = route;
+  const { text, calls, usage, native, stop } = reply;
+  const at = Date.now();
+  const cost = prices && costOf(usage, prices);
+  run.journal.append({
+    type: 'spent',
+    at,
+    durationMs: at - startedAt,
+    providerName,
+    model,
+    usage,
+    cost,
+  });
+  if (stop === 'truncated' || stop === 'refused')
+    throw attribute(new ProviderException(stop), route);
+  const origin = native === undefined ? undefined : { providerName, model, prefix };
+  return {
+    message: { role: 'assistant', text, calls, native, origin },
+    paused: stop === 'paused' && calls.length === 0,
+  };
+}

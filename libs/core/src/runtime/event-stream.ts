@@ -1,0 +1,49 @@
+import { summarizeFailure } from '../errors/failure.js';
+import { ApprovalSuspendedException } from '../errors/run-exceptions.js';
+import { UsageException } from '../errors/usage-exception.js';
+import { OperationStream, type OperationEvent, type RunSummary } from '../operations/stream.js';
+import type { Finished } from '../run/drive.js';
+
+type Emit = (event: OperationEvent<unknown>) => void;
+
+export function summaryOf({ state }: Finished): RunSummary {
+  return { workflowRunId: state.id, steps: state.steps, usage: state.usage };
+}
+
+/** Streams a run. However it ends is an event, so that nothing unmasked reaches an SSE client. */
+export function streamRun<T>(
+  run: (emit: Emit, unsubscribed: AbortSignal) => Promise<Finished>,
+): OperationStream<T> {
+  let started = false;
+  return new OperationStream<T>((subscriber) => {
+    if (started) {
+      throw new UsageException(
+        'A stream can be subscribed to only once. Use share() for more listeners.',
+      );
+    }
+    started = true;
+    const controller = new AbortController();
+    const emit: Emit = (event) => subscriber.next(event as OperationEvent<T>);
+    let ended = false;
+    const end = (event: OperationEvent<unknown>) => {
+      ended = true;
+      emit(event);
+      subscriber.complete();
+    };
+    run(emit, controller.signal).then(
+      (finished) =>
+        end({ type: 'result', data: { ...summaryOf(finished), result: finished.result } }),
+      (error: unknown) => end(lastEventFor(error)),
+    );
+    return () => ended || controller.abort();
+  });
+}
+
+function lastEventFor(error: unknown): OperationEvent<unknown> {
+  if (error instanceof ApprovalSuspendedException) {
+    const { workflowRunId, challenge, approvals } = error;
+    return { type: 'approval-required', data: { workflowRunId, challenge, approvals } };
+  }
+  const event = { type: 'failed' as const, data: summarizeFailure(error), error };
+  return Object.defineProperty(event, 'error', { enumerable: false });
+}

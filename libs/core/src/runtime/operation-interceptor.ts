@@ -1,0 +1,83 @@
+import { inScope, type CallerScope } from '../caller/scope.js';
+import { UsageException } from '../errors/usage-exception.js';
+import type { AskRequest } from '../operations/ask.js';
+import type { Interceptor } from '../operations/decorators.js';
+import type { CompiledOperation } from '../operations/operation.js';
+import type { OperationStream } from '../operations/stream.js';
+import { toUserMessage } from '../operations/user-message.js';
+import type { Attendant } from '../run/active-run.js';
+import type { Finished } from '../run/drive.js';
+import { start } from '../run/start.js';
+import { toException } from '../run/stop.js';
+import type { Application } from '../setup/application.js';
+import { loggable } from '../support/logger.js';
+import type { Class } from '../types.js';
+import { captureScope, principalOf, toAttributes, toKey } from './caller.js';
+import { streamRun, summaryOf } from './event-stream.js';
+import type { Runtime } from './runtime.js';
+
+type Find = (application: Application) => CompiledOperation;
+
+/** Takes what an operation's body asked for, runs the tool loop, and gives the caller the answer. */
+export class OperationInterceptor implements Interceptor {
+  constructor(private readonly runtime: Runtime) {}
+
+  intercept(service: Class, method: string, request: AskRequest): unknown {
+    // A factory can make a service of a class that start-up could not see.
+    const find: Find = (application) => application.addService(service).get(method)!;
+    return this.call(`${service.name}.${method}`, find, request);
+  }
+
+  call(name: string, find: Find, request: AskRequest): Promise<unknown> | OperationStream<unknown> {
+    if (!request.streams) return this.answer(name, find, request);
+    const scope = captureScope(name);
+    return streamRun((emit, unsubscribed) => this.run(find, request, scope, emit, unsubscribed));
+  }
+
+  private async answer(name: string, find: Find, request: AskRequest): Promise<unknown> {
+    return (await this.run(find, request, captureScope(name))).result;
+  }
+
+  private async run(
+    find: Find,
+    { input, options, streams }: AskRequest,
+    scope: CallerScope,
+    emit?: Attendant['emit'],
+    unsubscribed?: AbortSignal,
+  ): Promise<Finished> {
+    const { runtime } = this;
+    if (typeof input === 'function' && !streams)
+      throw new UsageException('Only ask.stream() takes a function.');
+    const principal = await principalOf(scope);
+    const content =
+      typeof input === 'function' ? await inScope(scope, input as () => unknown) : input;
+
+    const finished = await runtime.attend(
+      [options.signal, scope.signal?.(), unsubscribed],
+      async (engine, halt) => {
+        const request = {
+          operation: find(await runtime.application()),
+          principal,
+          attributes: toAttributes(options.attributes),
+          idempotencyKey: toKey(options.idempotencyKey, 'idempotencyKey'),
+          conversationId: toKey(options.conversationId, 'conversationId'),
+          message: toUserMessage(
+            content,
+            options.attachments,
+            engine.settings.bounds.maxInputBytes,
+          ),
+        };
+        return start(engine, request, { halt, emit }).catch((error: unknown) => {
+          throw toException(error);
+        });
+      },
+    );
+    try {
+      await options.onFinish?.(summaryOf(finished));
+    } catch (error) {
+      // The run has completed, and its caller must not be led to send it again.
+      runtime.logger.error(`onFinish of run ${finished.state.id} threw ${loggable(error)}.`);
+    }
+    return finished;
+  }
+}

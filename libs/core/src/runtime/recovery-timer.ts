@@ -1,0 +1,54 @@
+import type { RecoveryDriver, RecoveryHost } from '../setup/options.js';
+import { loggable } from '../support/logger.js';
+import { every } from '../support/periodic.js';
+
+const CONCURRENCY = 16;
+
+/** Continues due runs from a timer in this process. Any number of replicas can do so at once. */
+export class RecoveryTimer implements RecoveryDriver {
+  private readonly active = new Set<string>();
+  private stop?: () => Promise<void>;
+  private workers = 0;
+  private closed = false;
+
+  constructor(private readonly intervalMs: number) {}
+
+  start(host: RecoveryHost): void {
+    this.stop = every(this.intervalMs, {
+      name: 'Recovery',
+      logger: host.logger,
+      run: () => this.sweep(host),
+    });
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.stop?.();
+  }
+
+  /** Hands one page of due runs to as many workers as are free; it does not wait for them. */
+  private async sweep(host: RecoveryHost): Promise<void> {
+    const free = CONCURRENCY - this.workers;
+    if (free === 0) return;
+    const queue = (await host.due(CONCURRENCY * 16)).map(({ id }) => id);
+    for (let started = 0; started < free && queue.length > 0; started++)
+      void this.work(host, queue);
+  }
+
+  private async work(host: RecoveryHost, queue: string[]): Promise<void> {
+    this.workers++;
+    for (let id = queue.shift(); id !== undefined && !this.closed; id = queue.shift()) {
+      if (this.active.has(id)) continue;
+      this.active.add(id);
+      try {
+        await host.recover(id);
+      } catch (error) {
+        host.logger.error(
+          `Run ${id} could not be recovered, and will be retried: ${loggable(error)}`,
+        );
+      }
+      this.active.delete(id);
+    }
+    this.workers--;
+  }
+}

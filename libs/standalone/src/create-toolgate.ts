@@ -1,0 +1,89 @@
+import {
+  declareTool,
+  readMethodTools,
+  Runtime,
+  toolMethodsOf,
+  type Class,
+  type ConfigurationProblem,
+  type Declarations,
+  type SharedOptions,
+  type ToolDeclaration,
+  type ToolDefinition,
+} from '#core';
+import { defaultStorage } from '#store';
+import { Toolgate } from './toolgate.js';
+
+/** The options of `createToolgate`. */
+export interface ToolgateOptions extends SharedOptions {
+  /** `defineTool` objects, and instances of classes with `@AiTool` methods or `@FunctionCall`. */
+  readonly tools?: readonly (ToolDefinition | object)[];
+  /** Treats a run outside `runAs` as nobody's: no tool that needs a permission, no conversation, no cache. */
+  readonly requirePrincipal?: boolean;
+}
+
+/** Where Nest keeps `@UseGuards` and `@UsePipes`. */
+const NEST_CHECKS = { __guards__: 'guards', __pipes__: 'pipes', __interceptors__: 'interceptors' };
+
+const logger = {
+  warn: (message: string) => console.warn(`[Toolgate] ${message}`),
+  error: (message: string) => console.error(`[Toolgate] ${message}`),
+};
+
+/** Sets up Toolgate without Nest. Rejects with a `ConfigurationException` that lists every problem. */
+export async function createToolgate(options: ToolgateOptions): Promise<Toolgate> {
+  const runtime = new Runtime(options, {
+    declarations: () => declarationsOf(options.tools ?? []),
+    identifiesCallers: options.requirePrincipal ?? false,
+    defaultStorage,
+    logger,
+  });
+  await runtime.start();
+  return new Toolgate(runtime);
+}
+
+function declarationsOf(given: readonly object[]): Declarations {
+  const problems: ConfigurationProblem[] = [];
+  const tools = given.flatMap((tool, index): ToolDeclaration[] => {
+    const isObject = typeof tool === 'object' && tool !== null;
+    if (isObject && toolMethodsOf(tool.constructor as Class).size > 0)
+      return methodTools(tool, problems);
+    if (isObject && typeof (tool as ToolDefinition).execute === 'function')
+      return [declareTool(tool as ToolDefinition)];
+    problems.push({
+      where: `tools[${index}]`,
+      problem: 'It is not a tool.',
+      remedy:
+        'Pass a defineTool() object, or an instance (not the class) that has @AiTool methods.',
+    });
+    return [];
+  });
+  return { tools, services: [], problems };
+}
+
+function methodTools(instance: object, problems: ConfigurationProblem[]): ToolDeclaration[] {
+  const type = instance.constructor as Class;
+  return readMethodTools(type, problems).map((tool) => {
+    const handler = Reflect.get(instance, tool.method) as (...args: unknown[]) => unknown;
+    for (const [key, name] of Object.entries(NEST_CHECKS)) {
+      if (Reflect.hasMetadata(key, type) || Reflect.hasMetadata(key, handler)) {
+        problems.push({
+          where: tool.declaration.where,
+          problem: `It has Nest ${name}, which would be skipped without Nest.`,
+          remedy: 'Use ToolgateModule, or move the check into a rule.',
+        });
+      }
+    }
+    return {
+      ...tool.declaration,
+      bind: () => ({
+        instance,
+        execute: (input, context) =>
+          Reflect.apply(
+            Reflect.get(instance, tool.method),
+            instance,
+            tool.argumentsFor(input, context),
+          ),
+      }),
+    };
+  });
+}

@@ -1,0 +1,4 @@
+export * from '#core/public';
+export { AiService } from '#core';
+export * from './create-toolgate.js';
+export * from './toolgate.js';

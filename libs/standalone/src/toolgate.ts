@@ -1,0 +1,95 @@
+import type { Observable } from 'rxjs';
+import {
+  Approvals,
+  catalogueOf,
+  OperationInterceptor,
+  Runs,
+  type AiServiceOptions,
+  type AnswerOf,
+  type AnswerType,
+  type Application,
+  type AskInput,
+  type AskOptions,
+  type Catalogue,
+  type Class,
+  INTERCEPTOR,
+  type LifecycleEvent,
+  type MaybePromise,
+  type OperationOptions,
+  type OperationStream,
+  type ProposedCalls,
+  type Runtime,
+} from '#core';
+
+/** An operation without a class. `name` identifies it in evidence and in stored runs. */
+export type OperationDefinition = OperationOptions & AiServiceOptions & { readonly name: string };
+
+/** Calls an operation. It takes what `ask` takes. */
+export interface OperationFunction<T> {
+  (input: AskInput, options?: AskOptions): Promise<T>;
+  stream(
+    input: AskInput | (() => MaybePromise<AskInput>),
+    options?: AskOptions,
+  ): OperationStream<T>;
+}
+
+/** One application's Toolgate. Get it from `createToolgate`, or inject it in Nest. */
+export class Toolgate {
+  readonly approvals: Approvals;
+  readonly runs: Runs;
+  /** The events that `onEvent` gets. */
+  readonly events: Observable<LifecycleEvent>;
+  /** @internal */
+  readonly interceptor: OperationInterceptor;
+
+  /** @internal */
+  constructor(
+    /** @internal */
+    readonly runtime: Runtime,
+  ) {
+    this.approvals = new Approvals(runtime);
+    this.runs = new Runs(runtime);
+    this.events = runtime.events;
+    this.interceptor = new OperationInterceptor(runtime);
+  }
+
+  /** Makes an instance of an `@AiService` class, with the given constructor arguments. */
+  create<T extends object, Args extends unknown[]>(
+    service: new (...args: Args) => T,
+    ...args: Args
+  ): T {
+    this.runtime.whenLoaded((application) => application.addService(service as unknown as Class));
+    return Object.defineProperty(new service(...args), INTERCEPTOR, { value: this.interceptor });
+  }
+
+  /** Declares an operation, and gives the function that calls it. */
+  operation(
+    definition: OperationDefinition & { toolExecution: 'pass-through' },
+  ): OperationFunction<ProposedCalls>;
+  operation<const Type extends AnswerType>(
+    definition: OperationDefinition & { returns: Type },
+  ): OperationFunction<AnswerOf<Type>>;
+  operation(definition: OperationDefinition): OperationFunction<string>;
+  operation(definition: OperationDefinition): OperationFunction<unknown> {
+    const { name } = definition;
+    this.runtime.whenLoaded((application) =>
+      application.addOperation({ name, where: `operation("${name}")`, options: definition }),
+    );
+    const find = ({ registry }: Application) => registry.operations.get(name)!;
+    const call =
+      (streams: boolean) =>
+      (input: AskInput, options: AskOptions = {}) =>
+        this.interceptor.call(name, find, { input, options, streams });
+    return Object.assign(call(false), { stream: call(true) }) as OperationFunction<unknown>;
+  }
+
+  /** What each operation may do. It opens no store. */
+  async catalogue(): Promise<Catalogue> {
+    return catalogueOf(await this.runtime.application());
+  }
+
+  /** Stops further steps, lets running tools finish, and closes the store and the providers. */
+  close(): Promise<void> {
+    return this.runtime.close();
+  }
+}

@@ -1,0 +1,127 @@
+import {
+  ProviderException,
+  type MaybePromise,
+  type ModelProvider,
+  type ModelReply,
+  type ModelRequest,
+  type ModelToolResult,
+  type ProviderFailure,
+  type ProviderFailureDetails,
+  type StopReason,
+  type TokenUsage,
+} from '#core';
+
+/** A call in a script. A string `input` is sent as it is, so it can be broken JSON. */
+export interface FakeCall {
+  readonly name: string;
+  readonly input?: unknown;
+  readonly id?: string;
+}
+
+/** A reply in a script. */
+export interface FakeReply {
+  /** A list is streamed piece by piece. */
+  readonly text?: string | readonly string[];
+  readonly calls?: readonly FakeCall[];
+  readonly stop?: StopReason;
+  readonly usage?: Partial<TokenUsage>;
+}
+
+/** Works out a reply from the request. It may throw, or wait. */
+export type FakeResponder = (request: ModelRequest) => MaybePromise<FakeReply | string>;
+
+const NO_TOKENS = {
+  inputTokens: 0,
+  outputTokens: 0,
+  cacheReadTokens: 0,
+  cacheWriteTokens: 0,
+  reasoningTokens: 0,
+};
+
+/** A scripted model for tests and demos. It plays its steps in order, and fails when it has none left. */
+export class FakeModel implements ModelProvider {
+  readonly residency = { local: true };
+  /** Every request so far. */
+  readonly requests: ModelRequest[] = [];
+
+  private readonly script: FakeResponder[] = [];
+  private fallback?: FakeResponder;
+  private unexpected = 0;
+  private callCount = 0;
+
+  /** Answers with text, or with an object as JSON. */
+  says(answer: string | object): this {
+    return this.replies({ text: typeof answer === 'string' ? answer : JSON.stringify(answer) });
+  }
+
+  /** Answers with text that streams in these pieces. */
+  streams(...pieces: string[]): this {
+    return this.replies({ text: pieces });
+  }
+
+  /** Calls one tool, or several in one batch. */
+  calls(name: string, input?: unknown): this;
+  calls(batch: readonly FakeCall[]): this;
+  calls(called: string | readonly FakeCall[], input?: unknown): this {
+    return this.replies({ calls: typeof called === 'string' ? [{ name: called, input }] : called });
+  }
+
+  /** Fails one request. A retryable failure uses up one step per attempt. */
+  fails(failure: ProviderFailure = 'unavailable', details?: ProviderFailureDetails): this {
+    return this.replies(() => {
+      throw new ProviderException(failure, details);
+    });
+  }
+
+  /** Adds any reply as the next step. */
+  replies(reply: FakeReply | FakeResponder): this {
+    this.script.push(typeof reply === 'function' ? reply : () => reply);
+    return this;
+  }
+
+  /** Answers every request that the script has no step for. */
+  otherwise(responder: FakeResponder): this {
+    this.fallback = responder;
+    return this;
+  }
+
+  /** The tool results that the latest request ended with. */
+  get lastResults(): readonly ModelToolResult[] {
+    const last = this.requests.at(-1)?.messages.at(-1);
+    return last?.role === 'tool' ? last.results : [];
+  }
+
+  /** Throws if a step was not played, or a request came that had none. */
+  assertDone(): void {
+    if (this.unexpected > 0)
+      throw new Error(`FakeModel got ${this.unexpected} unexpected request(s).`);
+    if (this.script.length > 0)
+      throw new Error(`FakeModel has ${this.script.length} step(s) left.`);
+  }
+
+  async generate(request: ModelRequest): Promise<ModelReply> {
+    this.requests.push(request);
+    const responder = this.script.shift() ?? this.fallback;
+    if (!responder) {
+      this.unexpected++;
+      const hint = `FakeModel got request ${this.requests.length}, and its script has no step for it.`;
+      throw new ProviderException('bad-request', { hint });
+    }
+
+    const scripted = await responder(request);
+    const reply: FakeReply = typeof scripted === 'string' ? { text: scripted } : scripted;
+    const pieces = [reply.text ?? []].flat();
+    for (const piece of pieces) request.onText?.(piece);
+    const calls = (reply.calls ?? []).map(({ name, input = {}, id }) => ({
+      id: id ?? `call_${++this.callCount}`,
+      name,
+      arguments: typeof input === 'string' ? input : JSON.stringify(input),
+    }));
+    return {
+      text: pieces.join(''),
+      calls,
+      stop: reply.stop ?? (calls.length > 0 ? 'calls' : 'end'),
+      usage: { ...NO_TOKENS, ...reply.usage },
+    };
+  }
+}
