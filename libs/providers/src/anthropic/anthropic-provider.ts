@@ -1,0 +1,73 @@
+import { Anthropic } from '@anthropic-ai/sdk';
+import type { ModelRequest } from '#core';
+import {
+  clientConnection,
+  ownConnection,
+  type ClientSettings,
+  type CreatingResource,
+} from '../sdk/connection.js';
+import {
+  checkClientOptions,
+  resolveEndpoint,
+  type SdkProviderOptions,
+  type Vendor,
+} from '../sdk/options.js';
+import { SdkProvider, type SdkBinding } from '../sdk/sdk-provider.js';
+import { anthropicApi } from '../wire/apis.js';
+
+/** The part of an `Anthropic` client that is used. */
+export interface AnthropicClient {
+  readonly baseURL: string;
+  readonly messages: CreatingResource;
+}
+
+/** Options of {@link AnthropicProvider}. */
+export type AnthropicProviderOptions = SdkProviderOptions<AnthropicClient>;
+
+const ANTHROPIC: Vendor = {
+  provider: 'AnthropicProvider',
+  baseURL: 'https://api.anthropic.com',
+  host: /^api\.anthropic\.com$/,
+  baseUrlVariable: 'ANTHROPIC_BASE_URL',
+  keyVariables: ['ANTHROPIC_API_KEY', 'ANTHROPIC_AUTH_TOKEN'],
+};
+
+/** A longer reply can outlast an idle connection, and the SDK refuses to wait for one. */
+const MAX_UNSTREAMED_TOKENS = 21_333;
+
+const mustStream = ({ providerOptions, maxTokens }: ModelRequest) =>
+  Number(providerOptions?.max_tokens ?? maxTokens) > MAX_UNSTREAMED_TOKENS;
+
+function createClient(settings: ClientSettings, ambient: boolean): Anthropic {
+  // The SDK's tracing can be made to record prompts, and it sends trace ids to the vendor.
+  const client = new Anthropic({ ...settings, openTelemetry: false, streamIdleTimeout: null });
+  // No option turns ANTHROPIC_CUSTOM_HEADERS off. If this field is ever renamed, this throws.
+  if (!ambient) Reflect.get(client, '_options').defaultHeaders = settings.defaultHeaders;
+  return client;
+}
+
+function connect(options: AnthropicProviderOptions) {
+  const { client } = options;
+  if (client) {
+    checkClientOptions(options, ANTHROPIC);
+    return { baseURL: client.baseURL, connection: clientConnection(client.messages) };
+  }
+  const endpoint = resolveEndpoint(options, ANTHROPIC);
+  const connection = ownConnection(endpoint, '/v1/messages', options.fetch, (settings) =>
+    createClient(settings, endpoint.ambient),
+  );
+  return { baseURL: endpoint.baseURL, connection };
+}
+
+function bind(options: AnthropicProviderOptions): SdkBinding {
+  const { baseURL, connection } = connect(options);
+  const firstParty = ANTHROPIC.host.test(new URL(baseURL).hostname);
+  return { api: anthropicApi, connection, firstParty, mustStream };
+}
+
+/** Anthropic's Messages API. */
+export class AnthropicProvider extends SdkProvider {
+  constructor(options: AnthropicProviderOptions = {}) {
+    super(options, bind(options));
+  }
+}

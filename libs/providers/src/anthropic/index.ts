@@ -1,0 +1,5 @@
+export {
+  AnthropicProvider,
+  type AnthropicClient,
+  type AnthropicProviderOptions,
+} from './anthropic-provider.js';

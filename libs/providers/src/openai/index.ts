@@ -1,0 +1,5 @@
+export {
+  OpenAiProvider,
+  type OpenAiClient,
+  type OpenAiProviderOptions,
+} from './openai-provider.js';

@@ -1,0 +1,85 @@
+import { OpenAI } from 'openai';
+import {
+  clientConnection,
+  ownConnection,
+  type ClientSettings,
+  type CreatingResource,
+} from '../sdk/connection.js';
+import {
+  checkClientOptions,
+  misconfigured,
+  resolveEndpoint,
+  type SdkProviderOptions,
+  type Vendor,
+} from '../sdk/options.js';
+import { SdkProvider, type SdkBinding } from '../sdk/sdk-provider.js';
+import { chatApi, responsesApi } from '../wire/apis.js';
+
+/** The part of an `OpenAI` or `AzureOpenAI` client that is used. */
+export interface OpenAiClient {
+  readonly baseURL: string;
+  readonly chat: { readonly completions: CreatingResource };
+  readonly responses: CreatingResource;
+}
+
+/** Options of {@link OpenAiProvider}. */
+export interface OpenAiProviderOptions extends SdkProviderOptions<OpenAiClient> {
+  /** `'responses'` by default for OpenAI itself, and `'chat'` for any other address. */
+  readonly api?: 'responses' | 'chat';
+}
+
+const OPENAI: Vendor = {
+  provider: 'OpenAiProvider',
+  baseURL: 'https://api.openai.com/v1',
+  host: /(^|\.)api\.openai\.com$/,
+  baseUrlVariable: 'OPENAI_BASE_URL',
+  keyVariables: ['OPENAI_API_KEY'],
+};
+
+const AZURE_HOST = /\.openai\.azure\.com$/;
+
+const APIS = {
+  responses: { api: responsesApi, path: '/responses' },
+  chat: { api: chatApi, path: '/chat/completions' },
+};
+
+/** A client that takes no credentials or headers from the environment. */
+class IsolatedOpenAI extends OpenAI {
+  constructor(settings: ClientSettings) {
+    super({ ...settings, organization: null, project: null, adminAPIKey: null });
+    this._options.defaultHeaders = settings.defaultHeaders;
+  }
+}
+
+function chooseApi(options: OpenAiProviderOptions, baseURL: string) {
+  const { hostname } = new URL(baseURL);
+  const official = OPENAI.host.test(hostname);
+  const name = options.api ?? (official ? 'responses' : 'chat');
+  if (!Object.hasOwn(APIS, name)) {
+    throw misconfigured(OPENAI.provider, 'api is not known.', "Use 'responses' or 'chat'.");
+  }
+  return { ...APIS[name], firstParty: official || AZURE_HOST.test(hostname) };
+}
+
+function bind(options: OpenAiProviderOptions): SdkBinding {
+  const { client } = options;
+  if (client) {
+    checkClientOptions(options, OPENAI);
+    const { api, firstParty } = chooseApi(options, client.baseURL);
+    const resource = api === chatApi ? client.chat.completions : client.responses;
+    return { api, firstParty, connection: clientConnection(resource) };
+  }
+  const endpoint = resolveEndpoint(options, OPENAI);
+  const { api, firstParty, path } = chooseApi(options, endpoint.baseURL);
+  const connection = ownConnection(endpoint, path, options.fetch, (settings) =>
+    endpoint.ambient ? new OpenAI(settings) : new IsolatedOpenAI(settings),
+  );
+  return { api, firstParty, connection };
+}
+
+/** OpenAI's Responses and Chat Completions APIs, and any server that is compatible with either. */
+export class OpenAiProvider extends SdkProvider {
+  constructor(options: OpenAiProviderOptions = {}) {
+    super(options, bind(options));
+  }
+}

@@ -1,0 +1,116 @@
+import { isJsonType } from '../http/response-reader.js';
+import { CALLER_SIGNAL, Transport } from '../http/transport.js';
+import type { Endpoint } from './options.js';
+
+/** An SDK client, reduced to posting a ready body. */
+export interface Connection {
+  /** Resolves to the reply's JSON text or value, or to an async iterable of its chunks. */
+  send(body: Buffer, stream: boolean, signal: AbortSignal): Promise<unknown>;
+  close?(): Promise<void>;
+}
+
+type SdkPromise = PromiseLike<unknown> & { asResponse(): Promise<Response> };
+
+/** An SDK resource. It is structural, so that a client from the SDK's other module format fits. */
+export interface CreatingResource {
+  create(body: never, options: { signal: AbortSignal; maxRetries: 0 }): SdkPromise;
+}
+
+interface RequestOptions {
+  body?: unknown;
+  fetchOptions?: unknown;
+}
+
+/** What the two SDKs' clients share. */
+interface SdkClient {
+  post(path: string, options: object): SdkPromise;
+  buildRequest(options: never, ...rest: never[]): Promise<{ req: object }>;
+}
+
+/** The run loop times requests. This only keeps the SDKs' ten minutes out of its way. */
+const SDK_TIMEOUT_MS = 60 * 60 * 1000;
+
+/** Stands in for the key of a server that has none. The header is removed before sending. */
+const NO_KEY = 'none';
+
+const JSON_HEADERS = { 'content-type': 'application/json' };
+
+/** A server may answer a request for a stream with plain JSON, above all with an error. */
+async function bodyOrStream(pending: SdkPromise): Promise<unknown> {
+  const response = await pending.asResponse();
+  return isJsonType(response.headers.get('content-type')) ? response.text() : pending;
+}
+
+/**
+ * Goes through a ready client's own method with an object body, which the clients for Azure,
+ * Bedrock and Vertex need in order to route a request.
+ */
+export function clientConnection(resource: CreatingResource): Connection {
+  return {
+    async send(body, stream, signal) {
+      const pending = resource.create(JSON.parse(body.toString()) as never, {
+        signal,
+        maxRetries: 0,
+      });
+      return stream ? bodyOrStream(pending) : pending;
+    },
+  };
+}
+
+/** The options that both SDKs are constructed with. */
+export type ClientSettings = ReturnType<typeof clientSettings>;
+
+function clientSettings(endpoint: Endpoint, fetch: typeof globalThis.fetch) {
+  return {
+    baseURL: endpoint.baseURL,
+    apiKey: endpoint.apiKey ?? NO_KEY,
+    defaultHeaders: endpoint.headers,
+    fetch,
+    fetchOptions: { redirect: 'manual' as const },
+    maxRetries: 0,
+    timeout: SDK_TIMEOUT_MS,
+    // The SDKs' logs quote requests and replies.
+    logLevel: 'off' as const,
+  };
+}
+
+/** Posts through a client of our own, over the built-in transport or the user's `fetch`. */
+export function ownConnection(
+  endpoint: Endpoint,
+  path: string,
+  userFetch: typeof fetch | undefined,
+  createClient: (settings: ClientSettings) => SdkClient,
+): Connection {
+  if (userFetch) {
+    const client = createClient(clientSettings(endpoint, userFetch));
+    return {
+      async send(body, stream, signal) {
+        const options = { body: body.toString(), headers: JSON_HEADERS, stream, signal };
+        const pending = client.post(path, options);
+        return stream ? bodyOrStream(pending) : pending;
+      },
+    };
+  }
+
+  const transport = new Transport();
+  const client = createClient(clientSettings(endpoint, transport.fetch as unknown as typeof fetch));
+  if (typeof endpoint.apiKey !== 'function') buildRequestOnce(client);
+  return {
+    async send(body, stream, signal) {
+      const fetchOptions = { [CALLER_SIGNAL]: signal };
+      const pending = client.post(path, { body, headers: JSON_HEADERS, stream, fetchOptions });
+      return stream ? bodyOrStream(pending) : (await pending.asResponse()).text();
+    },
+    close: () => transport.close(),
+  };
+}
+
+/** With a fixed key, requests differ only in body and signal, and building headers is slow. */
+function buildRequestOnce(client: SdkClient): void {
+  const build = client.buildRequest.bind(client);
+  let template: ReturnType<typeof build> | undefined;
+  client.buildRequest = async ({ body, fetchOptions, ...rest }: RequestOptions) => {
+    const built = await (template ??= build(rest as never));
+    return { ...built, req: { ...built.req, body, ...(fetchOptions as object) } };
+  };
+}

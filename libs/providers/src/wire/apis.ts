@@ -1,0 +1,50 @@
+import { parseAnthropicReply } from './anthropic/reply.js';
+import { encodeAnthropic } from './anthropic/request.js';
+import { AnthropicAccumulator } from './anthropic/stream.js';
+import { strictBudgetProblems } from './anthropic/strict-budget.js';
+import { parseChatReply } from './chat/reply.js';
+import { encodeChat } from './chat/request.js';
+import { ChatAccumulator } from './chat/stream.js';
+import { parseResponsesReply } from './responses/reply.js';
+import { encodeResponses } from './responses/request.js';
+import { ResponsesAccumulator } from './responses/stream.js';
+import { schemaProblems } from './schemas.js';
+import type { WireApi } from './wire-api.js';
+
+const MAX_CHAT_TOOLS = 128;
+
+/** OpenAI Chat Completions, and the servers that copy it. */
+export const chatApi: WireApi = {
+  optionalFields: {
+    store: /\bstore\b/,
+    stream_options: /stream_options/,
+    format: /response_format|json_schema/,
+  },
+  encode: encodeChat,
+  parse: parseChatReply,
+  accumulate: () => new ChatAccumulator(),
+  checkTools: (tools) => [
+    ...schemaProblems(tools, 'openai'),
+    ...(tools.length > MAX_CHAT_TOOLS
+      ? [`Chat Completions takes ${MAX_CHAT_TOOLS} tools per request, not ${tools.length}.`]
+      : []),
+  ],
+};
+
+/** OpenAI Responses. It stores by default, so `store: false` is never left out. */
+export const responsesApi: WireApi = {
+  optionalFields: { include: /\binclude\b/, format: /text\.format|json_schema/ },
+  encode: encodeResponses,
+  parse: parseResponsesReply,
+  accumulate: () => new ResponsesAccumulator(),
+  checkTools: (tools) => schemaProblems(tools, 'openai'),
+};
+
+/** Anthropic Messages. */
+export const anthropicApi: WireApi = {
+  optionalFields: { cache_control: /cache_control/, format: /output_config|output.format/ },
+  encode: encodeAnthropic,
+  parse: parseAnthropicReply,
+  accumulate: () => new AnthropicAccumulator(),
+  checkTools: (tools) => [...schemaProblems(tools, 'anthropic'), ...strictBudgetProblems(tools)],
+};

@@ -1,0 +1,112 @@
+import type {
+  AssistantMessage,
+  MessageAttachment,
+  ModelRequest,
+  ModelTool,
+  ModelToolCall,
+  ModelToolResult,
+  UserMessage,
+} from '#core';
+import { bodyEncoder } from '../body.js';
+import { replayArguments, replayName } from '../calls.js';
+import { listOf, type Fields } from '../json.js';
+import { isReasoningModel, planOutput } from '../openai-models.js';
+import { toolSchema } from '../schemas.js';
+import { attachmentName, attachmentUrl, isImage, transcriptEncoder } from '../transcript.js';
+import type { WireTarget } from '../wire-api.js';
+
+/** The `tools` field of a Responses request. `strict` is explicit, since it defaults to on. */
+export function responsesTools(tools: readonly ModelTool[]) {
+  return tools.map((tool) => ({
+    type: 'function' as const,
+    name: tool.name,
+    description: tool.description,
+    ...toolSchema(tool, 'openai'),
+  }));
+}
+
+/** The input items that answer a reply's calls. */
+export function responsesResults(results: readonly ModelToolResult[]) {
+  return results.map(({ callId, content }) => ({
+    type: 'function_call_output' as const,
+    call_id: callId,
+    output: content,
+  }));
+}
+
+const callItem = (call: ModelToolCall, id: string | undefined) => ({
+  type: 'function_call',
+  call_id: id ?? call.id,
+  name: replayName(call),
+  arguments: replayArguments(call),
+});
+
+const isReasoning = (item: Fields) => item.type === 'reasoning';
+
+/** A reply as input items. */
+export function responsesAssistant(
+  message: AssistantMessage,
+  ids: readonly string[] = [],
+): Fields[] {
+  const calls = message.calls.map((call, i) => callItem(call, ids[i]));
+  if (message.native === undefined) {
+    return message.text ? [{ role: 'assistant', content: message.text }, ...calls] : calls;
+  }
+  const output = listOf(message.native);
+  // Reasoning gives 400 with nothing after it, or when it only points at something unstored.
+  const items = output.slice(0, output.findLastIndex((item) => !isReasoning(item)) + 1);
+  const kept = items.filter(
+    (item) => !isReasoning(item) || item.encrypted_content || listOf(item.content).length > 0,
+  );
+  let next = 0;
+  return kept.map((item) => {
+    const replayed = item.type === 'function_call' ? { ...item, ...calls[next++] } : item;
+    // An item's id ties it to the reasoning before it.
+    return kept.length === items.length || isReasoning(item)
+      ? replayed
+      : { ...replayed, id: undefined };
+  });
+}
+
+function attachmentPart(attachment: MessageAttachment) {
+  const url = attachmentUrl(attachment);
+  if (isImage(attachment)) return { type: 'input_image', image_url: url, detail: 'auto' };
+  return 'url' in attachment
+    ? { type: 'input_file', file_url: url }
+    : { type: 'input_file', filename: attachmentName(attachment), file_data: url };
+}
+
+function user({ text, attachments }: UserMessage) {
+  const content = attachments?.length
+    ? [...attachments.map(attachmentPart), ...(text ? [{ type: 'input_text', text }] : [])]
+    : text;
+  return [{ role: 'user', content }];
+}
+
+const encodeTranscript = transcriptEncoder({
+  legalId: /^[\w-]{1,64}$/,
+  user,
+  assistant: responsesAssistant,
+  results: responsesResults,
+});
+const encodeBody = bodyEncoder('input', responsesTools);
+
+export function encodeResponses(request: ModelRequest, target: WireTarget): Buffer {
+  const { model, toolChoice } = request;
+  const { system, format } = planOutput(request, target);
+  const fields: Fields = {
+    model,
+    instructions: system || undefined,
+    store: false,
+    tool_choice:
+      typeof toolChoice === 'object' ? { type: 'function', name: toolChoice.tool } : toolChoice,
+    text: format && { format: { type: 'json_schema', ...format } },
+    max_output_tokens: request.maxTokens,
+    stream: target.stream || undefined,
+  };
+  // OpenAI returns it unasked; other hosts of its models may not.
+  if (isReasoningModel(model) && !target.without.includes('include')) {
+    fields.include = ['reasoning.encrypted_content'];
+  }
+  return encodeBody(request, fields, encodeTranscript(request.messages));
+}

@@ -1,0 +1,66 @@
+import type {
+  AssistantMessage,
+  MessageAttachment,
+  ModelMessage,
+  ModelToolResult,
+  UserMessage,
+} from '#core';
+import { CallIds } from './calls.js';
+import { toWireJson } from './json.js';
+
+/** How one API writes each kind of message. A message becomes any number of list items. */
+export interface TranscriptFormat {
+  readonly legalId: RegExp;
+  user(message: UserMessage): unknown[];
+  /** `ids` are the wire ids of the message's calls. */
+  assistant(message: AssistantMessage, ids: readonly string[]): unknown[];
+  results(results: readonly ModelToolResult[]): unknown[];
+}
+
+const COMMA = Buffer.from(',');
+
+/** Encodes transcripts as the inside of a JSON array, and each message only once. */
+export function transcriptEncoder(format: TranscriptFormat) {
+  const cache = new WeakMap<ModelMessage, { ids: readonly string[]; bytes: Buffer }>();
+
+  function items(message: ModelMessage, ids: readonly string[]): unknown[] {
+    if (message.role === 'user') return format.user(message);
+    if (message.role === 'assistant') return format.assistant(message, ids);
+    return format.results(
+      message.results.map((result, i) => ({ ...result, callId: ids[i] ?? result.callId })),
+    );
+  }
+
+  return (messages: readonly ModelMessage[], first?: unknown): Buffer[] => {
+    const parts: Buffer[] = first === undefined ? [] : [Buffer.from(toWireJson(first))];
+    const callIds = new CallIds(format.legalId);
+    let ids: readonly string[] = [];
+    for (const message of messages) {
+      if (message.role !== 'tool')
+        ids = message.role === 'user' ? [] : callIds.assign(message.calls);
+      let entry = cache.get(message);
+      // Trimming the history can change which ids are repeats.
+      if (!entry || ids.some((id, i) => id !== entry?.ids[i])) {
+        entry = { ids, bytes: Buffer.from(toWireJson(items(message, ids)).slice(1, -1)) };
+        cache.set(message, entry);
+      }
+      if (entry.bytes.length === 0) continue;
+      if (parts.length > 0) parts.push(COMMA);
+      parts.push(entry.bytes);
+    }
+    return parts;
+  };
+}
+
+export const isImage = (attachment: MessageAttachment) => attachment.mediaType.startsWith('image/');
+
+/** The attachment's URL, or its content as a data URL. */
+export function attachmentUrl(attachment: MessageAttachment): string {
+  return 'url' in attachment
+    ? attachment.url
+    : `data:${attachment.mediaType};base64,${attachment.data}`;
+}
+
+/** OpenAI refuses file content that has no name. */
+export const attachmentName = (attachment: MessageAttachment) =>
+  attachment.filename ?? 'document.pdf';

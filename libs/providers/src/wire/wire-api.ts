@@ -1,0 +1,31 @@
+import type { ModelReply, ModelRequest, ModelTool } from '#core';
+
+/** Builds one reply from the chunk objects that an SDK's stream yields. */
+export interface ReplyAccumulator {
+  /** Takes the next chunk, and returns the visible text that it adds. */
+  push(chunk: unknown): string;
+  /** Throws a `ProviderException` unless the stream reached its terminal event. */
+  finish(): ModelReply;
+}
+
+/** What the adapter knows about the server that a request is for. */
+export interface WireTarget {
+  readonly stream: boolean;
+  /** The vendor's own service, as opposed to a compatible server. */
+  readonly firstParty: boolean;
+  /** Overrides the choice between native structured output and asking in the prompt. */
+  readonly structuredOutput?: 'native' | 'prompt';
+  /** Those of the API's `optionalFields` that this server refuses. */
+  readonly without: readonly string[];
+}
+
+/** One wire API, as pure functions. */
+export interface WireApi {
+  /** Fields that some servers refuse and a request can do without, by how errors name them. */
+  readonly optionalFields: Readonly<Record<string, RegExp>>;
+  /** The request body as UTF-8 JSON. */
+  encode(request: ModelRequest, target: WireTarget): Buffer;
+  parse(body: unknown): ModelReply;
+  accumulate(): ReplyAccumulator;
+  checkTools(tools: readonly ModelTool[]): string[];
+}
