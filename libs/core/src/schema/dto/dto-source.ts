@@ -1,0 +1,92 @@
+import type { Class } from '../../types.js';
+import { SchemaError, type SchemaProblem } from '../schema-error.js';
+import type { Source } from '../source.js';
+import { FUNCTION_REQUEST } from './decorators.js';
+import { planField } from './field-plan.js';
+import { instantiate } from './instantiate.js';
+import { isHidden, readFields } from './metadata.js';
+import type { DtoPlan, ValuePlan } from './plan.js';
+import { toJsonSchema } from './to-json-schema.js';
+
+/** Compiles a DTO class, or an array of it. */
+export function dtoSource(type: Class, asList = false): Source {
+  const planner = new Planner();
+  const item: ValuePlan = { form: 'dto', dto: planner.plan(type), keywords: {}, nullable: false };
+  if (planner.problems.length > 0) throw new SchemaError(planner.problems);
+  const plan: ValuePlan = asList
+    ? { form: 'list', items: item, asSet: false, keywords: {}, nullable: false }
+    : item;
+  return {
+    name: asList ? `${type.name}List` : type.name,
+    schema: toJsonSchema(plan),
+    finish: (value) => instantiate(plan, value),
+  };
+}
+
+class Planner {
+  readonly problems: SchemaProblem[] = [];
+  private readonly plans = new Map<Class, DtoPlan>();
+
+  /** `tag` names the discriminator, when the class is a member of a union. */
+  plan(type: Class, tag?: string): DtoPlan {
+    const known = this.plans.get(type);
+    if (known) return known;
+    const plan: DtoPlan = { type, fields: [] };
+    this.plans.set(type, plan);
+
+    const fields = readFields(type);
+    const sample = this.sample(type);
+    if (!sample) return plan;
+    for (const metadata of fields) {
+      const field = planField(metadata, sample, {
+        where: `${type.name}.${metadata.property}`,
+        hasTransform: metadata.transforms.length > 0,
+        planDto: (nested, nestedTag) => this.plan(nested, nestedTag),
+        report: (problem) => this.problems.push(problem),
+      });
+      plan.fields.push(field);
+    }
+    this.findUndeclared(plan, sample, tag);
+    return plan;
+  }
+
+  private sample(type: Class): Record<string, unknown> | undefined {
+    try {
+      return new type() as Record<string, unknown>;
+    } catch {
+      this.problems.push({
+        problem: `The constructor of ${type.name} throws when it is called with no arguments.`,
+        remedy: 'Give the class a constructor that needs none.',
+      });
+      return undefined;
+    }
+  }
+
+  /** A field with no decorator and no value would silently be undefined in the tool. */
+  private findUndeclared(
+    { type, fields }: DtoPlan,
+    sample: Record<string, unknown>,
+    tag?: string,
+  ): void {
+    const declared = new Set(fields.map(({ metadata }) => metadata.property));
+    const undeclared = Object.keys(sample).filter(
+      (key) =>
+        sample[key] === undefined && key !== tag && !declared.has(key) && !isHidden(type, key),
+    );
+    for (const key of undeclared) {
+      this.problems.push({
+        problem: `The type of ${type.name}.${key} cannot be known, because nothing declares the field.`,
+        remedy:
+          'Add @FunctionParameter() or a validator to it, or @Exclude() to hide it from the model.',
+      });
+    }
+    const isEmpty = fields.length === 0 && undeclared.length === 0;
+    if (isEmpty && !Reflect.hasMetadata(FUNCTION_REQUEST, type) && tag === undefined) {
+      this.problems.push({
+        problem: `The class ${type.name} declares no fields.`,
+        remedy:
+          'Add @FunctionParameter() to each field, or @FunctionRequest() to a class that has none.',
+      });
+    }
+  }
+}

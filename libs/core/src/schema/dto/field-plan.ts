@@ -1,0 +1,98 @@
+import type { Class } from '../../types.js';
+import { Check } from './checks.js';
+import { isConstantDefault } from './constant-default.js';
+import type { ParameterValueOptions } from './decorators.js';
+import type { FieldMetadata } from './metadata.js';
+import type { FieldPlan, ValuePlan } from './plan.js';
+import { ruleOf } from './rules.js';
+import { planValue, type Clues, type PlanContext } from './value-plan.js';
+
+/** `sample` is a fresh instance, which shows what the initialisers set. */
+export function planField(
+  metadata: FieldMetadata,
+  sample: Record<string, unknown>,
+  context: PlanContext,
+): FieldPlan {
+  const { property, options, api, conditions } = metadata;
+  const checks = metadata.validators.flatMap((validation) => Check.allOf(validation));
+  const initial = sample[property];
+  const value = planValue(gatherClues(metadata, checks, sample), context);
+
+  // An initial value that the validators refuse, such as '' with @IsNotEmpty(), is no default.
+  const hasDefault =
+    initial !== undefined &&
+    checks.every((check) => !isTimeless(check) || check.passes(sample, initial));
+  const isUnchecked = checks.length === 0 || conditions.length > 0;
+  const isOptional =
+    hasDefault || conditions.length > 0 || (api?.required === false && isUnchecked);
+  const required = options.required ?? !isOptional;
+  const nullable =
+    options.nullable ??
+    (isUnchecked && (api?.nullable ?? isNullableUnion(metadata, value, initial)));
+  const showsDefault =
+    hasDefault &&
+    !required &&
+    isConstantDefault(sample.constructor as Class, property, initial, 'enum' in value.keywords);
+  return {
+    metadata,
+    checks,
+    required,
+    value: { ...value, nullable },
+    constantDefault: showsDefault ? initial : undefined,
+  };
+}
+
+/** Whether a check gives the same verdict in every process, with no side effects. */
+function isTimeless({ isBuiltIn, validation }: Check): boolean {
+  return isBuiltIn && !['minDate', 'maxDate'].includes(validation.name ?? '');
+}
+
+/**
+ * Spots `@IsOptional() note: string | null`. The compiler records such a union as `Object`, as it
+ * may also do for an imported enum, an interface or a field with no annotation.
+ */
+function isNullableUnion(metadata: FieldMetadata, value: ValuePlan, initial: unknown): boolean {
+  const isAmbiguous = 'enum' in value.keywords || value.keywords.type === 'object';
+  return (
+    initial === null ||
+    (metadata.conditions.length > 0 &&
+      (metadata.designType as Class | undefined)?.name === 'Object' &&
+      initial === undefined &&
+      value.form === 'plain' &&
+      !isAmbiguous)
+  );
+}
+
+function gatherClues(metadata: FieldMetadata, checks: readonly Check[], sample: object): Clues {
+  const { options, api, designType, typeDecorator, transforms, property } = metadata;
+  const typed = typeDecorator?.typeFunction?.({ newObject: sample, object: {}, property });
+  // Validators judge what a transform returns, so they say nothing of a type given for its input.
+  const describing = transforms.length > 0 && options.type ? [] : checks;
+  const rules = describing.map((check) => ({
+    ...ruleOf(check.validation, () => check.defaultMessage(sample, undefined)),
+    name: check.validation.name ?? '',
+    each: check.validation.each,
+  }));
+  const documentedEnum = rules.some(({ values }) => values)
+    ? undefined
+    : (api?.enum ?? api?.items?.enum);
+  return {
+    options: {
+      description: api?.description,
+      enum: typeof documentedEnum === 'function' ? documentedEnum() : documentedEnum,
+      ...options,
+    } as ParameterValueOptions,
+    rules,
+    hints: hintsOf(metadata, typed),
+    itemHints: [typed, api?.type],
+    union: typeDecorator,
+  };
+}
+
+/** On a collection, `@Type()` names the type of the items and not of the field. */
+function hintsOf({ designType, api }: FieldMetadata, typed: unknown): unknown[] {
+  const isCollection = ['Array', 'Set', 'Map'].includes(
+    (designType as Class | undefined)?.name ?? '',
+  );
+  return isCollection ? [designType] : [api?.isArray && 'array', typed, designType, api?.type];
+}

@@ -1,0 +1,37 @@
+import type { JsonSchema } from '../../types.js';
+import { isRecord, listOf, propertiesOf, resolvePointer } from './nodes.js';
+
+const COMFORTABLE_LEVELS = 4;
+
+/** One warning, naming the deepest field, if objects nest deeper than models fill in reliably. */
+export function nestingWarnings(root: JsonSchema): string[] {
+  const known = new Map<unknown, readonly string[]>();
+
+  function deepestPath(node: unknown): readonly string[] {
+    if (!isRecord(node)) return [];
+    const found = known.get(node);
+    if (found) return found;
+    known.set(node, []);
+    const unnamed = [
+      typeof node.$ref === 'string' && resolvePointer(root, node.$ref),
+      node.items,
+      node.additionalProperties,
+      ...listOf(node.anyOf),
+      ...listOf(node.oneOf),
+      ...listOf(node.allOf),
+    ];
+    const deepest = [
+      ...Object.entries(propertiesOf(node)).map(([name, field]) => [name, ...deepestPath(field)]),
+      ...unnamed.map(deepestPath),
+    ].reduce((longest, path) => (path.length > longest.length ? path : longest));
+    known.set(node, deepest);
+    return deepest;
+  }
+
+  const path = deepestPath(root);
+  if (path.length <= COMFORTABLE_LEVELS) return [];
+  return [
+    `The field "${path.join('.')}" is nested ${path.length} levels deep. Models fill in flat ` +
+      `parameters more reliably; keep to ${COMFORTABLE_LEVELS} levels or fewer.`,
+  ];
+}
