@@ -54,7 +54,8 @@ function chat(body): WireView {
       demand(message.tool_calls?.length !== 0, 'tool_calls is empty');
       demand(message.content != null || message.tool_calls, 'assistant message is empty');
       const calls = (message.tool_calls ?? []).map((call) => ({ id: call.id, ...call.function }));
-      for (const call of calls) demand(call.id?.length <= 40, 'call id is too long');
+      for (const call of calls)
+        demand(call.id?.length <= 40 || !body.model.startsWith('gpt-'), 'call id is too long');
       messages.push({ role: 'assistant', text: textOf(message.content), calls });
     }
   }
@@ -95,7 +96,10 @@ function responses(body): WireView {
         next?.role === 'assistant' || ['function_call', 'reasoning'].includes(next?.type),
         'reasoning was provided without its following item',
       );
-      demand(body.store !== false || item.encrypted_content, 'reasoning item is not stored');
+      demand(
+        body.store !== false || item.encrypted_content || item.content?.length,
+        'reasoning item is not stored',
+      );
       reasoning.add(item.id);
     } else if (item.type === 'function_call') {
       demand(item.call_id?.length <= 64, 'call id is too long');

@@ -106,7 +106,7 @@ export class ResponseReader implements Dispatcher.DispatchHandler {
   onResponseError(_controller: unknown, error: Error): void {
     this.finish();
     if (this.stream) this.stream.destroy(error);
-    else this.reject(error);
+    else this.reject(new TypeError('fetch failed', { cause: error }));
   }
 
   private finish(): void {

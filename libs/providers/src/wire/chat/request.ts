@@ -9,7 +9,7 @@ import {
 import { bodyEncoder } from '../body.js';
 import { replayArguments, replayName } from '../calls.js';
 import { fieldsOf, listOf, type Fields } from '../json.js';
-import { isReasoningModel, planOutput } from '../openai-models.js';
+import { isOpenAiModel, isReasoningModel, planOutput } from '../openai-models.js';
 import { toolSchema } from '../schemas.js';
 import { attachmentName, attachmentUrl, isImage, transcriptEncoder } from '../transcript.js';
 import type { WireTarget } from '../wire-api.js';
@@ -73,14 +73,16 @@ function user({ text, attachments }: UserMessage) {
   return [{ role: 'user', content }];
 }
 
-const transcriptWith = (standIns: StandIns) =>
+// Other services issue ids longer than OpenAI takes, and their reasoning may refer to them.
+const transcriptWith = (standIns: StandIns, legalId = /^[!-~]{1,128}$/) =>
   transcriptEncoder({
-    legalId: /^[!-~]{1,40}$/,
+    legalId,
     user,
     assistant: (message, ids) => chatAssistant(message, ids, standIns),
     results: chatResults,
   });
 
+const openAiTranscript = transcriptWith({}, /^[!-~]{1,40}$/);
 const plainTranscript = transcriptWith({});
 const deepSeekTranscript = transcriptWith({ message: { reasoning_content: '' } });
 const geminiTranscript = transcriptWith({
@@ -89,7 +91,8 @@ const geminiTranscript = transcriptWith({
   },
 });
 
-function transcriptFor(model: string) {
+function transcriptFor(model: string, target: WireTarget) {
+  if (target.firstParty || isOpenAiModel(model)) return openAiTranscript;
   if (model.startsWith('deepseek-v') || /^deepseek-(chat|reasoner)$/.test(model)) {
     return deepSeekTranscript;
   }
@@ -118,5 +121,5 @@ export function encodeChat(request: ModelRequest, target: WireTarget): Buffer {
     if (!target.without.includes('stream_options')) fields.stream_options = { include_usage: true };
   }
   const first = system ? { role: 'system', content: system } : undefined;
-  return encodeBody(request, fields, transcriptFor(model)(request.messages, first));
+  return encodeBody(request, fields, transcriptFor(model, target)(request.messages, first));
 }

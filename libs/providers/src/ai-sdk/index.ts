@@ -1,0 +1,1 @@
+export { AiSdkProvider, type AiSdkProviderOptions } from './ai-sdk-provider.js';
