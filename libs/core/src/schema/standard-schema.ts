@@ -12,7 +12,7 @@ export function isStandardSchema(type: unknown): type is StandardSchemaV1 {
 export function standardSource(type: StandardSchemaV1): Source {
   const standard = type['~standard'];
   // A library reports a computed default, such as a fresh id, as if it were a constant.
-  const schema = normalize(toJsonSchema(standard), { closesEmpty: true, dropsDefaults: true });
+  const schema = normalize(toJsonSchema(standard), { closesNested: true, dropsDefaults: true });
   return {
     schema,
     finish(value) {

@@ -136,11 +136,18 @@ class Conversion {
 
   private fields(node: JsonSchema, path: string): Draft {
     const rest = node.additionalProperties ?? node.unevaluatedProperties;
-    if (node.patternProperties || (rest !== false && (rest !== undefined || !node.properties))) {
+    const listed = propertiesOf(node);
+    const required = new Set(listOf<string>(node.required));
+    // An object that lists fields and says nothing of others can be narrowed to those fields.
+    const isClosable = rest === false || (rest === undefined && Object.keys(listed).length > 0);
+    if (
+      node.patternProperties ||
+      !isClosable ||
+      [...required].some((name) => !Object.hasOwn(listed, name))
+    ) {
       refuse(path, 'is a map or takes fields that it does not list');
     }
-    const required = new Set(listOf<string>(node.required));
-    const fields = Object.entries(propertiesOf(node)).filter(([, field]) => field !== false);
+    const fields = Object.entries(listed).filter(([, field]) => field !== false);
     const names = fields.map(([name]) => name);
     const properties = fields.map(([name, field]) => {
       const strict = this.convert(field, path === '' ? name : `${path}.${name}`);

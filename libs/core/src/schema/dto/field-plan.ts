@@ -64,7 +64,7 @@ function isNullableUnion(metadata: FieldMetadata, value: ValuePlan, initial: unk
 }
 
 function gatherClues(metadata: FieldMetadata, checks: readonly Check[], sample: object): Clues {
-  const { options, api, designType, typeDecorator, transforms, property } = metadata;
+  const { options, api, typeDecorator, transforms, property } = metadata;
   const typed = typeDecorator?.typeFunction?.({ newObject: sample, object: {}, property });
   // Validators judge what a transform returns, so they say nothing of a type given for its input.
   const describing = transforms.length > 0 && options.type ? [] : checks;

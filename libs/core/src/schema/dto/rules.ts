@@ -1,5 +1,6 @@
 import * as classValidator from 'class-validator';
 import type { JsonSchema } from '../../types.js';
+import { listOf } from '../json-schema/nodes.js';
 import type { Validation } from './metadata.js';
 
 export type Kind = 'string' | 'number' | 'integer' | 'boolean' | 'date' | 'array' | 'object';
@@ -97,9 +98,9 @@ export function isInline(constraintCls: { readonly name: string }): boolean {
 /** `message` gives the validator's own words, for those that have no translation. */
 export function ruleOf(validation: Validation, message: () => string): Rule {
   if (!isBuiltIn(validation) || validation.validateIf) return {};
-  const { name = '', constraints = [] } = validation;
+  const { name = '', constraints } = validation;
   return (
-    RULES[name]?.(constraints) ?? {
+    RULES[name]?.(listOf(constraints)) ?? {
       ...(!NOT_FOR_STRINGS.test(name) && { kind: 'string' }),
       note: `${message().replace(/^./, (first) => first.toUpperCase())}.`,
     }

@@ -5,7 +5,7 @@ import type { References } from './references.js';
 /**
  * What a node is to the value it describes:
  * - `whole`: the full description, so unknown fields can be refused here;
- * - `test`: a condition such as `if` or `not`, whose meaning closing would change;
+ * - `test`: left as written, like a condition such as `if`, whose meaning closing would change;
  * - a list: one part of a description, with the fields that other parts describe too.
  */
 export type Role = 'whole' | 'test' | readonly string[];
@@ -40,7 +40,6 @@ export function roleOfChild(role: Role, keyword: string, name = ''): Role {
 export function planClosing(
   node: JsonSchema,
   references: References,
-  closesEmpty: boolean,
 ): { additions: Draft; role: Role } {
   const parts = [...collectParts(node, references, new Set())].slice(1);
   const routes = [node.$ref, node.anyOf, node.oneOf, ...listOf(node.allOf)].filter(Boolean);
@@ -58,7 +57,7 @@ export function planClosing(
     node.unevaluatedProperties !== undefined ||
     parts.some((part) => part.additionalProperties ?? part.unevaluatedProperties);
   const hasPatterns = all.some((part) => part.patternProperties);
-  const isFreeForm = names.length === 0 && !hasPatterns && !(closesEmpty && node.properties);
+  const isFreeForm = names.length === 0 && !hasPatterns && !node.properties;
   if (isDecided || isFreeForm) return { additions: {}, role };
 
   // A field that is required but never described must stay possible.

@@ -10,13 +10,13 @@ import { upgrade } from './upgrade.js';
 const MAX_NESTING = 100;
 
 export interface NormalizeOptions {
-  /** Whether a nested `properties: {}` means no fields. Hand-written schemas mean any by it. */
-  readonly closesEmpty?: boolean;
+  /** Whether nested objects refuse unknown fields too, and not only the root. */
+  readonly closesNested?: boolean;
   readonly dropsDefaults?: boolean;
 }
 
 /**
- * Copies a JSON Schema as draft 2020-12, with unknown fields refused wherever it lists fields and
+ * Copies a JSON Schema as draft 2020-12, with unknown fields refused where it lists fields and
  * says nothing of others, and with every definition under `$defs`. Throws if it is broken.
  */
 export function normalize(schema: JsonSchema, options: NormalizeOptions = {}): JsonSchema {
@@ -53,15 +53,16 @@ class Normalizer {
       const problem = `The JSON Schema contains itself or is over ${MAX_NESTING} levels deep.`;
       throw new SchemaError([{ problem, remedy: 'Use "$ref" for recursion.' }]);
     }
-    const closesEmpty = given === this.root || this.options.closesEmpty === true;
     const { additions, role } =
       givenRole === 'whole'
-        ? planClosing(given, this.references, closesEmpty)
+        ? planClosing(given, this.references)
         : { additions: {}, role: givenRole };
     const node = mapSubschemas({ ...upgrade(given), ...additions }, (child, keyword, name) =>
       this.visit(
         child,
-        roleOfChild(role, keyword, name),
+        this.options.closesNested || appliesInPlace(keyword)
+          ? roleOfChild(role, keyword, name)
+          : 'test',
         name === undefined ? `${at}/${keyword}` : `${at}/${keyword}/${name}`,
         depth + 1,
       ),
