@@ -11,6 +11,7 @@ const FOLDERS = { chat: 'openai-chat', responses: 'openai-responses', anthropic:
 /** Recordings whose responses are checked but whose follow-up requests are not compared, and why. */
 const NO_FOLLOW_UP: [RegExp, string][] = [
   [/llm-tools-streaming-variant/, 'its requests come from other fixtures'],
+  [/previous-response-id-seed/, 'its requests point at stored responses and hold no calls'],
 ];
 
 const recordings = Object.entries(FOLDERS).flatMap(([api, folder]) =>
@@ -76,32 +77,19 @@ describe.each(recordings)('$api $name', ({ api, name, exchanges }) => {
       const followUp = NO_FOLLOW_UP.some(([pattern]) => pattern.test(name))
         ? undefined
         : exchanges[i + 1]?.request;
-      const upstream =
-        followUp &&
-        replayedIn(
-          api,
-          followUp,
-          reply.calls.map(({ id }) => id),
-        );
+      const ids = reply.calls.map(({ id }) => id);
+      const upstream = followUp && ids.length > 0 ? replayedIn(api, followUp, ids) : undefined;
       const turn = exchange(reply);
       upstream?.forEach(({ result }, n) => (turn[1].results[n].content = result));
 
       server.reply('ok');
       const messages = [user('Hi'), ...turn, user('Go on')];
       await providers[api].generate(modelRequest(api, { model: recorded.request.model, messages }));
-      const { raw, body } = server.requests.at(-1);
+      const { raw, body, messages: view } = server.requests.at(-1);
       const lost = opaqueValues(recorded).filter((value) => !raw.includes(JSON.stringify(value)));
-      ours.push({
-        lost,
-        calls:
-          upstream &&
-          replayedIn(
-            api,
-            body,
-            upstream.map(({ id }) => id),
-          ),
-      });
-      theirs.push({ lost: [], calls: upstream });
+      const sentIds = view.flatMap((message) => message.calls ?? []).map(({ id }) => id);
+      ours.push({ lost, ids: sentIds, calls: upstream && replayedIn(api, body, ids) });
+      theirs.push({ lost: [], ids, calls: upstream });
     }
     expect(ours).toEqual(theirs);
   });

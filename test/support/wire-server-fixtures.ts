@@ -35,7 +35,7 @@ export function modelRequest(api: WireApiName, overrides = {}) {
 }
 
 /** A reply as stored history, followed by a result for each of its calls. */
-export function exchange({ text = '', calls = [], native = undefined }, overrides = {}) {
+export function exchange({ text = '', calls = [], native }, overrides = {}) {
   const stored = JSON.parse(JSON.stringify({ role: 'assistant', text, calls, native }));
   const results = calls.map(({ id }, i) => ({
     callId: id,

@@ -122,32 +122,31 @@ export function opaqueValues({ stream, response }): string[] {
 
 const resultText = (content) => (typeof content === 'string' && content) || JSON.stringify(content);
 
-/** The calls with these ids in a request, each with its result; undefined unless all are there. */
+const answeredId = (item) =>
+  item.tool_call_id ?? item.tool_use_id ?? (item.output === undefined ? undefined : item.call_id);
+
+/**
+ * The calls with these ids in a request, each with its result. A recording client may have
+ * rewritten the ids, and then they are the request's last calls.
+ */
 export function replayedIn(api, request, ids: string[]) {
-  const history = request.messages ?? request.input;
-  if (ids.length === 0 || !Array.isArray(history)) return undefined;
-  const items = history.flatMap((item) => [
+  const items = (request.messages ?? request.input).flatMap((item) => [
     item,
     ...(item.tool_calls ?? []),
     ...(api === 'anthropic' ? [item.content].flat() : []),
   ]);
-  const found = ids.map((id) => {
+  const answered = items.map(answeredId).filter(Boolean);
+  const wanted = ids.every((id) => answered.includes(id)) ? ids : answered.slice(-ids.length);
+  return wanted.map((id) => {
     const call = items.findLast(
       (item) => (item.call_id ?? item.id) === id && (item.function ?? item).name,
     );
-    const answer = items.findLast(
-      (item) =>
-        (item.tool_call_id ?? item.tool_use_id ?? (item.output !== undefined && item.call_id)) ===
-        id,
-    );
-    if (!call || !answer) return undefined;
+    const answer = items.findLast((item) => answeredId(item) === id);
     const { name, arguments: args, input } = call.function ?? call;
     return {
-      id,
       name,
       input: input ?? parse(args),
       result: resultText(answer.output ?? answer.content),
     };
   });
-  return found.includes(undefined) ? undefined : found;
 }

@@ -112,8 +112,13 @@ describe.each(WIRE_APIS)('%s', (api) => {
     const silent = await provider.generate(modelRequest(api));
     expect(silent).toMatchObject({ text: '', stop: 'end' });
     const messages = [
-      ...[user(''), ...exchange({}), user('a'), ...exchange(silent), user('b')],
-      ...[...exchange({ text: '\n\n', calls: [call('a')] }), user('c')],
+      user(''),
+      ...exchange({}),
+      user('a'),
+      ...exchange(silent),
+      user('b'),
+      ...exchange({ text: '\n\n', calls: [call('a')] }),
+      user('c'),
     ];
     const roles = (await send({ system: '', messages })).messages.map(({ role }) => role);
     expect(roles).toEqual(['user', 'user', 'user', 'assistant', 'tool', 'user']);

@@ -28,9 +28,13 @@ async function sent(api, overrides = {}, provider = server.provider(api)) {
 describe.each(WIRE_APIS)('%s', (api) => {
   test('nothing from the environment goes to a custom baseURL', async () => {
     environment({
-      ...{ OPENAI_API_KEY: 'ambient', OPENAI_ADMIN_KEY: 'ambient', OPENAI_ORG_ID: 'ambient' },
-      ...{ OPENAI_PROJECT_ID: 'ambient', OPENAI_CUSTOM_HEADERS: 'x-token: ambient' },
-      ...{ ANTHROPIC_API_KEY: 'ambient', ANTHROPIC_AUTH_TOKEN: 'ambient' },
+      OPENAI_API_KEY: 'ambient',
+      OPENAI_ADMIN_KEY: 'ambient',
+      OPENAI_ORG_ID: 'ambient',
+      OPENAI_PROJECT_ID: 'ambient',
+      OPENAI_CUSTOM_HEADERS: 'x-token: ambient',
+      ANTHROPIC_API_KEY: 'ambient',
+      ANTHROPIC_AUTH_TOKEN: 'ambient',
       ANTHROPIC_CUSTOM_HEADERS: 'x-token: ambient',
     });
     const { headers } = await sent(
@@ -196,7 +200,9 @@ test('limits per request are checked at start-up', async () => {
     expect.stringContaining('128'),
   ]);
 
-  const wide = object(Object.fromEntries([...'abcde'].map((name) => [name, { type: 'string' }])));
+  const wide = object(
+    Object.fromEntries('abcde'.split('').map((name) => [name, { type: 'string' }])),
+  );
   const request = await sent('anthropic', {
     tools: tools(20, { strict: true }),
     output: { name: 'a', schema: wide },

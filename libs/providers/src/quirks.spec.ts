@@ -18,7 +18,7 @@ function harness(api) {
   return {
     whole: (body) => generate({ status: 200, body }),
     stream: (...events) => generate({ events }, { onText() {} }),
-    async replay(reply, overrides = {}) {
+    replay: async (reply, overrides = {}) => {
       await generate('ok', {
         system: '',
         messages: [user('Hi'), ...exchange(reply)],
@@ -74,9 +74,14 @@ describe('Chat Completions', () => {
       delta({ reasoning_details: [{ type: 'reasoning.text', index: 0, ...fields }] });
     const extra_content = { google: { thought_signature: 'g' } };
     const reply = await stream(
-      ...[delta({ reasoning_content: 'one ' }), delta({ reasoning_content: 'two' })],
-      ...[detail({ text: 'a' }), detail({ text: 'b' }), detail({ signature: 's' })],
-      ...[piece(0, 'a', 'f', '{}'), piece(1, 'b', 'f', '{}', { extra_content }), stop],
+      delta({ reasoning_content: 'one ' }),
+      delta({ reasoning_content: 'two' }),
+      detail({ text: 'a' }),
+      detail({ text: 'b' }),
+      detail({ signature: 's' }),
+      piece(0, 'a', 'f', '{}'),
+      piece(1, 'b', 'f', '{}', { extra_content }),
+      stop,
     );
     const [message] = await replay(reply);
     expect(message.reasoning_content).toBe('one two');

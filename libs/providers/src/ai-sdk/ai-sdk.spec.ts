@@ -23,7 +23,7 @@ const server = createServer((request, response) => {
   });
 });
 await once(server.listen(0, '127.0.0.1'), 'listening');
-afterAll(() => void server.close().closeAllConnections());
+afterAll(() => server.close().closeAllConnections());
 
 const google = createGoogleGenerativeAI({
   apiKey: 'k',

@@ -3,7 +3,6 @@ import type {
   LanguageModelV4GenerateResult,
   LanguageModelV4Reasoning,
   LanguageModelV4StreamPart,
-  LanguageModelV4Text,
 } from '@ai-sdk/provider';
 import { ProviderException, type ModelReply, type ModelToolCall } from '#core';
 import { readCall } from '../wire/calls.js';
@@ -56,7 +55,10 @@ export async function readParts(
   onText: (text: string) => void,
 ): Promise<Result> {
   const content: LanguageModelV4Content[] = [];
-  const open = new Map<string, LanguageModelV4Text | LanguageModelV4Reasoning>();
+  const open = new Map<
+    string,
+    Omit<LanguageModelV4Reasoning, 'type'> & { type: 'text' | 'reasoning' }
+  >();
   let result: Result | undefined;
   for await (const part of stream) {
     switch (part.type) {
@@ -69,7 +71,8 @@ export async function readParts(
         const type = part.type.startsWith('text') ? 'text' : 'reasoning';
         let block = open.get(type + part.id);
         if (!block || part.type.endsWith('start')) {
-          open.set(type + part.id, (block = { type, text: '' }));
+          block = { type, text: '' };
+          open.set(type + part.id, block);
           content.push(block);
         }
         if ('delta' in part) block.text += part.delta;

@@ -108,7 +108,7 @@ export function ownConnection(
 /** With a fixed key, requests differ only in body and signal, and building headers is slow. */
 function buildRequestOnce(client: SdkClient): void {
   const build = client.buildRequest.bind(client);
-  let template: ReturnType<typeof build> | undefined;
+  let template: Promise<{ req: object }> | undefined;
   client.buildRequest = async ({ body, fetchOptions, ...rest }: RequestOptions) => {
     const built = await (template ??= build(rest as never));
     return { ...built, req: { ...built.req, body, ...(fetchOptions as object) } };

@@ -3,8 +3,18 @@ import { byIdentity, isFields, toWireJson, type Fields } from './json.js';
 
 /** Fields that would change what the model sees or how its reply is read, behind the loop's back. */
 const RESERVED = new Set([
-  ...['model', 'system', 'instructions', 'messages', 'input', 'tools', 'functions'],
-  ...['stream', 'n', 'background', 'previous_response_id', 'conversation'],
+  'model',
+  'system',
+  'instructions',
+  'messages',
+  'input',
+  'tools',
+  'functions',
+  'stream',
+  'n',
+  'background',
+  'previous_response_id',
+  'conversation',
 ]);
 
 /** These give 400 in a request that has no tools. */

@@ -115,7 +115,7 @@ export function encodeChat(request: ModelRequest, target: WireTarget): Buffer {
     response_format: format && { type: 'json_schema', json_schema: format },
   };
   fields[cap] = request.maxTokens;
-  if (!target.without.includes('store')) fields.store = false;
+  if (target.firstParty || !target.without.includes('store')) fields.store = false;
   if (target.stream) {
     fields.stream = true;
     if (!target.without.includes('stream_options')) fields.stream_options = { include_usage: true };
