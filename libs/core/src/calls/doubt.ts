@@ -14,7 +14,13 @@ import { prepare, samePinnedCall } from './prepare.js';
 import { write } from './write.js';
 
 function mayRetry(tool: Tool | undefined, call: CallState, { retry }: Settings): boolean {
-  return tool?.options.idempotent === true && call.intent!.attempt < retry.maxAttempts;
+  const { attempt } = call.intent!;
+  // An attempt that failed for certain would only fail again.
+  return (
+    tool?.options.idempotent === true &&
+    attempt < retry.maxAttempts &&
+    call.openAttempts.includes(attempt)
+  );
 }
 
 /** Whether anything but a person could settle a doubt. */

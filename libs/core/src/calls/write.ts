@@ -75,15 +75,11 @@ export async function write(
   if (!report.outcome)
     run.doubtCause = ending.cause ?? new Error((ending as { message: string }).message);
   if (late) {
-    const lateReport = late.then((end) =>
-      recordAnyway({
-        ...report,
-        outcome: outcomeOf(end),
-        late: true,
-        facts: [],
-        durationMs: Date.now() - startedAt,
-      }),
-    );
+    const lateReport = late.then((end) => {
+      const outcome = outcomeOf(end);
+      const durationMs = Date.now() - startedAt;
+      return outcome && recordAnyway({ ...report, outcome, durationMs, late: true, facts: [] });
+    });
     void engine.stragglers.track(lateReport);
   }
 

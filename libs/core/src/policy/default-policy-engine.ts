@@ -19,7 +19,7 @@ export class DefaultPolicyEngine implements PolicyEngine {
   readonly configuration: PolicyConfiguration;
   readonly version: string;
   /** A subclass that overrides `evaluate` is taken to read answers. */
-  readonly readsAnswers: boolean = this.evaluate === DefaultPolicyEngine.prototype.evaluate;
+  readonly readsAnswers: boolean = this.evaluate !== DefaultPolicyEngine.prototype.evaluate;
 
   private readonly tools: Allowlist;
   private readonly permissions: Allowlist;

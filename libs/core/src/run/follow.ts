@@ -3,7 +3,7 @@ import { canResolve } from '../calls/doubt.js';
 import { ConfigurationException } from '../errors/configuration-exception.js';
 import { RunInterruptedException, RunStateException } from '../errors/run-exceptions.js';
 import type { RunJournal } from '../journal/run-journal.js';
-import { isOver } from '../journal/run-state.js';
+import { isOver, type RunState } from '../journal/run-state.js';
 import { expireApprovals } from '../journal/transitions.js';
 import type { CompiledOperation } from '../operations/operation.js';
 import { backoff } from '../support/time.js';
@@ -41,6 +41,11 @@ async function claim(journal: RunJournal, background: boolean): Promise<boolean>
 
 function isLeased({ status, wakeAt }: RunJournal['record']): boolean {
   return status === 'running' && (wakeAt ?? 0) > Date.now();
+}
+
+/** The run was interrupted by the troubles of whoever was driving it, not by its own. */
+function lostItsDriver({ abandoned, phase: { failure } }: RunState): boolean {
+  return abandoned || failure?.name === 'StoreException' || failure?.fields.reason === 'shutdown';
 }
 
 /** Waits, by polling only the row, until a run has stopped or lost its driver. */
@@ -81,14 +86,11 @@ export async function follow(
         continue;
       }
 
-      // Those who raced for a run share its end, unless its driver merely went away.
+      // Those who raced for a run share its end.
       const parked =
         state.status === 'unknown'
           ? waited || !operation || !canResolve(operation, state.doubt!, engine.settings)
-          : state.status === 'interrupted' &&
-            waited &&
-            !state.abandoned &&
-            state.phase.failure?.fields.reason !== 'shutdown';
+          : state.status === 'interrupted' && waited && !lostItsDriver(state);
       if (parked || state.status === 'suspended' || isOver(state.status))
         throw exceptionFor(engine.keyring, state);
       if (!operation) throw new RunStateException('unknown-operation');

@@ -47,7 +47,7 @@ export function stopRun(
   const { state } = journal;
   const { recovery } = engine.settings;
   const triesLeft = state.recoveries < recovery.maxAttempts;
-  const retryAt = Date.now() + backoff(state.recoveries + 1, recovery.intervalMs, 10 * 60_000);
+  const retryAt = Date.now() + backoff(2 * state.recoveries + 1, recovery.intervalMs, 10 * 60_000);
   const change = { failure: storeFailure(error), ...(abandoned && { abandoned }) };
   const summary = summarizeFailure(error);
   const fact = { reasonCode: summary.reason ?? summary.error };

@@ -31,7 +31,10 @@ export function AiTool<Input = never>(options: AiToolOptions<Input>): MethodDeco
   };
 }
 
-/** Makes a class with an `execute(request, context)` method a tool. */
+/**
+ * Makes a class with an `execute(request, context)` method a tool. TypeScript records no types for
+ * an undecorated method, so give `inputType` or put `@FunctionRequest()` on the request parameter.
+ */
 export function FunctionCall<Input = never>(
   options: FunctionCallOptions<Input>,
 ): (type: Class<{ execute(...args: never[]): unknown }>) => void {

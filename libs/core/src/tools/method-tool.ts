@@ -92,8 +92,9 @@ function readSignature(
   );
   if (!reflected && handler.length > hosted.length && !options.inputType) {
     return {
-      problem: 'The types of its parameters were not emitted.',
-      remedy: 'Turn on emitDecoratorMetadata, or give the tool an inputType.',
+      problem: 'TypeScript did not record the types of its parameters.',
+      remedy:
+        'Give the tool an inputType, or put @FunctionRequest() on the parameter with emitDecoratorMetadata on.',
     };
   }
   const types =

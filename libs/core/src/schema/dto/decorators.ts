@@ -53,9 +53,12 @@ export function FunctionParameter(options: FunctionParameterOptions = {}): Prope
   };
 }
 
-/** Marks a class as a tool's input. Only a class with no declared fields needs it. */
-export function FunctionRequest(): ClassDecorator {
-  return (target) => {
-    Reflect.defineMetadata(FUNCTION_REQUEST, true, target);
+/**
+ * Marks a class as a tool's input, which a class with no fields needs. On the request parameter of
+ * a `@FunctionCall` class's `execute`, it makes TypeScript record the parameter's type.
+ */
+export function FunctionRequest(): ClassDecorator & ParameterDecorator {
+  return (target: object, method?: string | symbol) => {
+    if (method === undefined) Reflect.defineMetadata(FUNCTION_REQUEST, true, target);
   };
 }
