@@ -1,0 +1,5 @@
+export type { BridgeReply } from './bridge-reply.js';
+export type * from './calls.js';
+export { FunctionBridge, type SelectOptions } from './function-bridge.js';
+export type { ApiSelection, FunctionSelection, ParseOptions } from './selection.js';
+export type { BridgeApi, BridgeApis } from './wire-types.js';
