@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import {
   ProviderException,
   type MaybePromise,
@@ -25,6 +26,8 @@ export interface FakeReply {
   readonly calls?: readonly FakeCall[];
   readonly stop?: StopReason;
   readonly usage?: Partial<TokenUsage>;
+  /** Fails the request once `text` has been streamed, as a connection that breaks does. */
+  readonly failure?: ProviderFailure;
 }
 
 /** Works out a reply from the request. It may throw, or wait. */
@@ -46,7 +49,8 @@ export class FakeModel implements ModelProvider {
 
   private readonly script: FakeResponder[] = [];
   private fallback?: FakeResponder;
-  private unexpected = 0;
+  /** What went wrong with the script. A fallback model or an HTTP filter could hide it. */
+  private readonly faults: Error[] = [];
   private callCount = 0;
 
   /** Answers with text, or with an object as JSON. */
@@ -73,6 +77,14 @@ export class FakeModel implements ModelProvider {
     });
   }
 
+  /** Leaves one request unanswered until it times out or the run is stopped. */
+  hangs(): this {
+    return this.replies(async ({ signal }) => {
+      if (!signal.aborted) await once(signal, 'abort');
+      throw signal.reason;
+    });
+  }
+
   /** Adds any reply as the next step. */
   replies(reply: FakeReply | FakeResponder): this {
     this.script.push(typeof reply === 'function' ? reply : () => reply);
@@ -91,27 +103,28 @@ export class FakeModel implements ModelProvider {
     return last?.role === 'tool' ? last.results : [];
   }
 
-  /** Throws if a step was not played, or a request came that had none. */
+  /** Throws if a request came that had no step, a responder threw, or a step was not played. */
   assertDone(): void {
-    if (this.unexpected > 0)
-      throw new Error(`FakeModel got ${this.unexpected} unexpected request(s).`);
-    if (this.script.length > 0)
-      throw new Error(`FakeModel has ${this.script.length} step(s) left.`);
+    if (this.faults[0]) throw this.faults[0];
+    if (this.script.length > 0) {
+      throw new Error(
+        `FakeModel has ${this.script.length} step(s) left after ${this.requests.length} request(s).`,
+      );
+    }
+  }
+
+  /** Forgets the script, the `otherwise` responder and the requests so far. */
+  reset(): void {
+    this.requests.length = this.script.length = this.faults.length = this.callCount = 0;
+    this.fallback = undefined;
   }
 
   async generate(request: ModelRequest): Promise<ModelReply> {
-    this.requests.push(request);
-    const responder = this.script.shift() ?? this.fallback;
-    if (!responder) {
-      this.unexpected++;
-      const hint = `FakeModel got request ${this.requests.length}, and its script has no step for it.`;
-      throw new ProviderException('bad-request', { hint });
-    }
-
-    const scripted = await responder(request);
+    const scripted = await this.respond(request);
     const reply: FakeReply = typeof scripted === 'string' ? { text: scripted } : scripted;
     const pieces = [reply.text ?? []].flat();
     for (const piece of pieces) request.onText?.(piece);
+    if (reply.failure) throw new ProviderException(reply.failure);
     const calls = (reply.calls ?? []).map(({ name, input = {}, id }) => ({
       id: id ?? `call_${++this.callCount}`,
       name,
@@ -124,4 +137,32 @@ export class FakeModel implements ModelProvider {
       usage: { ...NO_TOKENS, ...reply.usage },
     };
   }
+
+  private async respond(request: ModelRequest): Promise<FakeReply | string> {
+    const number = this.requests.push(request);
+    const responder = this.script.shift() ?? this.fallback;
+    if (!responder) {
+      const hint = `FakeModel got request ${number}, and its script has no step for it.`;
+      this.faults.push(new Error(`${hint} It follows ${describeEnding(request)}.`));
+      throw new ProviderException('bad-request', { hint });
+    }
+    try {
+      return await responder(request);
+    } catch (cause) {
+      if (!(cause instanceof ProviderException) && !request.signal.aborted) {
+        const message = `FakeModel's responder threw at request ${number}: ${String(cause)}`;
+        this.faults.push(new Error(message, { cause }));
+      }
+      throw cause;
+    }
+  }
+}
+
+function describeEnding({ messages }: ModelRequest): string {
+  const [before, last] = [messages.at(-2), messages.at(-1)];
+  if (last?.role !== 'tool' || before?.role !== 'assistant') return `a ${last?.role} message`;
+  const results = before.calls.map(
+    ({ name }, index) => `${last.results[index]?.isError ? 'an error' : 'a result'} from ${name}`,
+  );
+  return results.join(' and ');
 }

@@ -1,0 +1,60 @@
+import type { EnforcementPoint, EvidenceRecord } from '#core';
+
+/** A refusal, by the policy, a rule, a guard, a limit or validation. */
+export interface Denial {
+  /** Absent if the refusal is about no declared tool: a model, an answer, a resume, a made-up name. */
+  readonly toolName?: string;
+  readonly enforcementPoint: EnforcementPoint;
+  readonly reasonCode: string;
+}
+
+/** A read leaves evidence when it ends, and a write before it starts. */
+const SIGNS_OF_RUNNING = new Set<string | undefined>(['intent', 'succeeded', 'failed']);
+
+const isSameRun = (a: EvidenceRecord, b?: EvidenceRecord) => a.workflowRunId === b?.workflowRunId;
+
+/** The tools that the model was shown in the run that started last. Nothing if no run has. */
+export function exposedIn(evidence: readonly EvidenceRecord[]): readonly string[] | undefined {
+  const start = evidence.findLast(({ sequence }) => sequence === 1);
+  if (!start) return undefined;
+  return evidence.find((record) => record.exposed && isSameRun(record, start))?.exposed ?? [];
+}
+
+/** One tool name per call that was started, however many attempts it took. */
+export function ranIn(evidence: readonly EvidenceRecord[]): string[] {
+  const calls = new Map<string, string>();
+  for (const { family, event, workflowRunId, call, toolName } of evidence) {
+    if (family === 'tool.execution' && SIGNS_OF_RUNNING.has(event)) {
+      calls.set(`${workflowRunId}-${call}`, toolName!);
+    }
+  }
+  return [...calls.values()];
+}
+
+/** One tool name per approval that was asked for. */
+export function suspendedIn(evidence: readonly EvidenceRecord[]): string[] {
+  return evidence
+    .filter(({ family, event }) => family === 'approval' && event === 'requested')
+    .map(({ toolName }) => toolName!);
+}
+
+export function denialsIn(evidence: readonly EvidenceRecord[]): Denial[] {
+  return evidence.flatMap(({ enforcementPoint, decision, toolName, reasonCode, hidden }) => {
+    if (!enforcementPoint) return [];
+    const denied = hidden ?? (decision === 'DENY' ? [{ toolName, reasonCode: reasonCode! }] : []);
+    return denied.map((denial) => ({ ...denial, enforcementPoint }));
+  });
+}
+
+/** What happened, for the message of an assertion that failed. */
+export function describeActivity(evidence: readonly EvidenceRecord[]): string {
+  const exposed = exposedIn(evidence);
+  if (!exposed) return 'No run has started.';
+  const denied = denialsIn(evidence).map(
+    ({ toolName, reasonCode, enforcementPoint }) =>
+      `${toolName ? `${toolName}: ` : ''}${reasonCode} at ${enforcementPoint}`,
+  );
+  return Object.entries({ exposed, ran: ranIn(evidence), suspended: suspendedIn(evidence), denied })
+    .map(([label, items]) => `  ${`${label}:`.padEnd(11)}${items.join(', ') || 'nothing'}`)
+    .join('\n');
+}
