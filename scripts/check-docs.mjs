@@ -1,0 +1,55 @@
+// Type-checks each `ts` block of the manual as its own module, and follows each relative link.
+// Arguments, if any, name the pages to check.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import ts from 'typescript';
+import { anchors, codeBlocks, links } from './lib/markdown.mjs';
+import { readConfig, root } from './lib/project.mjs';
+
+const read = (page) => readFileSync(resolve(root, page), 'utf8');
+const pagesIn = (folder) =>
+  readdirSync(join(root, folder))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => join(folder, name));
+
+function typeProblems(blocks) {
+  // The files are virtual, but inside the package, where `toolgate` resolves to the source.
+  const files = new Map(blocks.map((block, n) => [join(root, `docs/block-${n}.ts`), block]));
+  const { options } = readConfig('tsconfig.json', { noEmit: true });
+  const host = ts.createCompilerHost(options);
+  host.readFile = (path) => files.get(path)?.code ?? ts.sys.readFile(path);
+  const program = ts.createProgram([...files.keys()], options, host);
+
+  return [...files].flatMap(([path, { page, line }]) => {
+    const file = program.getSourceFile(path);
+    return [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)].map(
+      ({ start, code, messageText }) =>
+        `${page}:${line + file.getLineAndCharacterOfPosition(start).line}: ` +
+        `TS${code}: ${ts.flattenDiagnosticMessageText(messageText, '\n')}`,
+    );
+  });
+}
+
+function linkProblems({ page, target, line }) {
+  const [name, anchor] = target.split('#').map(decodeURIComponent);
+  const path = name ? resolve(root, dirname(page), name) : resolve(root, page);
+  if (!existsSync(path)) return `${page}:${line}: ${name} does not exist.`;
+  if (anchor && path.endsWith('.md') && !anchors(read(path)).has(anchor)) {
+    return `${page}:${line}: ${name || page} has no heading #${anchor}.`;
+  }
+  return [];
+}
+
+const named = process.argv.slice(2);
+const pages = named.length > 0 ? named : [...pagesIn('.'), ...pagesIn('docs')];
+const onPages = (find) => pages.flatMap((page) => find(read(page)).map((at) => ({ page, ...at })));
+const blocks = onPages(codeBlocks).filter(({ info }) => /^(ts|typescript)\b(?! ignore)/.test(info));
+const relativeLinks = onPages(links).filter(({ target }) => !URL.canParse(target));
+const problems = [...typeProblems(blocks), ...relativeLinks.flatMap(linkProblems)];
+
+for (const problem of problems) console.error(problem);
+console.log(
+  `${pages.length} pages, ${blocks.length} code blocks, ${relativeLinks.length} links: ` +
+    `${problems.length} problem(s).`,
+);
+if (problems.length > 0) process.exitCode = 1;
