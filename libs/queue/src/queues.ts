@@ -1,0 +1,122 @@
+import { Queue, RedisConnection, Worker, type IRedisClient } from 'bullmq';
+import { misconfigured, type QueueSettings } from './options.js';
+
+/** A Redis that accepts commands and never answers must not make memory grow. */
+const MAX_UNANSWERED_JOBS = 10_000;
+/** A job whose worker died before it took the run's lease waits for about these two together. */
+const STALLS = { lockDuration: 10_000, stalledInterval: 5000 };
+
+/** A run that is due, or will be after `delay`. */
+export interface DueRun {
+  readonly id: string;
+  readonly operation: string;
+  readonly version: number;
+  readonly delay?: number;
+}
+
+interface JobData {
+  readonly workflowRunId: string;
+}
+
+/** One queue per operation, so that only a process that has the operation takes its jobs. */
+export class OperationQueues {
+  private readonly queues = new Map<string, Queue<JobData>>();
+  private readonly workers = new Map<string, Worker<JobData>>();
+  private unanswered = 0;
+  private closed = false;
+
+  private constructor(
+    private readonly settings: QueueSettings,
+    private readonly connection: RedisConnection,
+    private readonly client: IRedisClient,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  /** Does not wait for Redis. Queues and workers share this connection; each worker adds one. */
+  static async open(settings: QueueSettings, onError: (error: unknown) => void) {
+    const shared = 'duplicate' in settings.connection;
+    try {
+      const connection = new RedisConnection(
+        shared ? settings.connection : { retryStrategy, ...settings.connection },
+        { shared, skipWaitingForReady: true, skipVersionCheck: true },
+      );
+      connection.on('error', onError);
+      return new OperationQueues(settings, connection, await connection.client, onError);
+    } catch (cause) {
+      throw misconfigured(
+        'BullMQ cannot use `connection`; see the cause.',
+        'Run `npm install ioredis`. A client needs `maxRetriesPerRequest: null` and no `keyPrefix`.',
+        cause,
+      );
+    }
+  }
+
+  /** Jobs are dropped while this is false. The next sweep finds their runs again. */
+  get accepting(): boolean {
+    return !this.closed && this.client.status === 'ready' && this.unanswered < MAX_UNANSWERED_JOBS;
+  }
+
+  /** Starts a worker for the operation, unless it has one. */
+  serve(operation: string, work: (workflowRunId: string) => Promise<void>): void {
+    if (this.closed || this.workers.has(operation)) return;
+    const worker = new Worker<JobData>(
+      queueName(operation),
+      (job) => work(job.data.workflowRunId),
+      {
+        ...this.common,
+        ...STALLS,
+        concurrency: this.settings.concurrency,
+        runRetryDelay: 1000,
+      },
+    );
+    this.workers.set(operation, worker.on('error', this.onError));
+  }
+
+  /** Adds a job without waiting for Redis. Each version of a run has at most one at a time. */
+  add({ id, operation, version, delay }: DueRun): void {
+    if (!this.accepting) return;
+    this.unanswered++;
+    void this.queueOf(operation)
+      .add('recover', { workflowRunId: id }, { jobId: `${id}-v${version}`, delay })
+      .catch(this.onError)
+      .finally(() => this.unanswered--);
+  }
+
+  /** Waits neither for Redis nor for jobs: the runtime waits for runs, and the store has the rest. */
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.allSettled([
+      ...[...this.workers.values()].map((worker) => worker.close(true)),
+      ...[...this.queues.values()].map((queue) => queue.close()),
+    ]);
+    await this.connection.close(true);
+  }
+
+  private get common() {
+    // The version check also warns, per connection, of eviction, which loses nothing here.
+    return { connection: this.client, prefix: this.settings.prefix, skipVersionCheck: true };
+  }
+
+  private queueOf(operation: string): Queue<JobData> {
+    let queue = this.queues.get(operation);
+    if (!queue) {
+      queue = new Queue<JobData>(queueName(operation), {
+        ...this.common,
+        // A job that was kept would hold its id, and the run could not be queued again.
+        defaultJobOptions: { removeOnComplete: true, removeOnFail: true },
+      });
+      this.queues.set(operation, queue.on('error', this.onError));
+    }
+    return queue;
+  }
+}
+
+/** BullMQ refuses a colon in a name. */
+function queueName(operation: string): string {
+  return encodeURIComponent(operation);
+}
+
+/** BullMQ's own waits grow to 20 seconds, which would prolong every outage. */
+function retryStrategy(attempt: number): number {
+  return Math.min(attempt * 100, 2000);
+}

@@ -1,0 +1,123 @@
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { describe, expect, jest, test } from '@jest/globals';
+import { describeWith } from '../support/describe-with.js';
+import { folderWith } from '../support/server-process.js';
+import { audit } from './support/audit.js';
+import { Cluster, runIn, usePostgres } from './support/cluster.js';
+import { testOutage } from './support/outages.js';
+import { call, MINUTE } from './support/plans.js';
+
+jest.setTimeout(120_000);
+
+(folderWith(['prlimit']) ? describe : describe.skip)('SQLite', () => {
+  testOutage('its file cannot grow', async () => ({
+    cluster: new Cluster(),
+    fail({ child }) {
+      // This leaves room for the ledger, so a write that did start would show.
+      const limit = (bytes) => execFileSync('prlimit', [`--pid=${child.pid}`, `--fsize=${bytes}:`]);
+      limit(4096);
+      return () => limit('unlimited');
+    },
+  }));
+});
+
+describe('a commit lands, but its answer is lost', () => {
+  async function lostAt(point) {
+    const cluster = new Cluster();
+    const replica = await cluster.start();
+    await replica.call('trap', 'ann', { point, fail: true });
+    const { error } = await replica.attempt('ask', 'ann', [[call('send', 'a'), call('send', 'b')]]);
+    expect(error.name).toBe('StoreException');
+    const settled = runIn(replica, 'ann', 'interrupted', 'unknown', 'completed');
+    // Had nothing marked the run, recovery would take it once its lease had run out.
+    const leaseEnd = setTimeout(() => cluster.skip(MINUTE), 5000);
+    await settled.finally(() => clearTimeout(leaseEnd));
+    const [{ status }] = await audit(cluster, replica);
+    return { status, made: cluster.ledger.read().map(({ ref }) => ref) };
+  }
+
+  test.each([
+    ['after commit', { status: 'interrupted', made: [] }],
+    ['after intent', { status: 'unknown', made: [] }],
+    ['after outcome', { status: 'interrupted', made: ['a'] }],
+  ])('%s, nothing more runs for a caller who was told of a failure', async (point, expected) => {
+    expect(await lostAt(point)).toEqual(expected);
+  });
+});
+
+describeWith('postgres')('PostgreSQL', () => {
+  // Commits that did not ask to be durable then stay in memory long enough for a crash to lose them.
+  const postgres = usePostgres({ wal_writer_delay: '10s', bgwriter_lru_maxpages: '0' });
+
+  testOutage('it crashes', async () => ({
+    cluster: await postgres.cluster(),
+    async fail() {
+      await postgres.server.crash();
+      return () => postgres.server.start();
+    },
+  }));
+
+  test('a restart during a write goes unnoticed', async () => {
+    const cluster = await postgres.cluster();
+    const replica = await cluster.start();
+    const held = replica.hold('ann', { point: 'after effect' });
+    const answer = replica.call('play', 'ann', [[call('pay', 'a'), call('pay', 'b')]]);
+    await held;
+    await postgres.server.restart();
+    await runIn(replica, 'ann', 'running');
+    await replica.release('ann');
+
+    expect(JSON.parse(await answer).results).toEqual(
+      cluster.ledger.read().map(({ receipt }) => receipt),
+    );
+    await audit(cluster, replica);
+  });
+
+  test.each([
+    ['an approval', undefined, { approvals: [{ status: 'approved' }] }],
+    ['an intent', 'after intent', { effects: [{ status: 'unknown' }] }],
+    ['an outcome', 'after outcome', { effects: [{ status: 'done' }] }],
+  ])('%s survives a crash of the server', async (_, point, expected) => {
+    const cluster = await postgres.cluster();
+    const replica = await cluster.start({ recovery: false });
+    const { error } = await replica.attempt('ask', 'ann', [[call('pay', 'a')]]);
+    await replica.call('approve', error.approvals[0].approvalId);
+    if (point) {
+      const held = replica.hold('ann', { point });
+      void replica.attempt('resume', error.workflowRunId);
+      await held;
+    }
+    await postgres.server.crash();
+    await postgres.server.start();
+    expect(await runIn(replica, 'ann', 'ready', 'running')).toMatchObject(expected);
+  });
+
+  test('a replica whose last commit was lost in a crash cannot write on top of another history', async () => {
+    const cluster = await postgres.cluster();
+    const [first, second] = await cluster.startMany(2, { recovery: false });
+    const { error } = await first.attempt('ask', 'ann', [[call('pay', 'a')]]);
+    await first.call('approve', error.approvals[0].approvalId);
+    const resumeUpToIntent = async (replica) => {
+      const held = replica.hold('ann', { point: 'before intent' });
+      const answer = replica.attempt('resume', error.workflowRunId);
+      await held;
+      return { answer };
+    };
+
+    const early = await resumeUpToIntent(first);
+    await postgres.server.crash();
+    await postgres.server.start();
+    await runIn(second, 'ann', 'ready', 'running');
+    cluster.skip(MINUTE);
+    const late = await resumeUpToIntent(second);
+    const answered = Promise.race([once(first, 'refused'), early.answer]);
+    await first.release('ann');
+    await answered;
+    await second.release('ann');
+
+    await Promise.all([early.answer, late.answer]);
+    await audit(cluster, second);
+    expect(cluster.ledger.read()).toHaveLength(1);
+  });
+});
