@@ -207,10 +207,13 @@ describe('settling', () => {
     const { settle, runs, runId } = await parked({ execute: crash });
     expect((await runs.cancel(runId)).effects).toMatchObject([{ status: 'unknown' }]);
     expect(await runs.erase(ann)).toEqual({ erased: 0, unfinished: [runId] });
+    const unsettled = async () => (await runs.list({ tenantId: 't1', unsettled: true })).items;
+    expect(await unsettled()).toMatchObject([{ workflowRunId: runId }]);
     expect(await settle({ happened: true })).toMatchObject({
       status: 'cancelled',
       effects: [{ status: 'done' }],
     });
+    expect(await unsettled()).toEqual([]);
   });
 });
 

@@ -2,6 +2,7 @@
 export * from './public.js';
 export * from './caller/principal.js';
 export * from './caller/scope.js';
+export { parseEvidence } from './evidence/chain.js';
 export * from './operations/ask.js';
 export * from './operations/decorators.js';
 export * from './operations/operation.js';
@@ -11,6 +12,7 @@ export * from './runtime/runtime.js';
 export * from './schema/index.js';
 export type * from './schema/schema.js';
 export * from './setup/application.js';
+export { suggest } from './setup/diagnostics.js';
 export * from './support/logger.js';
 export * from './support/periodic.js';
 export * from './support/time.js';

@@ -2,6 +2,7 @@ import type { Observable } from 'rxjs';
 import {
   Approvals,
   catalogueOf,
+  Evidence,
   OperationInterceptor,
   Runs,
   type AiServiceOptions,
@@ -20,6 +21,7 @@ import {
   type ProposedCalls,
   type Runtime,
 } from '#core';
+import { FunctionBridge } from '#bridge';
 
 /** An operation without a class. `name` identifies it in evidence and in stored runs. */
 export type OperationDefinition = OperationOptions & AiServiceOptions & { readonly name: string };
@@ -37,6 +39,8 @@ export interface OperationFunction<T> {
 export class Toolgate {
   readonly approvals: Approvals;
   readonly runs: Runs;
+  readonly functions: FunctionBridge;
+  readonly evidence: Evidence;
   /** The events that `onEvent` gets. */
   readonly events: Observable<LifecycleEvent>;
   /** @internal */
@@ -49,6 +53,8 @@ export class Toolgate {
   ) {
     this.approvals = new Approvals(runtime);
     this.runs = new Runs(runtime);
+    this.functions = new FunctionBridge(runtime);
+    this.evidence = new Evidence(runtime);
     this.events = runtime.events;
     this.interceptor = new OperationInterceptor(runtime);
   }

@@ -35,6 +35,13 @@ export function commits(db: TestDatabase) {
     }
   });
 
+  test('refuses a commit that was built on another row of the same version', async () => {
+    const first = step('a', 1);
+    await db.store.commit(first);
+    expect(await db.store.commit(step('a', 2, {}, { replaces: 'a lost row' }))).toEqual(stale);
+    expect(await db.store.commit(step('a', 2, {}, { replaces: first.run.mac }))).toBeUndefined();
+  });
+
   test('takes over a lease only once it has expired', async () => {
     const run = step('a', 1, { wakeAt: 100 }).run;
     await db.store.commit(step('a', 1, run));

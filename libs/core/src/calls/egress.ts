@@ -58,7 +58,10 @@ export function governedFetch(
     // Node's Request follows its given signal only while the Request itself is alive.
     const ownSignal = init?.signal ?? (input instanceof Request ? input.signal : undefined);
     const signal = ownSignal ? AbortSignal.any([toolSignal, ownSignal]) : toolSignal;
-    const transport = { signal, dispatcher: init?.dispatcher };
+    const transport = {
+      signal,
+      dispatcher: (init as { dispatcher?: never } | undefined)?.dispatcher,
+    };
     if (mode === 'ALLOW' || request.redirect !== 'follow') return fetch(request, transport);
 
     const headers = new Headers(request.headers);

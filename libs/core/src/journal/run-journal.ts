@@ -35,7 +35,7 @@ export class RunJournal {
   constructor(
     private readonly context: JournalContext,
     /** The row as last committed. Version 0 means that the run is not stored yet. */
-    public record: Omit<RunRecord, 'mac'>,
+    public record: Omit<RunRecord, 'mac'> & { readonly mac?: string },
     readonly state: RunState,
     /** Only the row and the evidence are left. */
     readonly pruned = false,
@@ -113,6 +113,7 @@ export class RunJournal {
       ...this.projections.changes,
       ...conditions,
       run,
+      replaces: this.record.mac,
       evidence,
       sealed: keyring.seal(entries, journalPlace(run.id, run.version, evidence)),
       durable: this.projections.durable || entry?.type === 'intent',
@@ -172,7 +173,8 @@ export class RunJournal {
       conversationKey: isOver(status) ? null : record.conversationKey,
       evidenceCount: record.evidenceCount + addedFacts,
       evidenceHead,
-      updatedAt: now,
+      // Replicas' clocks differ, and an export by time relies on this never going back.
+      updatedAt: Math.max(now, record.updatedAt),
       endedAt: ended ? (record.endedAt ?? now) : null,
     };
   }

@@ -132,6 +132,8 @@ export interface ModelProvider {
    * `ProviderException`, or with anything at all once `request.signal` has aborted.
    */
   generate(request: ModelRequest): Promise<ModelReply>;
+  /** Called at start-up. Throws a `ConfigurationException` if no request could work. */
+  check?(): void;
   /** Called at start-up with each operation's tools. Returns why the service would refuse them. */
   checkTools?(tools: readonly ModelTool[]): string[];
   /** Read by the `sovereign` profile. */

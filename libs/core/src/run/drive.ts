@@ -1,5 +1,5 @@
 import type { Principal } from '../caller/principal.js';
-import { ToolOutcomeUnknownException } from '../errors/run-exceptions.js';
+import { RunStateException, ToolOutcomeUnknownException } from '../errors/run-exceptions.js';
 import { StoreException } from '../errors/store-exceptions.js';
 import type { ToolgateException } from '../errors/toolgate-exception.js';
 import type { RunJournal } from '../journal/run-journal.js';
@@ -10,10 +10,10 @@ import { ActiveRun, type Attendant } from './active-run.js';
 import { exceptionFor, fromRun } from './conclusion.js';
 import type { Engine } from './engine.js';
 import { Halt, Halted } from './halt.js';
-import { advance } from './loop.js';
-import { persist } from './persist.js';
+import { keepLease, leaseOf } from './lease.js';
+import { advance, type Completion } from './loop.js';
 import { passResumeGate } from './resume-gate.js';
-import { stopRun, toException, type DriveMode } from './stop.js';
+import { stopLater, stopRun, toException, type DriveMode } from './stop.js';
 
 /** A run that completed. */
 export interface Finished {
@@ -41,6 +41,7 @@ export async function drive(
   request: Drive,
 ): Promise<Finished | undefined> {
   const { operation, halt } = request;
+  const isOurs = leaseOf(leased);
   let journal = leased;
   const timeout = setTimeout(() => halt.trigger('timeout'), operation.timeoutMs).unref();
   try {
@@ -54,13 +55,14 @@ export async function drive(
       const end = await observe(observed, () => driveOnce(engine, journal, request));
       if (end && 'error' in end) throw end.error;
       if (end) return end;
-      // A late result or a refused approver also moves the run on, and leaves the lease where it is.
-      const { fence } = journal.record;
+      // A late result also moves the run on, and leaves the lease where it is.
       const { state } = journal;
       journal = await engine.journals.load(journal.id).catch((error: unknown) => {
-        throw fromRun(toException(error), state);
+        const lost =
+          error instanceof RunStateException && new StoreException('The store has lost the run.');
+        throw fromRun(lost || toException(error), state);
       });
-      if (journal.record.fence !== fence || journal.state.status !== 'running') return undefined;
+      if (!isOurs(journal)) return undefined;
     }
   } finally {
     clearTimeout(timeout);
@@ -77,65 +79,44 @@ function describe(end: DriveEnd) {
 }
 
 async function driveOnce(engine: Engine, journal: RunJournal, request: Drive): Promise<DriveEnd> {
-  const { operation, mode } = request;
   const { state } = journal;
-  const run = new ActiveRun(engine, operation, journal, new Halt(), request.emit);
+  const isOurs = leaseOf(journal);
+  const run = new ActiveRun(engine, request.operation, journal, new Halt(), request.emit);
   const forgetCaller = request.halt.onHalt((reason) => run.halt.trigger(reason));
-  const renewal = setInterval(renewLease, engine.settings.leaseMs / 3, run).unref();
-  const stop = (target: RunJournal, error: ToolgateException) =>
-    stopRun(engine, operation, target, {
-      error,
-      mode,
-      abandoned: request.halt.reason === 'aborted',
-    });
-
+  const releaseLease = keepLease(run);
   try {
-    let error: ToolgateException | undefined;
-    let completion: Awaited<ReturnType<typeof advance>>;
-    try {
-      run.principal = request.principal ?? run.principal;
-      if (mode !== 'first') await passResumeGate(run);
-      completion = await advance(run);
-    } catch (thrown) {
-      if (
-        thrown instanceof StoreException ||
-        (thrown instanceof Halted && thrown.reason === 'superseded')
-      )
-        throw thrown;
-      stop(journal, (error = toException(thrown)));
-    }
-    await run.commit();
-
-    if (completion) return { ...completion, state };
-    if (error && state.status !== 'unknown') return { error: fromRun(error, state), state };
-    const cause =
-      run.doubtCause ?? (error instanceof ToolOutcomeUnknownException ? undefined : error);
-    return { error: exceptionFor(engine.keyring, state, cause), state };
+    return await advanceAndCommit(run, request);
   } catch (thrown) {
     if (thrown instanceof Halted) return undefined;
     const error = fromRun(toException(thrown), state);
-    // The caller is told that the run failed, so recovery must not take it for an orphan.
-    const { fence, version } = journal.record;
-    if (version > 0) {
-      void persist(engine, state.id, 'The interruption', (latest) => {
-        if (latest.record.fence === fence && latest.state.status === 'running') stop(latest, error);
-      });
-    }
+    stopLater(engine, journal, isOurs, { ...request, error });
     return { error, state };
   } finally {
     forgetCaller();
-    clearInterval(renewal);
+    releaseLease();
   }
 }
 
-function renewLease({ engine, journal, halt }: ActiveRun): void {
-  const { id, fence, version } = journal.record;
-  if (version === 0) return;
-  engine.store
-    .setWakeAt({ id, fence, status: 'running' }, Date.now() + engine.settings.leaseMs)
-    .then(
-      (held) => held || halt.trigger('superseded'),
-      // The next commit reports a store that is down.
-      () => undefined,
-    );
+/** Throws only if how the run ended could not be committed. */
+async function advanceAndCommit(run: ActiveRun, request: Drive): Promise<DriveEnd> {
+  const { engine, journal, state } = run;
+  let error: ToolgateException | undefined;
+  let completion: Completion;
+  try {
+    run.principal = request.principal ?? run.principal;
+    if (request.mode !== 'first') await passResumeGate(run);
+    completion = await advance(run);
+  } catch (thrown) {
+    const isSuperseded = thrown instanceof Halted && thrown.reason === 'superseded';
+    if (isSuperseded || thrown instanceof StoreException) throw thrown;
+    error = toException(thrown);
+    stopRun(engine, journal, { ...request, error, abandoned: request.halt.reason === 'aborted' });
+  }
+  await run.commit();
+
+  if (completion) return { ...completion, state };
+  if (error && state.status !== 'unknown') return { error: fromRun(error, state), state };
+  const cause =
+    run.doubtCause ?? (error instanceof ToolOutcomeUnknownException ? undefined : error);
+  return { error: exceptionFor(engine.keyring, state, cause), state };
 }

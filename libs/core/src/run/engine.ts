@@ -22,4 +22,6 @@ export interface Engine {
   readonly identifiesCallers: boolean;
   /** Work that outlives its run, such as a write that is past its deadline. */
   readonly stragglers: TaskSet;
+  /** Runs about which this process knows more than the store does, until that is recorded. */
+  readonly unrecorded: Map<string, Promise<void>>;
 }

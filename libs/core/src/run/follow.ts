@@ -116,6 +116,7 @@ export async function recover(
   onlyIfDue: boolean,
 ): Promise<void> {
   const { settings, store } = engine;
+  if (engine.unrecorded.has(id)) return;
   let journal = await engine.journals.load(id);
   if (onlyIfDue && (journal.record.wakeAt ?? Infinity) > Date.now()) return;
   if (expireApprovals(journal)) {
@@ -140,7 +141,7 @@ export async function recover(
   if (attendant.halt.reason || !(await claim(journal, true))) return;
   if (exhausted) {
     const error = new RunInterruptedException('recovery-exhausted');
-    stopRun(engine, operation, journal, { error, mode: 'background', abandoned: false });
+    stopRun(engine, journal, { operation, error, mode: 'background' });
     await journal.commit();
     return;
   }

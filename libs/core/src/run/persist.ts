@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { RunStateException } from '../errors/run-exceptions.js';
 import { StoreException } from '../errors/store-exceptions.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { loggable } from '../support/logger.js';
@@ -9,7 +10,7 @@ const PATIENCE_MS = 10 * 60_000;
 
 /**
  * Records something that is already true, such as the result of a write, and waits out an outage
- * of the store to do so. It never rejects, and keeps no process alive.
+ * of the store to do so. A run's changes land in order. It never rejects, and keeps no process alive.
  */
 export function persist(
   engine: Engine,
@@ -17,14 +18,17 @@ export function persist(
   subject: string,
   change: (journal: RunJournal) => void,
 ): Promise<void> {
+  const { unrecorded, stragglers } = engine;
+  const giveUpAt = Date.now() + PATIENCE_MS;
+
   const keepTrying = async () => {
-    const giveUpAt = Date.now() + PATIENCE_MS;
     for (let attempt = 1; ; attempt++) {
       try {
         return await engine.journals.update(runId, change);
       } catch (error) {
-        const isOutage = error instanceof StoreException && !engine.stragglers.abandoned;
-        if (!isOutage || Date.now() > giveUpAt) {
+        // The run's first commit never landed, so there is nothing to correct.
+        if (error instanceof RunStateException) return;
+        if (!(error instanceof StoreException) || stragglers.abandoned || Date.now() > giveUpAt) {
           return engine.logger.error(
             `${subject} of run ${runId} could not be recorded: ${loggable(error)}`,
           );
@@ -33,5 +37,9 @@ export function persist(
       }
     }
   };
-  return engine.stragglers.track(keepTrying());
+  const task: Promise<void> = (unrecorded.get(runId)?.then(keepTrying) ?? keepTrying()).then(() => {
+    if (unrecorded.get(runId) === task) unrecorded.delete(runId);
+  });
+  unrecorded.set(runId, task);
+  return stragglers.track(task);
 }

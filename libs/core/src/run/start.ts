@@ -15,6 +15,8 @@ import { fromRun } from './conclusion.js';
 import { drive, type Finished } from './drive.js';
 import type { Engine } from './engine.js';
 import { follow } from './follow.js';
+import { leaseOf } from './lease.js';
+import { stopLater, toException } from './stop.js';
 
 /** What a new run is asked to do: answer a message, or take given calls through the gates. */
 export interface RunRequest {
@@ -43,7 +45,11 @@ export async function start(
   // Keys are taken before anything else happens. Without any, the first commit can wait.
   while (requestKey || conversationKey) {
     attendant.halt.check();
-    const refusal = await journal.commit();
+    const refusal = await journal.commit().catch((thrown: unknown) => {
+      const error = fromRun(toException(thrown), journal.state);
+      stopLater(engine, journal, leaseOf(journal), { operation, mode: 'first', error });
+      throw error;
+    });
     if (!refusal || !('runId' in refusal)) break;
     if (refusal.reason === 'conversation-taken') {
       await takeConversation(engine, refusal.runId);

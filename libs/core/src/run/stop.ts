@@ -6,6 +6,7 @@ import {
   RunInterruptedException,
   ToolOutcomeUnknownException,
 } from '../errors/run-exceptions.js';
+import { StoreException } from '../errors/store-exceptions.js';
 import { ToolgateException } from '../errors/toolgate-exception.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import type { CallState } from '../journal/run-state.js';
@@ -16,6 +17,10 @@ import { isPolicyOutage } from '../policy/reason-codes.js';
 import { backoff } from '../support/time.js';
 import type { Engine } from './engine.js';
 import { Halted } from './halt.js';
+import { persist } from './persist.js';
+
+const MAX_RETRY_DELAY_MS = 10 * 60_000;
+const MAX_UNCONFIRMED_RUNS = 500;
 
 /** Who is taking the run forward: its first caller, one who resumes it, or nobody but recovery. */
 export type DriveMode = 'first' | 'resume' | 'background';
@@ -37,52 +42,74 @@ function isFinal(error: ToolgateException): boolean {
   );
 }
 
-/** Puts a run that an error stopped into the status from which the least is lost. */
-export function stopRun(
-  engine: Engine,
-  operation: CompiledOperation,
-  journal: RunJournal,
-  { error, mode, abandoned }: { error: ToolgateException; mode: DriveMode; abandoned: boolean },
-): void {
-  const { state } = journal;
-  const { recovery } = engine.settings;
-  const triesLeft = state.recoveries < recovery.maxAttempts;
-  const retryAt = Date.now() + backoff(2 * state.recoveries + 1, recovery.intervalMs, 10 * 60_000);
-  const change = { failure: storeFailure(error), ...(abandoned && { abandoned }) };
-  const summary = summarizeFailure(error);
-  const fact = { reasonCode: summary.reason ?? summary.error };
+/** What stopped a drive. */
+interface Stop {
+  readonly operation: CompiledOperation;
+  readonly mode: DriveMode;
+  readonly error: ToolgateException;
+  /** The caller has gone, so the run goes on only if it is resumed. */
+  readonly abandoned?: boolean;
+}
 
-  const { doubt } = state;
-  if (doubt) {
-    const worthWaking = triesLeft && canResolve(operation, doubt, engine.settings);
-    // Once `reconcile` has been asked, its next useful answer comes when "it did not" counts.
-    const asked = error instanceof ToolOutcomeUnknownException;
-    const wakeAt = asked
-      ? Math.max(retryAt, settlesAt(doubt, engine.settings.settleGraceMs))
-      : retryAt;
-    return park(engine, journal, doubt, {
-      wakeAt: worthWaking ? wakeAt : undefined,
-      ...(abandoned && { abandoned }),
-    });
-  }
-  if (isFinal(error)) return endRun(journal, { status: 'failed', ...change }, fact);
-
+/** Whether recovery should take the run up again by itself. */
+function goesOn({ mode, error }: Stop, triesLeft: boolean): boolean {
   // A first caller has been told of the failure and may try again, so their run must stay put.
-  const isShutdown = error instanceof RunInterruptedException && error.reason === 'shutdown';
-  const refusedResume =
+  if (mode === 'first') return false;
+  if (isShutdown(error) || error instanceof StoreException) return true;
+  const isRefused =
     error instanceof PolicyViolationException &&
     !isPolicyOutage(error.reasonCode) &&
     error.reasonCode !== 'principal-reload-failed';
-  const goesOn =
-    !abandoned &&
-    !state.abandoned &&
-    (isShutdown ? mode !== 'first' : mode === 'background' && triesLeft && !refusedResume);
-  journal.moveTo(
-    goesOn
-      ? { status: 'ready', wakeAt: isShutdown ? Date.now() : retryAt }
-      : { status: 'interrupted', ...change },
-    fact,
-  );
+  return mode === 'background' && triesLeft && !isRefused;
+}
+
+function isShutdown(error: ToolgateException): boolean {
+  return error instanceof RunInterruptedException && error.reason === 'shutdown';
+}
+
+/** Puts a run that an error stopped into the status from which the least is lost. */
+export function stopRun(engine: Engine, journal: RunJournal, stop: Stop): void {
+  const { state } = journal;
+  const { error, operation } = stop;
+  const { settings } = engine;
+  const triesLeft = state.recoveries < settings.recovery.maxAttempts;
+  const delay = backoff(2 * state.recoveries + 1, settings.recovery.intervalMs, MAX_RETRY_DELAY_MS);
+  const retryAt = Date.now() + (isShutdown(error) ? 0 : delay);
+  const abandoned = stop.abandoned || undefined;
+
+  const { doubt } = state;
+  if (doubt) {
+    // Once `reconcile` has been asked, its next useful answer comes when "it did not" counts.
+    const notBefore =
+      error instanceof ToolOutcomeUnknownException ? settlesAt(doubt, settings.settleGraceMs) : 0;
+    const worthWaking = triesLeft && canResolve(operation, doubt, settings);
+    return park(engine, journal, doubt, {
+      wakeAt: worthWaking ? Math.max(retryAt, notBefore) : undefined,
+      abandoned,
+    });
+  }
+
+  const summary = summarizeFailure(error);
+  const fact = { reasonCode: summary.reason ?? summary.error };
+  const failure = storeFailure(error);
+  if (isFinal(error)) endRun(journal, { status: 'failed', failure }, fact);
+  else if (abandoned || state.abandoned || !goesOn(stop, triesLeft)) {
+    journal.moveTo({ status: 'interrupted', failure, abandoned }, fact);
+  } else journal.moveTo({ status: 'ready', wakeAt: retryAt }, fact);
+}
+
+/** Stops a run once the store is back, so that recovery does not take it for an orphan. */
+export function stopLater(
+  engine: Engine,
+  journal: RunJournal,
+  isOurs: (latest: RunJournal) => boolean,
+  stop: Stop,
+): void {
+  // Only the first commits of an outage can have landed without an answer.
+  if (journal.record.version === 0 && engine.unrecorded.size >= MAX_UNCONFIRMED_RUNS) return;
+  void persist(engine, journal.id, 'The interruption', (latest) => {
+    if (isOurs(latest)) stopRun(engine, latest, { ...stop, abandoned: stop.mode === 'first' });
+  });
 }
 
 function park(

@@ -9,6 +9,7 @@ export class RecoveryTimer implements RecoveryDriver {
   private readonly active = new Set<string>();
   private stop?: () => Promise<void>;
   private workers = 0;
+  private failing = false;
   private closed = false;
 
   constructor(private readonly intervalMs: number) {}
@@ -42,10 +43,14 @@ export class RecoveryTimer implements RecoveryDriver {
       this.active.add(id);
       try {
         await host.recover(id);
+        this.failing = false;
       } catch (error) {
-        host.logger.error(
-          `Run ${id} could not be recovered, and will be retried: ${loggable(error)}`,
-        );
+        // An outage is logged once, not for every run at every sweep.
+        if (!this.failing)
+          host.logger.error(
+            `Run ${id} could not be recovered, and will be retried: ${loggable(error)}`,
+          );
+        this.failing = true;
       }
       this.active.delete(id);
     }

@@ -95,15 +95,18 @@ export class Runs {
     return { ...(await describeRun(engine, journal)), turns: turnsOf(journal), evidence };
   }
 
-  /** One tenant's runs, newest first. Without a `tenantId`, the runs that have no tenant. */
+  /**
+   * One tenant's runs, newest first; without a `tenantId`, those that have no tenant. `unsettled`
+   * gives the runs with a write of unknown outcome, cancelled ones included.
+   */
   async list(
-    query: { tenantId?: string; status?: RunStatus } & PageRequest = {},
+    query: { tenantId?: string; status?: RunStatus; unsettled?: boolean } & PageRequest = {},
   ): Promise<Page<RunHeader>> {
     const { limit, cursor } = readPageRequest(query);
     const { store, keyring, logger } = await this.runtime.start();
-    const { tenantId = null, status } = query;
+    const { tenantId = null, status, unsettled } = query;
     const page = toPage(
-      await store.listRuns({ tenantId, status, beforeId: cursor, limit: limit + 1 }),
+      await store.listRuns({ tenantId, status, unsettled, beforeId: cursor, limit: limit + 1 }),
       limit,
       ({ id }) => id,
     );

@@ -64,9 +64,13 @@ export class Runtime {
     this.events = this.published.asObservable();
   }
 
-  /** Checks the application, without opening the store. */
-  application(): Promise<Application> {
-    const host = { logger: this.logger, identifiesCallers: this.host.identifiesCallers };
+  /** Checks the application, without opening the store. Only describing it needs no API key. */
+  application(usesProviders = false): Promise<Application> {
+    const host = {
+      logger: this.logger,
+      identifiesCallers: this.host.identifiesCallers,
+      usesProviders,
+    };
     return (this.loading ??= outsideScope(async () => {
       const application = await Application.load(this.options, this.host.declarations(), host);
       for (const add of this.additions) add(application);
@@ -152,7 +156,7 @@ export class Runtime {
 
   private async open(): Promise<Engine> {
     const { options, logger } = this;
-    const { registry, policy } = await this.application();
+    const { registry, policy } = await this.application(true);
     const { settings } = registry;
     const { store, secret } = await this.host.defaultStorage(options);
     this.store = store;
@@ -179,6 +183,7 @@ export class Runtime {
       logger,
       identifiesCallers,
       stragglers,
+      unrecorded: new Map(),
     };
 
     if (options.recovery !== false) {

@@ -32,13 +32,15 @@ export class Application {
   static async load(
     options: SharedOptions,
     declarations: Declarations,
-    host: { logger: ToolgateLogger; identifiesCallers: boolean },
+    host: { logger: ToolgateLogger; identifiesCallers: boolean; usesProviders: boolean },
   ): Promise<Application> {
     const diagnostics = new Diagnostics();
     diagnostics.problems.push(...declarations.problems);
     const registry = new Registry(options, resolveSettings(options, diagnostics));
     for (const [name, provider] of Object.entries(options.providers ?? {})) {
-      if (typeof provider?.generate !== 'function') {
+      if (typeof provider?.generate === 'function') {
+        if (host.usesProviders) diagnostics.collect(`providers.${name}`, () => provider.check?.());
+      } else {
         diagnostics.problem(
           `providers.${name}`,
           'It is not a provider.',

@@ -1,3 +1,4 @@
+import { signingKeyProblem } from '../evidence/keys.js';
 import type { Diagnostics } from './diagnostics.js';
 import type { Bounds, RetryOptions, SharedOptions } from './options.js';
 
@@ -71,6 +72,8 @@ export function resolveSettings(options: SharedOptions, diagnostics: Diagnostics
       );
     }
   }
+  const badSigningKey = signingKeyProblem(options.evidence?.signingKey);
+  if (badSigningKey) diagnostics.problems.push(badSigningKey);
   diagnostics.oneOf('options', 'profile', options.profile, ['sovereign']);
 
   return {

@@ -35,6 +35,11 @@ export interface CommitChanges {
 export interface Commit extends CommitChanges {
   /** Version 1 creates the run. Any other replaces the row only if it is at the version before. */
   readonly run: RunRecord;
+  /**
+   * The `mac` of the row that is replaced; the commit is stale if it is another. A database that
+   * has lost its last commits can reach the same version twice.
+   */
+  readonly replaces?: string;
   readonly sealed: Uint8Array;
   readonly evidence: string;
   /** The commit must be on disk, not just handed to the operating system, when it resolves. */
@@ -69,6 +74,8 @@ export interface RunQuery {
   /** Null matches only null. */
   readonly tenantId: string | null;
   readonly status?: RunStatus;
+  /** Only runs with an unsettled write: `unknown`, or `cancelled` with no `endedAt`. */
+  readonly unsettled?: boolean;
   readonly beforeId?: string;
   readonly limit: number;
 }

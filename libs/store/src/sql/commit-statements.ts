@@ -33,12 +33,14 @@ export const insertRun = statement((q: Sql<RunRecord>) =>
 
 export interface RunUpdate extends RunRecord {
   readonly leaseExpiredBy: number | null;
+  readonly replaces: string | null;
 }
 
 /** The stored row may be replaced. A pruned run has lost its journal, so it cannot come alive. */
 function replaceable({ arg }: Sql<RunUpdate>) {
   const leaseExpiredBy = sql`cast(${arg('leaseExpiredBy')} as bigint)`;
   return sql<SqlBool>`version + 1 = ${arg('version')}
+    and mac = coalesce(${arg('replaces')}, mac)
     and (${leaseExpiredBy} is null or wake_at <= ${leaseExpiredBy})
     and (pruned_version = 0 or cast(${arg('endedAt')} as bigint) is not null)`;
 }

@@ -19,7 +19,8 @@ export async function applyCommit(
   driver: Driver,
   commit: Commit,
 ): Promise<CommitRefusal | undefined> {
-  const update = { ...commit.run, leaseExpiredBy: commit.leaseExpiredBy ?? null };
+  const { leaseExpiredBy = null, replaces = null } = commit;
+  const update = { ...commit.run, leaseExpiredBy, replaces };
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     try {
       if (await send(driver, commit, writesOf(commit, update))) return undefined;

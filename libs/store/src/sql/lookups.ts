@@ -63,10 +63,19 @@ const STATUSES = Object.keys({
   cancelled: true,
 } satisfies Record<RunStatus, true>);
 
+const MAY_BE_UNSETTLED = ['unknown', 'cancelled'];
 const AFTER_EVERY_ID = '\u{10FFFF}';
 
 const selectRuns = statement(
-  (q: Sql<{ tenant: string; statuses: string[]; beforeId: string; limit: number }>) => {
+  (
+    q: Sql<{
+      tenant: string;
+      statuses: string[];
+      unended: number;
+      beforeId: string;
+      limit: number;
+    }>,
+  ) => {
     const { db, dialect, arg } = q;
     const newest = dialect.forEachKey('toolgate_runs', arg('statuses'), (status) =>
       db
@@ -74,6 +83,7 @@ const selectRuns = statement(
         .where(tenantKeyColumn, '=', arg('tenant'))
         .where(sql.ref('status'), '=', status)
         .where(listedId, '<', arg('beforeId'))
+        .where(sql<boolean>`(ended_at is null or ${arg('unended')} = 0)`)
         .orderBy(listedId, 'desc')
         .limit(arg('limit')),
     );
@@ -89,7 +99,10 @@ export function listRuns(driver: Driver, query: RunQuery): Promise<RunRecord[]> 
   return driver.read(
     selectRuns({
       tenant: tenantKey(query.tenantId),
-      statuses: query.status ? [query.status] : STATUSES,
+      statuses: (query.unsettled ? MAY_BE_UNSETTLED : STATUSES).filter(
+        (status) => status === (query.status ?? status),
+      ),
+      unended: Number(query.unsettled ?? false),
       beforeId: query.beforeId ?? AFTER_EVERY_ID,
       limit: query.limit,
     }),
