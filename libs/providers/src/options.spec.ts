@@ -130,8 +130,8 @@ describe.each(WIRE_APIS)('%s', (api) => {
 
 test('set-up mistakes are named', () => {
   environment({});
-  expect(() => new OpenAiProvider()).toThrow('OPENAI_API_KEY');
-  expect(() => new AnthropicProvider()).toThrow('ANTHROPIC_API_KEY');
+  expect(() => new OpenAiProvider().check()).toThrow('OPENAI_API_KEY');
+  expect(() => new AnthropicProvider().check()).toThrow('ANTHROPIC_API_KEY');
   expect(() => new OpenAiProvider({ baseURL: 'localhost:8000' })).toThrow('baseURL');
   expect(() => new OpenAiProvider({ apiKey: 'a\nb' })).toThrow('line break');
   expect(() => new OpenAiProvider({ apiKey: 'k', client: new OpenAI({ apiKey: 'k' }) })).toThrow(

@@ -1,11 +1,13 @@
+import { ProviderException } from '#core';
 import { isJsonType } from '../http/response-reader.js';
 import { CALLER_SIGNAL, Transport } from '../http/transport.js';
-import type { Endpoint } from './options.js';
+import { misconfigured, type Endpoint } from './options.js';
 
 /** An SDK client, reduced to posting a ready body. */
 export interface Connection {
   /** Resolves to the reply's JSON text or value, or to an async iterable of its chunks. */
   send(body: Buffer, stream: boolean, signal: AbortSignal): Promise<unknown>;
+  check?(): void;
   close?(): Promise<void>;
 }
 
@@ -81,6 +83,7 @@ export function ownConnection(
   userFetch: typeof fetch | undefined,
   createClient: (settings: ClientSettings) => SdkClient,
 ): Connection {
+  if (endpoint.missingKey) return keyless(endpoint.missingKey);
   if (userFetch) {
     const client = createClient(clientSettings(endpoint, userFetch));
     return {
@@ -102,6 +105,18 @@ export function ownConnection(
       return stream ? bodyOrStream(pending) : (await pending.asResponse()).text();
     },
     close: () => transport.close(),
+  };
+}
+
+/** Fails at start-up, not on construction, so that a test can import a module and swap its providers. */
+function keyless(remedy: string): Connection {
+  const problem = 'There is no API key.';
+  return {
+    send: () =>
+      Promise.reject(new ProviderException('authentication', { hint: `${problem} ${remedy}` })),
+    check() {
+      throw misconfigured('providers', problem, remedy);
+    },
   };
 }
 

@@ -34,6 +34,8 @@ export interface Endpoint {
   readonly apiKey: SdkProviderOptions<unknown>['apiKey'];
   /** Whether the environment's organisation, project and headers apply. */
   readonly ambient: boolean;
+  /** The service needs a key and there is none. This says how to give one. */
+  readonly missingKey?: string;
   /** Null removes a header. */
   readonly headers: Record<string, string | null>;
 }
@@ -67,14 +69,12 @@ export function resolveEndpoint(options: SdkProviderOptions<unknown>, vendor: Ve
   const given = typeof options.apiKey === 'string' ? options.apiKey.trim() : options.apiKey;
   const apiKey =
     given ?? (ambient ? vendor.keyVariables.map(fromEnvironment).find(Boolean) : undefined);
-  if (!apiKey && official) {
-    const remedy = `Pass apiKey, or set ${vendor.keyVariables[0]}.`;
-    throw misconfigured(vendor.provider, 'There is no API key.', remedy);
-  }
+  const missingKey =
+    !apiKey && official ? `Pass apiKey, or set ${vendor.keyVariables[0]}.` : undefined;
   if (typeof apiKey === 'string' && /[^ -~]/.test(apiKey)) {
     const problem = 'The API key has a line break or a character that is not ASCII.';
     throw misconfigured(vendor.provider, problem, 'Copy it again.');
   }
   const headers = { ...(!apiKey && { authorization: null }), ...options.headers };
-  return { baseURL, apiKey: apiKey || undefined, ambient, headers };
+  return { baseURL, apiKey: apiKey || undefined, ambient, headers, missingKey };
 }

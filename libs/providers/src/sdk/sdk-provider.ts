@@ -52,6 +52,10 @@ export abstract class SdkProvider implements ModelProvider {
     return this.#send(request, this.#refused.get(request.model) ?? NONE);
   }
 
+  check(): void {
+    this.#binding.connection.check?.();
+  }
+
   checkTools(tools: readonly ModelTool[]): string[] {
     return this.#binding.api.checkTools(tools);
   }
