@@ -14,8 +14,8 @@ import { FakeModel } from './fake-model.js';
 import { askPolicy, type PolicyQuestion } from './policy-question.js';
 import { testOptions } from './test-options.js';
 
-/** `ToolgateModule` passes its options through the function that has this token. */
-const OPTIONS_OVERRIDE = Symbol.for('toolgate.optionsOverride');
+/** `ToolgateModule`'s token, named again here since importing it would load Nest. */
+const TOOLGATE_OVERRIDES = Symbol.for('toolgate.nest.overrides');
 
 /** Denials that come of a mistake. A test of a rule must not pass because the rule crashed. */
 const ACCIDENTS = new Set([
@@ -132,15 +132,18 @@ export class TestKit {
 
   #nestModule() {
     const override = (options: SharedOptions) => this.#optionsFor(options);
-    const attach = (toolgate: Toolgate) => (this.#toolgate = toolgate);
+    const attach = (toolgate: Toolgate) => {
+      this.#toolgate = toolgate;
+      return this;
+    };
     return {
       module: class ToolgateTestModule {},
       global: true,
       providers: [
-        { provide: OPTIONS_OVERRIDE, useValue: override },
-        { provide: TestKit, inject: [Toolgate], useFactory: (t: Toolgate) => (attach(t), this) },
+        { provide: TOOLGATE_OVERRIDES, useValue: override },
+        { provide: TestKit, inject: [Toolgate], useFactory: attach },
       ],
-      exports: [OPTIONS_OVERRIDE, TestKit],
+      exports: [TOOLGATE_OVERRIDES, TestKit],
     };
   }
 

@@ -1,6 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import type { AnswerCache, EvidenceRecord, ModelProvider, SharedOptions, Store } from '#core';
-import { parseEvidence } from '../../core/src/evidence/chain.js';
+import {
+  parseEvidence,
+  type AnswerCache,
+  type EvidenceRecord,
+  type ModelProvider,
+  type SharedOptions,
+  type Store,
+} from '#core';
 import { sqliteStore } from '#store/sqlite';
 
 /** Replaces whatever in an application's options reaches outside the process, or waits. */
@@ -22,7 +28,7 @@ export function testOptions<Options extends SharedOptions>(
   };
 }
 
-/** Keeps what start-up checks of the real provider, so that a test fails where production would. */
+/** Start-up still checks the real provider's residency and its limits on tools, but not its key. */
 function standIn(real: ModelProvider | undefined, model: ModelProvider): ModelProvider {
   return {
     generate: (request) => model.generate(request),
