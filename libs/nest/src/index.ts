@@ -1,0 +1,10 @@
+export * from '#core/public';
+export * from '#bridge';
+export * from '#standalone';
+export { AiService } from './ai-service.js';
+export { ToolgateExceptionFilter } from './errors/exception-filter.js';
+export * from './errors/failure-responses.js';
+export type * from './module/options.js';
+export { ToolgateModule } from './module/toolgate-module.js';
+export { CallerInterceptor } from './request/caller-interceptor.js';
+export { isToolCall, type ToolCallContext, type ToolRequest } from './tools/call-context.js';

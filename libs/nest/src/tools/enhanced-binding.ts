@@ -1,0 +1,72 @@
+import {
+  HttpException,
+  type ArgumentMetadata,
+  type CanActivate,
+  type ExceptionFilter,
+  type NestInterceptor,
+  type PipeTransform,
+  type Type,
+} from '@nestjs/common';
+import { catchError } from 'rxjs';
+import { ToolResult, type MethodTool, type ToolBinding } from '#core';
+import type { CallContext } from './call-context.js';
+import type { DecoratedParameter } from './parameters.js';
+import { runFilters, runGuards, runInterceptors, runPipes } from './run-enhancers.js';
+
+/** The enhancers of one call, and the parameters that Nest's decorators fill. */
+export interface CallEnhancers {
+  readonly guards: CanActivate[];
+  readonly inputPipes: PipeTransform[];
+  readonly interceptors: NestInterceptor[];
+  readonly filters: ExceptionFilter[];
+  readonly parameters: { parameter: DecoratedParameter; pipes: PipeTransform[] }[];
+}
+
+export function callMethod(instance: object, { method }: MethodTool, args: unknown[]): unknown {
+  return Reflect.apply(Reflect.get(instance, method), instance, args);
+}
+
+export function enhancedBinding(
+  tool: MethodTool,
+  instance: object,
+  call: CallContext,
+  { guards, inputPipes, interceptors, filters, parameters }: CallEnhancers,
+): ToolBinding {
+  const binding: ToolBinding = {
+    instance,
+    async execute(input, context) {
+      const args = tool.argumentsFor(input, context);
+      try {
+        for (const { parameter, pipes } of parameters) {
+          const value = await parameter.extract(call);
+          args[parameter.index] = await runPipes(pipes, value, parameter.metadata);
+        }
+      } catch (error) {
+        return notStarted(error);
+      }
+      return callMethod(instance, tool, args);
+    },
+  };
+  if (guards.length > 0) binding.authorize = () => runGuards(guards, call);
+  if (inputPipes.length > 0) {
+    const { inputType } = tool.declaration;
+    const metatype = typeof inputType === 'function' ? (inputType as Type) : undefined;
+    const metadata: ArgumentMetadata = { type: 'body', metatype, data: undefined };
+    binding.transform = (input) => runPipes(inputPipes, input, metadata);
+  }
+  if (interceptors.length > 0 || filters.length > 0) {
+    binding.around = (input, _context, next) => {
+      call.input = input;
+      return runInterceptors(interceptors, call, next).pipe(
+        catchError((error: unknown) => runFilters(filters, error, call)),
+      );
+    };
+  }
+  return binding;
+}
+
+/** The method was never called, so a write is not left in doubt. */
+function notStarted(cause: unknown): unknown {
+  const isStated = cause instanceof HttpException && Math.floor(cause.getStatus() / 100) === 4;
+  return ToolResult.PermanentFailure(isStated ? cause.message : 'The tool did not run.', cause);
+}

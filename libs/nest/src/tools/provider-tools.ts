@@ -1,0 +1,128 @@
+import type { PipeTransform, Type } from '@nestjs/common';
+import {
+  readMethodTools,
+  type Class,
+  type ConfigurationProblem,
+  type MethodTool,
+  type ToolBinding,
+  type ToolDeclaration,
+} from '#core';
+import { isSingleton, type Member } from '../discovery/container.js';
+import { whyNotCreated } from '../discovery/unregistered.js';
+import { CallContext, type ToolRequest } from './call-context.js';
+import { callMethod, enhancedBinding } from './enhanced-binding.js';
+import { enhancersOf, handlerOf, type EnhancerSource } from './enhancer-metadata.js';
+import { enhancerSupplier, supplierOf, type Supplier } from './instances.js';
+import { decoratedParameters } from './parameters.js';
+
+/** A provider or a controller that has tools. */
+export interface ToolProvider extends Member {
+  /** The class that declares them. */
+  readonly type: Class;
+  /** Tells it from another provider of that class, in start-up errors. */
+  readonly label: string;
+  readonly warnings: string[];
+}
+
+export async function declareProviderTools(
+  provider: ToolProvider,
+  problems: ConfigurationProblem[],
+): Promise<ToolDeclaration[]> {
+  const filledByNest = (method: string) =>
+    decoratedParameters(provider.type, method)
+      .filter(({ role }) => role !== 'input')
+      .map(({ index }) => index);
+  const declarations: ToolDeclaration[] = [];
+  for (const tool of readMethodTools(provider.type, problems, filledByNest)) {
+    const { where, warnings = [] } = tool.declaration;
+    declarations.push({
+      ...tool.declaration,
+      where: where + provider.label,
+      warnings: [...warnings, ...provider.warnings],
+      bind: await binderOf(provider, tool, (problem, remedy) =>
+        problems.push({ where, problem, remedy }),
+      ),
+    });
+  }
+  return declarations;
+}
+
+async function binderOf(
+  provider: ToolProvider,
+  tool: MethodTool,
+  report: (problem: string, remedy: string) => void,
+): Promise<ToolDeclaration['bind']> {
+  const { type, module, wrapper } = provider;
+  const handler = handlerOf(type, tool.method);
+  const decorated = decoratedParameters(type, tool.method);
+  for (const { index } of decorated.filter(({ role }) => role === 'unavailable')) {
+    report(
+      `Parameter ${index} reads a part of an HTTP request, which a tool call does not have.`,
+      'Put the value in the input DTO, or read the caller with a custom parameter decorator.',
+    );
+  }
+
+  const guards = enhancersOf('guard', type, handler);
+  const pipes = enhancersOf('pipe', type, handler);
+  const interceptors = enhancersOf('interceptor', type, handler);
+  const filters = enhancersOf('filter', type, handler);
+  const bodyPipes = decorated.find(({ role }) => role === 'input')?.pipes ?? [];
+  const inputPipes = tool.inputIndex < 0 ? [] : [...pipes, ...bodyPipes];
+  const parameters = decorated.filter(({ role }) => role === 'caller');
+  const sources = new Set([
+    ...guards,
+    ...pipes,
+    ...interceptors,
+    ...filters,
+    ...decorated.flatMap((parameter) => parameter.pipes),
+  ]);
+  if (sources.size === 0 && parameters.length === 0) return plainBinder(provider, tool);
+
+  const suppliers = new Map<EnhancerSource, Supplier>();
+  for (const source of sources) {
+    try {
+      suppliers.set(source, await enhancerSupplier(module, source));
+    } catch (error) {
+      report(
+        `${(source as Class).name} could not be made. ${whyNotCreated(error)}`,
+        `See that ${module.name} has what it injects.`,
+      );
+    }
+  }
+  const target = { name: tool.declaration.name, type: type as Type, handler };
+  const supplyInstance = supplierOf(module, wrapper);
+
+  return async ({ principal, attributes }, input) => {
+    const request: ToolRequest = { user: principal, attributes };
+    const instance = await supplyInstance(request);
+    const supplied = new Map<EnhancerSource, object>();
+    for (const [source, supply] of suppliers) supplied.set(source, await supply(request));
+    const instancesOf = <T>(list: EnhancerSource[]) => list.map((each) => supplied.get(each) as T);
+
+    return enhancedBinding(tool, instance, new CallContext(target, request, input), {
+      guards: instancesOf(guards),
+      inputPipes: instancesOf(inputPipes),
+      interceptors: instancesOf(interceptors),
+      filters: instancesOf(filters),
+      parameters: parameters.map((parameter) => ({
+        parameter,
+        pipes: instancesOf<PipeTransform>(parameter.piped ? [...pipes, ...parameter.pipes] : []),
+      })),
+    });
+  };
+}
+
+/** For a tool without enhancers. A singleton's binding is made once. */
+function plainBinder({ module, wrapper }: ToolProvider, tool: MethodTool): ToolDeclaration['bind'] {
+  const bindingOf = (instance: object): ToolBinding => ({
+    instance,
+    execute: (input, context) => callMethod(instance, tool, tool.argumentsFor(input, context)),
+  });
+  const supply = supplierOf(module, wrapper);
+  let shared: ToolBinding | undefined;
+  return ({ principal, attributes }) => {
+    if (shared) return shared;
+    if (isSingleton(wrapper)) return (shared = bindingOf(wrapper.instance as object));
+    return Promise.resolve(supply({ user: principal, attributes })).then(bindingOf);
+  };
+}
