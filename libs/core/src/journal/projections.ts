@@ -106,7 +106,9 @@ export class Projections {
     if (effects.length > 0 || state.approvals.size > 0 || status === 'cancelled')
       this.durable = true;
 
-    if (status === 'completed')
+    // Selecting tools for the bridge or for MCP is a run too, but no news to anyone.
+    const isSelection = state.start.direct !== undefined && state.calls.length === 0;
+    if (status === 'completed' && !isSelection)
       this.events.push({ type: 'run.completed', usage: state.usage, effects });
     if (status === 'failed' || status === 'cancelled' || status === 'interrupted') {
       const error = failure ? reviveFailure(failure) : new RunStateException('cancelled');
