@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { describe, expect, jest, test } from '@jest/globals';
 import { describeWith } from '../support/describe-with.js';
+import { queryPostgres } from '../support/postgres.js';
 import { folderWith } from '../support/server-process.js';
 import { audit } from './support/audit.js';
 import { Cluster, runIn, usePostgres } from './support/cluster.js';
@@ -91,6 +92,24 @@ describeWith('postgres')('PostgreSQL', () => {
     await postgres.server.crash();
     await postgres.server.start();
     expect(await runIn(replica, 'ann', 'ready', 'running')).toMatchObject(expected);
+  });
+
+  test('so does the end of a run whose caller was told of a failure', async () => {
+    const cluster = await postgres.cluster();
+    const replica = await cluster.start({ recovery: false });
+    const held = replica.hold('ann', { point: 'model' });
+    const answer = replica.attempt('ask', 'ann', [[call('send', 'a')]]);
+    await held;
+    await queryPostgres(postgres.server.url, 'checkpoint');
+    await replica.call('trap', 'ann', { point: 'before intent', fail: true });
+    await replica.release('ann');
+    await answer;
+    await runIn(replica, 'ann', 'interrupted');
+    await postgres.server.crash();
+    await postgres.server.start();
+
+    // Were it running again, recovery would take it for an orphan and make its write.
+    expect((await runIn(replica, 'ann', 'interrupted', 'running')).status).toBe('interrupted');
   });
 
   test('a replica whose last commit was lost in a crash cannot write on top of another history', async () => {

@@ -4,7 +4,7 @@ import { audit } from './audit.js';
 import { call, DAY, MINUTE } from './plans.js';
 import { BATCHES, CRASHES, Reference } from './reference.js';
 
-/** No crash's downtime reaches it, and `expire` does. */
+/** No crash's downtime reaches the end of the grace period, and `expire` does. */
 const OPTIONS = { recovery: false, settleGraceMs: DAY };
 
 const action = (weight, name, argument = fc.constant(undefined)) => ({

@@ -9,10 +9,21 @@ export const CRASHES = {
   'after outcome': { write: 'done', made: true },
 };
 
+interface Call {
+  index: number;
+  approval: 'pending' | 'approved' | 'rejected' | 'expired' | 'cancelled';
+  /** What Toolgate should know of the write. */
+  write: 'none' | 'unknown' | 'done' | 'void';
+  /** Whether it really happened. */
+  made: boolean;
+  overdue?: boolean;
+  pastGrace?: boolean;
+}
+
 /** What the promises say of one run, with no store and no recovery. Methods give the caller's reply. */
 export class Reference {
   status = 'suspended';
-  calls = [];
+  calls: Call[] = [];
   #batches = 0;
 
   constructor() {
