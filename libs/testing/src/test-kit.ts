@@ -15,7 +15,7 @@ import { askPolicy, type PolicyQuestion } from './policy-question.js';
 import { testOptions } from './test-options.js';
 
 /** `ToolgateModule`'s token, named again here since importing it would load Nest. */
-const TOOLGATE_OVERRIDES = Symbol.for('toolgate.nest.overrides');
+const OPTIONS_OVERRIDE = Symbol.for('toolgate.optionsOverride');
 
 /** Denials that come of a mistake. A test of a rule must not pass because the rule crashed. */
 const ACCIDENTS = new Set([
@@ -140,10 +140,10 @@ export class TestKit {
       module: class ToolgateTestModule {},
       global: true,
       providers: [
-        { provide: TOOLGATE_OVERRIDES, useValue: override },
+        { provide: OPTIONS_OVERRIDE, useValue: override },
         { provide: TestKit, inject: [Toolgate], useFactory: attach },
       ],
-      exports: [TOOLGATE_OVERRIDES, TestKit],
+      exports: [OPTIONS_OVERRIDE, TestKit],
     };
   }
 
