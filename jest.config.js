@@ -3,7 +3,11 @@ const shared = {
   testEnvironmentOptions: { customExportConditions: ['toolgate-source', 'node', 'node-addons'] },
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'] },
-  modulePathIgnorePatterns: ['<rootDir>/dist', '<rootDir>/apps/bench'],
+  modulePathIgnorePatterns: [
+    '<rootDir>/dist',
+    '<rootDir>/apps/bench',
+    '<rootDir>/test/packaging/apps',
+  ],
   transform: { '\\.ts$': ['ts-jest', { useESM: true }] },
 };
 

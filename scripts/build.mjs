@@ -32,9 +32,13 @@ function compile(overrides, write) {
   report([...errors, ...diagnostics, ...emitted.diagnostics]);
 }
 
-/** `moduleResolution: node10` does not read `imports`, so declarations name the files. */
-function withRelativeImports(path, declarations) {
-  return declarations.replace(/(?<=(?:from |import ?\(?)['"])#[\w/-]+/g, (name) => {
+/**
+ * Replaces `#core` and the like with paths. The root's `imports` do not reach into dist/cjs, which
+ * has its own package.json, and `moduleResolution: node10` does not read them at all.
+ */
+function withRelativeImports(path, text) {
+  return text.replace(/(?<=(?:from |import[ (]|require\()['"])#[\w/-]+/g, (name) => {
+    if (!manifest.imports[name]) return name;
     const target = posix.relative('dist/esm', manifest.imports[name].default);
     return posix.relative(posix.dirname(path), target).replace(/^(?!\.)/, './');
   });
@@ -42,12 +46,11 @@ function withRelativeImports(path, declarations) {
 
 function buildEsm() {
   compile({ declaration: true, stripInternal: true }, (folder, path, text) => {
-    if (!path.endsWith('.d.ts')) {
-      if (folder === 'libs') output.set(`esm/${path}`, text);
-      if (folder === 'apps') output.set(`apps/${path}`, text);
-    } else if (folder === 'libs') {
-      const declarations = withRelativeImports(path, text);
-      output.set(`esm/${path}`, declarations).set(`cjs/${path}`, declarations);
+    const isDeclaration = path.endsWith('.d.ts');
+    if (folder === 'apps' && !isDeclaration) output.set(`apps/${path}`, text);
+    if (folder !== 'libs') return;
+    for (const format of isDeclaration ? ['esm', 'cjs'] : ['esm']) {
+      output.set(`${format}/${path}`, withRelativeImports(path, text));
     }
   });
 }
@@ -59,15 +62,9 @@ function buildCommonJs() {
     moduleResolution: ts.ModuleResolutionKind.Bundler,
   };
   compile({ ...format, noCheck: true }, (folder, path, text) => {
-    if (folder === 'libs') output.set(`cjs/${path}`, text);
+    if (folder === 'libs') output.set(`cjs/${path}`, withRelativeImports(path, text));
   });
-  const imports = Object.fromEntries(
-    Object.entries(manifest.imports).map(([name, targets]) => [
-      name,
-      targets.default.replace('./dist/esm/', './'),
-    ]),
-  );
-  output.set('cjs/package.json', `${JSON.stringify({ type: 'commonjs', imports }, null, 2)}\n`);
+  output.set('cjs/package.json', '{ "type": "commonjs" }\n');
 }
 
 buildUi();

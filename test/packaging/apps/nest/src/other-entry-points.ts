@@ -1,0 +1,4 @@
+// Their declarations must compile without Swagger, Fastify, GraphQL or an MCP SDK.
+export type * as approvalConsole from 'toolgate/console';
+export type * as mcp from 'toolgate/mcp';
+export type * as testing from 'toolgate/testing';
