@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { inspect } from 'node:util';
 import {
   DefaultPolicyEngine,
   defineRule,
@@ -91,7 +92,7 @@ describe('deny by default', () => {
     model.calls('lookup');
     const error = await failure(ask());
     expect([error.reasonCode, lookups.length]).toEqual([reasonCode, 0]);
-    expect(error.message).not.toContain('hunter2');
+    expect(inspect(error)).not.toContain('hunter2');
   });
 
   test('an undefined override does not erase a safe default', () => {

@@ -1,3 +1,5 @@
+import { inspect, type InspectOptions } from 'node:util';
+
 /** A write that a run made, or may have made. */
 export interface Effect {
   readonly toolName: string;
@@ -8,6 +10,14 @@ export interface Effect {
 }
 
 const KINDS = Symbol.for('toolgate.exception');
+
+/** Loggers print errors with `inspect`, which would follow `cause` into text that may be secret. */
+function inspectWithoutCause(this: Error, _depth: number, options: InspectOptions): string {
+  const fields = Object.fromEntries(Object.entries(this));
+  if (this.cause !== undefined)
+    fields.cause = '(not printed, since it may hold secrets; read error.cause)';
+  return `${this.stack} ${inspect(fields, options)}`;
+}
 
 /**
  * The base of every Toolgate exception. Messages never hold arguments, results, prompts or keys;
@@ -30,6 +40,7 @@ export class ToolgateException extends Error {
     }
     this.name = new.target.kind;
     Object.defineProperty(this, KINDS, { value: kinds });
+    Object.defineProperty(this, inspect.custom, { value: inspectWithoutCause });
   }
 
   /** The ESM and CommonJS builds can be loaded together, so `instanceof` goes by brand. */

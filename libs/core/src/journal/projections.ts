@@ -102,8 +102,8 @@ export class Projections {
   ): void {
     if (status === 'running') return;
     const { effects } = state;
-    // Losing the end of a run that has written would have recovery take it up again.
-    if (effects.length > 0 || state.approvals.size > 0 || status === 'cancelled')
+    // Recovery would take up a run whose end was lost. Only a read-only success may risk that.
+    if (status !== 'completed' || effects.length > 0 || state.approvals.size > 0)
       this.durable = true;
 
     // Selecting tools for the bridge or for MCP is a run too, but no news to anyone.
