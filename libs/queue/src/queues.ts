@@ -3,7 +3,7 @@ import { misconfigured, type QueueSettings } from './options.js';
 
 /** A Redis that accepts commands and never answers must not make memory grow. */
 const MAX_UNANSWERED_JOBS = 10_000;
-/** A job whose worker died before it took the run's lease waits for about these two together. */
+/** A job whose worker died before it took the run's lease waits for its lock to lapse, and for a check. */
 const STALLS = { lockDuration: 10_000, stalledInterval: 5000 };
 
 /** A run that is due, or will be after `delay`. */
