@@ -19,7 +19,7 @@ export interface InvalidCall {
 }
 
 /** A function's name, or its `defineTool` object, which also types its calls. */
-export type FunctionRef = string | ToolDefinition;
+export type FunctionRef = string | Pick<ToolDefinition, 'name' | 'description' | 'inputType'>;
 
 /** The calls that a selection can give, as a union that narrows by `name`. */
 export type CallOf<Ref extends FunctionRef, Service extends string = never> =
