@@ -1,0 +1,72 @@
+import type { ConfigurationProblem } from '#core';
+
+export const WHERE = 'McpServerModule';
+
+/** The options of `McpServerModule.forRoot`. */
+export interface McpServerModuleOptions {
+  /** The only tools that are served. */
+  readonly tools: readonly string[];
+  /** The route, below any global prefix: `mcp`. */
+  readonly path?: string;
+  /** Guard classes or instances for the route. Global guards apply as well. */
+  readonly guards?: readonly object[];
+  /** Modules that export what those guards inject. */
+  readonly imports?: readonly object[];
+  /** Host names that the `Host` header may have, without ports. By default, only loopback. */
+  readonly allowedHosts?: readonly string[];
+  /** Origins that browsers may call from, such as `https://app.example.com`. By default, none. */
+  readonly allowedOrigins?: readonly string[];
+  /**
+   * After the result of a call that had to wait is first given, how long an identical call still
+   * gets that result and does not count as a new one: 10 minutes.
+   */
+  readonly repeatWindowMs?: number;
+  /** What clients are told about the server. */
+  readonly serverInfo?: { readonly name: string; readonly version: string };
+}
+
+/** The options with their defaults filled in. */
+export type RouteSettings = McpServerModuleOptions &
+  Required<Pick<McpServerModuleOptions, 'allowedHosts' | 'allowedOrigins' | 'repeatWindowMs'>>;
+
+export function settingsOf(options: McpServerModuleOptions): RouteSettings {
+  const { allowedHosts = ['localhost', '127.0.0.1', '[::1]'], allowedOrigins = [] } = options;
+  return {
+    ...options,
+    allowedHosts: allowedHosts.map((host) => host.toLowerCase()),
+    allowedOrigins: allowedOrigins.map((origin) => origin.toLowerCase().replace(/\/$/, '')),
+    repeatWindowMs: options.repeatWindowMs ?? 600_000,
+  };
+}
+
+const urlOf = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
+
+export function problemsOf(settings: RouteSettings, identifiesCallers: boolean) {
+  const problems: ConfigurationProblem[] = [];
+  const add = (problem: string, remedy: string) => problems.push({ where: WHERE, problem, remedy });
+  if (!identifiesCallers) {
+    add(
+      'It would serve tools to anyone.',
+      "Authenticate the route with a guard, and set ToolgateModule's principal option.",
+    );
+  }
+  if (!Array.isArray(settings.tools) || settings.tools.length === 0) {
+    add('It serves no tools.', 'List them by name in tools.');
+  }
+  for (const host of settings.allowedHosts) {
+    if (host.includes('*') || urlOf(`http://${host}`)?.hostname !== host) {
+      add(`"${host}" in allowedHosts is not a host name.`, 'Write api.example.com, with no port.');
+    }
+  }
+  for (const origin of settings.allowedOrigins) {
+    const url = urlOf(origin);
+    if (origin.includes('*') || !url || `${url.protocol}//${url.host}` !== origin) {
+      add(`"${origin}" in allowedOrigins is not an origin.`, 'Write https://app.example.com.');
+    }
+  }
+  const { repeatWindowMs } = settings;
+  if (!Number.isInteger(repeatWindowMs) || repeatWindowMs < 0 || repeatWindowMs > 1e12) {
+    add('repeatWindowMs is not valid.', 'Give a whole number from 0 to 1e12.');
+  }
+  return problems;
+}

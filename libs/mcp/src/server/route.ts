@@ -1,0 +1,79 @@
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import {
+  All,
+  Controller,
+  ForbiddenException,
+  Inject,
+  Injectable,
+  Req,
+  Res,
+  UnauthorizedException,
+  UseGuards,
+  type CanActivate,
+  type OnApplicationBootstrap,
+  type Type,
+} from '@nestjs/common';
+import { ConfigurationException, currentScope, toPrincipal } from '#core';
+import { Callers } from '#nest';
+import { Toolgate } from '#standalone';
+import { openEndpoint, type Endpoint } from './endpoint.js';
+import { problemsOf, type RouteSettings } from './options.js';
+
+/** Express hands over Node's own objects, and Fastify wraps them. */
+type PlatformRequest = IncomingMessage & { raw?: IncomingMessage; body?: unknown };
+type PlatformResponse = ServerResponse | FastifyReply;
+
+interface FastifyReply {
+  raw: ServerResponse;
+  hijack(): void;
+  getHeaders(): OutgoingHttpHeaders;
+}
+
+/** Node's response, with the headers that the application has set so far, such as CORS. */
+function takeOver(response: PlatformResponse): ServerResponse {
+  if (!('hijack' in response)) return response;
+  response.hijack();
+  for (const [name, value] of Object.entries(response.getHeaders())) {
+    if (value !== undefined) response.raw.setHeader(name, value);
+  }
+  return response.raw;
+}
+
+/** The controller for one route, and the provider that checks its set-up. */
+export function routeFor(settings: RouteSettings): { controllers: Type[]; providers: Type[] } {
+  // A request-scoped guard makes the controller request-scoped too, which would skip its hooks.
+  @Injectable()
+  class McpRoute implements OnApplicationBootstrap {
+    endpoint!: Endpoint;
+
+    constructor(
+      @Inject(Toolgate) private readonly toolgate: Toolgate,
+      @Inject(Callers) private readonly callers: Callers,
+    ) {}
+
+    async onApplicationBootstrap(): Promise<void> {
+      const problems = problemsOf(settings, this.callers.configured);
+      if (problems.length > 0) throw new ConfigurationException(problems);
+      this.endpoint = await openEndpoint(this.toolgate.runtime, settings);
+    }
+  }
+
+  @Controller(settings.path ?? 'mcp')
+  @UseGuards(...((settings.guards ?? []) as CanActivate[]))
+  class McpController {
+    constructor(@Inject(McpRoute) private readonly route: McpRoute) {}
+
+    @All()
+    async handle(@Req() request: PlatformRequest, @Res() response: PlatformResponse) {
+      const { endpoint } = this.route;
+      const refusal = endpoint.refusalOf(request.headers);
+      if (refusal) throw new ForbiddenException(refusal);
+      const caller = await currentScope()?.principal?.();
+      if (!caller) throw new UnauthorizedException();
+      const principal = toPrincipal(caller);
+      await endpoint.serve(principal, request.raw ?? request, takeOver(response), request.body);
+    }
+  }
+
+  return { controllers: [McpController], providers: [McpRoute] };
+}
