@@ -180,6 +180,17 @@ describe.each([
     ]);
   });
 
+  test('shows its tools on the command line', async () => {
+    const json = await run(
+      app,
+      'node_modules/.bin/toolgate',
+      'tools',
+      'dist/app.module.js',
+      '--json',
+    );
+    expect(JSON.parse(json).tools).toMatchObject([{ name: 'refund', decision: 'ALLOW' }]);
+  });
+
   if (major === 'nest11') {
     test('compiles under moduleResolution node10', async () => {
       const flags = ['--module', 'commonjs', '--moduleResolution', 'node10', '--outDir', 'node10'];
