@@ -1,0 +1,25 @@
+import type { FailureSummary, RunHeader, RunStatus, UnknownOutcome } from '#core';
+
+/** The parts of the console that show other people's activity, each behind its own permission. */
+export type ConsoleArea = 'runs' | 'evidence' | 'catalogue';
+
+/** Who is signed in, and which areas are open to them. */
+export interface ConsoleViewer {
+  readonly id: string;
+  readonly tenantId?: string;
+  readonly areas: readonly ConsoleArea[];
+}
+
+/** A run with a write whose outcome has to be settled. */
+export interface UnsettledRun extends RunHeader {
+  readonly unknownOutcome: UnknownOutcome;
+}
+
+/** What the requester, or the bearer of the challenge token, learns of a run. */
+export interface RunResult {
+  readonly workflowRunId: string;
+  readonly status: RunStatus;
+  /** Once completed. */
+  readonly result?: unknown;
+  readonly failure?: FailureSummary;
+}

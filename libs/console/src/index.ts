@@ -1,0 +1,3 @@
+export type * from './api-types.js';
+export { ToolgateConsoleModule } from './console.module.js';
+export type { ToolgateConsoleOptions } from './options.js';

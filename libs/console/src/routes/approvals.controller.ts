@@ -1,0 +1,86 @@
+import { Controller, Get, Param, Post, Res } from '@nestjs/common';
+import {
+  ApprovalException,
+  Approvals,
+  Runs,
+  type Approval,
+  type PageRequest,
+  type Principal,
+} from '#core';
+import { Viewer } from '../access/viewer.guard.js';
+import { Documented } from '../http/documented.js';
+import { BodyOf, PAGE, QueryOf, type Fields } from '../http/input.js';
+import { Replies } from '../http/replies.js';
+
+const APPROVE: Fields = { comment: { type: 'string', description: 'Up to 2,000 characters.' } };
+const REJECT: Fields = {
+  reason: { type: 'string', description: 'Told to the model. Up to 2,000 characters.' },
+};
+const FOUND = {
+  200: 'The approval.',
+  403: 'It is your own request, or you lack a permission that it needs.',
+  404: 'Your tenant has no such approval.',
+};
+const DECIDED = { ...FOUND, 409: 'It was already decided.', 410: 'It has expired.' };
+
+@Controller()
+export class ToolgateApprovalsController {
+  constructor(
+    private readonly approvals: Approvals,
+    private readonly runs: Runs,
+    private readonly replies: Replies,
+  ) {}
+
+  @Get('approvals')
+  @Documented('List the calls that you may decide', {
+    query: PAGE,
+    responses: { 200: 'A page of approvals, oldest first.' },
+  })
+  async list(
+    @Viewer() viewer: Principal,
+    @QueryOf(PAGE) page: PageRequest,
+    @Res() response: unknown,
+  ) {
+    this.replies.send(response, await this.approvals.list({ ...page, viewer }));
+  }
+
+  @Get('approvals/:approvalId')
+  @Documented('Get one approval', { responses: FOUND })
+  async get(
+    @Viewer() viewer: Principal,
+    @Param('approvalId') id: string,
+    @Res() response: unknown,
+  ) {
+    const approval = await this.approvals.get(id, { viewer });
+    // Policy's reasons and approvers' comments are not written for the requester.
+    if (approval.requesterId === viewer.id) throw new ApprovalException('own-request');
+    this.replies.send(response, approval);
+  }
+
+  @Post('approvals/:approvalId/approve')
+  @Documented('Approve a call, and continue its run', { body: APPROVE, responses: DECIDED })
+  async approve(
+    @Viewer() approver: Principal,
+    @Param('approvalId') id: string,
+    @BodyOf(APPROVE) { comment }: { comment?: string },
+    @Res() response: unknown,
+  ) {
+    this.decided(response, await this.approvals.approve(id, { approver, comment }));
+  }
+
+  @Post('approvals/:approvalId/reject')
+  @Documented('Reject a call, and continue its run', { body: REJECT, responses: DECIDED })
+  async reject(
+    @Viewer() approver: Principal,
+    @Param('approvalId') id: string,
+    @BodyOf(REJECT) { reason }: { reason?: string },
+    @Res() response: unknown,
+  ) {
+    this.decided(response, await this.approvals.reject(id, { approver, reason }));
+  }
+
+  private decided(response: unknown, approval: Approval): void {
+    this.runs.continueInBackground(approval.workflowRunId);
+    this.replies.send(response, approval);
+  }
+}

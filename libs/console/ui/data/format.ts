@@ -1,0 +1,33 @@
+const relative = new Intl.RelativeTimeFormat('en');
+const UNITS = [
+  ['day', 86_400_000],
+  ['hour', 3_600_000],
+  ['minute', 60_000],
+] as const;
+
+export function fromNow(time: string, now: number): string {
+  const delta = Date.parse(time) - now;
+  const unit = UNITS.find(([, ms]) => Math.abs(delta) >= ms);
+  if (unit) return relative.format(Math.trunc(delta / unit[1]), unit[0]);
+  return delta > 2000 ? 'in under a minute' : 'just now';
+}
+
+export function dateTime(time: string): string {
+  return new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  const [unit, size] = UNITS.find(([, each]) => ms >= each) ?? ['second', 1000];
+  const options = { style: 'unit', unit, maximumFractionDigits: 1 } as const;
+  return (ms / size).toLocaleString('en', options);
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString('en')} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+/** `READ_ONLY` and `cache-hit` as words. */
+export function words(code: string): string {
+  return code.charAt(0).toUpperCase() + code.slice(1).toLowerCase().replaceAll(/[_-]/g, ' ');
+}

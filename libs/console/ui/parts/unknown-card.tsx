@@ -1,0 +1,96 @@
+import { useId, useState } from 'preact/hooks';
+import type { UnsettledRun } from '../../src/api-types.js';
+import { post } from '../data/api.js';
+import { fromNow } from '../data/format.js';
+import { useAction, useNow } from '../data/hooks.js';
+import { Badge } from './badges.js';
+import { Arguments, Origin, Requester } from './call.js';
+import { Fact, Problem, Time } from './page.js';
+import { Verdict } from './verdict.js';
+
+export function UnknownCard({ run }: { run: UnsettledRun }) {
+  const { toolName, input, attempts, idempotencyKey } = run.unknownOutcome;
+  const titleId = useId();
+  return (
+    <article class="card call" aria-labelledby={titleId}>
+      <div class="call-body">
+        <header>
+          <p class="call-source">
+            <Badge tone="warn">Outcome unknown</Badge>
+            <Origin {...run} />
+          </p>
+          <h2 id={titleId}>Did {toolName} take effect?</h2>
+        </header>
+        <dl class="facts">
+          <Requester id={run.principalId} />
+          <Fact label="Parked">
+            <Time at={run.updatedAt} />
+          </Fact>
+          <Fact label="Attempts">{attempts}</Fact>
+          <Fact label="Idempotency key">
+            <code class="copyable">{idempotencyKey}</code>
+          </Fact>
+        </dl>
+        <Arguments input={input} />
+      </div>
+      <div class="call-side">
+        <Settlement run={run} />
+      </div>
+    </article>
+  );
+}
+
+function Settlement({ run: { workflowRunId, unknownOutcome } }: { run: UnsettledRun }) {
+  const { idempotencyKey, settlesAt } = unknownOutcome;
+  const [happened, setHappened] = useState<boolean>();
+  const [result, setResult] = useState('');
+  const { busy, error, run } = useAction();
+  const now = useNow(1000);
+  const tooEarly = now < Date.parse(settlesAt);
+  const settle = (settlement: { happened: boolean; result?: string }) =>
+    run(async () => {
+      await post(`runs/${workflowRunId}/settle`, { idempotencyKey, ...settlement });
+      setHappened(settlement.happened);
+    });
+
+  if (happened !== undefined) {
+    return (
+      <Verdict tone="good" title="Settled" focus>
+        Recorded: the write {happened ? 'happened' : 'did not happen'}.
+      </Verdict>
+    );
+  }
+  return (
+    <>
+      <label>
+        Result for the model, if it happened
+        <textarea
+          rows={2}
+          value={result}
+          onInput={(event) => setResult(event.currentTarget.value)}
+        />
+      </label>
+      <div class="actions stacked">
+        <button
+          aria-disabled={busy}
+          onClick={() => settle({ happened: true, result: result || undefined })}
+        >
+          It happened
+        </button>
+        <button
+          disabled={tooEarly}
+          aria-disabled={busy || tooEarly}
+          onClick={() => settle({ happened: false })}
+        >
+          It did not happen
+        </button>
+      </div>
+      {tooEarly && (
+        <p class="hint">
+          The write may still arrive. You can rule it out {fromNow(settlesAt, now - 2000)}.
+        </p>
+      )}
+      <Problem error={error} />
+    </>
+  );
+}

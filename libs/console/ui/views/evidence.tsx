@@ -1,0 +1,83 @@
+import { request, withQuery } from '../data/api.js';
+import { useAction } from '../data/hooks.js';
+import { Icon } from '../parts/icon.js';
+import { Heading, Problem } from '../parts/page.js';
+
+/** The start of a day in the viewer's time zone, `offset` days on. */
+function startOf(day: string, offset = 0): string | undefined {
+  const time = new Date(`${day}T00:00`);
+  time.setDate(time.getDate() + offset);
+  return day ? time.toISOString() : undefined;
+}
+
+/** A link could not carry a bearer token, or show why the server refused. */
+async function download(form: HTMLFormElement): Promise<void> {
+  const field = (name: string) => (new FormData(form).get(name) as string).trim();
+  const response = await request(
+    withQuery('evidence', {
+      from: startOf(field('from')),
+      to: startOf(field('to'), 1),
+      workflowRunId: field('run'),
+    }),
+  );
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement('a'), { href, download: 'toolgate-evidence.jsonl' }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+export function Evidence() {
+  const { busy, error, run } = useAction();
+  return (
+    <>
+      <Heading
+        title="Evidence"
+        lead="A signed record of every decision, approval and tool call. It holds no arguments, results or prompts."
+      />
+      <form
+        class="card padded"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void run(() => download(event.currentTarget));
+        }}
+      >
+        <div class="filters">
+          <label>
+            First day
+            <input type="date" name="from" />
+          </label>
+          <label>
+            Last day
+            <input type="date" name="to" />
+          </label>
+          <label>
+            Run id
+            <input name="run" placeholder="Any run" autocomplete="off" />
+          </label>
+        </div>
+        <div class="download">
+          <button class="primary" aria-disabled={busy}>
+            <Icon name="download" /> {busy ? 'Preparing…' : 'Download'}
+          </button>
+          <p class="hint">
+            JSON Lines, with each matching run whole. Leave the fields empty to get every run.
+          </p>
+        </div>
+        <Problem error={error} />
+      </form>
+      <section class="card padded">
+        <div>
+          <h2>Verify a download</h2>
+          <p class="description">
+            This works offline. Get the public key from whoever runs the application, and not along
+            with the file.
+          </p>
+        </div>
+        <div class="data">
+          <div class="copyable">
+            npx toolgate evidence verify toolgate-evidence.jsonl --key public.pem --allow-filtered
+          </div>
+        </div>
+      </section>
+    </>
+  );
+}

@@ -1,0 +1,41 @@
+import type { Approval } from '#core';
+import { useInterval, useList, useResource } from '../data/hooks.js';
+import { DecidableApproval } from '../parts/approval-card.js';
+import { Empty, Heading, Loaded, Paged } from '../parts/page.js';
+
+export function Inbox() {
+  const list = useList<Approval>('approvals', ({ approvalId }) => approvalId);
+  useInterval(list.catchUp, 5000);
+  return (
+    <>
+      <Heading
+        title="Inbox"
+        lead="Calls that wait for your decision, oldest first. What you see is what will run."
+      />
+      <Paged
+        list={list}
+        empty={
+          <Empty icon="check" title="Nothing to decide">
+            A call appears here when it needs a permission that you hold and someone else asked for
+            it.
+          </Empty>
+        }
+      >
+        {(approvals) =>
+          approvals.map((each) => <DecidableApproval key={each.approvalId} initial={each} />)
+        }
+      </Paged>
+    </>
+  );
+}
+
+/** Where a link in a notification leads. */
+export function OneApproval({ id }: { id: string }) {
+  const resource = useResource<Approval>(`approvals/${id}`);
+  return (
+    <>
+      <Heading title="Approval" lead={<code>{id}</code>} />
+      <Loaded resource={resource}>{(approval) => <DecidableApproval initial={approval} />}</Loaded>
+    </>
+  );
+}

@@ -1,0 +1,131 @@
+import { useState } from 'preact/hooks';
+import type { RunTimeline } from '#core';
+import { dateTime, duration } from '../data/format.js';
+import { useApiEvent, useInterval, useResource } from '../data/hooks.js';
+import { stepsOf } from '../data/timeline.js';
+import { ApprovalCard, ApprovalVerdict } from '../parts/approval-card.js';
+import { StatusBadge } from '../parts/badges.js';
+import { Requester } from '../parts/call.js';
+import { Icon } from '../parts/icon.js';
+import { Fact, Heading, Loaded, Notice, Time } from '../parts/page.js';
+import { Text } from '../parts/text.js';
+import { UnknownCard } from '../parts/unknown-card.js';
+import { Data } from '../parts/value.js';
+
+export function Run({ id }: { id: string }) {
+  const resource = useResource<RunTimeline>(`runs/${id}`);
+  const status = resource.data?.status;
+  const over = !status || ['completed', 'failed', 'cancelled'].includes(status);
+  useInterval(() => over || resource.reload(), 3000);
+  useApiEvent('changed', resource.reload);
+  return (
+    <>
+      <Heading
+        title={resource.data?.operationName ?? 'Run'}
+        lead={<code class="copyable">{id}</code>}
+      >
+        {status && <StatusBadge status={status} />}
+      </Heading>
+      <Loaded resource={resource}>
+        {({ unknownOutcome, ...run }) => (
+          <>
+            <Overview run={run} />
+            {unknownOutcome && (
+              <UnknownCard key={unknownOutcome.idempotencyKey} run={{ ...run, unknownOutcome }} />
+            )}
+            <Timeline run={run} />
+            {run.approvals.map((approval) => (
+              <ApprovalCard key={approval.approvalId} approval={approval}>
+                <ApprovalVerdict approval={approval} />
+              </ApprovalCard>
+            ))}
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function Overview({ run }: { run: RunTimeline }) {
+  const { usage, failure } = run;
+  return (
+    <section class="card padded" aria-label="Overview">
+      <dl class="facts">
+        <Requester id={run.principalId} />
+        <Fact label="Started">
+          <Time at={run.createdAt} />
+        </Fact>
+        <Fact label="Elapsed">
+          {duration(Date.parse(run.updatedAt) - Date.parse(run.createdAt))}
+        </Fact>
+        {!run.pruned && (
+          <>
+            <Fact label="Model turns">{run.steps}</Fact>
+            <Fact label="Tokens in">{usage.inputTokens.toLocaleString('en')}</Fact>
+            <Fact label="Tokens out">{usage.outputTokens.toLocaleString('en')}</Fact>
+            {usage.cost !== undefined && (
+              <Fact label="Cost">
+                {usage.cost.toLocaleString('en', { maximumSignificantDigits: 3 })}
+              </Fact>
+            )}
+            <Fact label="Writes">{run.effects.length}</Fact>
+          </>
+        )}
+      </dl>
+      {run.pruned && (
+        <Notice tone="plain">The transcript was pruned or erased. The evidence remains.</Notice>
+      )}
+      {failure && (
+        <Notice tone="bad">
+          {failure.error}
+          {failure.reason && `: ${failure.reason}`}.{' '}
+          {failure.effectsMade ? 'A write was made, or may have been.' : 'No write was made.'}
+        </Notice>
+      )}
+      {run.result !== undefined && <Data label="Result" value={run.result} />}
+    </section>
+  );
+}
+
+function Timeline({ run }: { run: RunTimeline }) {
+  const [everything, setEverything] = useState(false);
+  const steps = stepsOf(run).filter(({ routine }) => everything || !routine);
+  return (
+    <section class="card padded" aria-label="Timeline">
+      <header class="card-heading">
+        <h2>Timeline</h2>
+        <label class="toggle">
+          <input type="checkbox" checked={everything} onChange={() => setEverything(!everything)} />
+          Show routine checks
+        </label>
+      </header>
+      <ol class="timeline">
+        {steps.map(({ time, icon, tone, title, subject, details, durationMs }) => (
+          <li>
+            <span class={`disc ${tone}`}>
+              <Icon name={icon} />
+            </span>
+            <div>
+              <strong>{title}</strong>{' '}
+              {subject && (
+                <code>
+                  <Text>{subject}</Text>
+                </code>
+              )}
+              <p class="hint">
+                <Text>
+                  {[durationMs !== undefined && `took ${duration(durationMs)}`, ...details]
+                    .filter(Boolean)
+                    .join(' · ')}
+                </Text>
+              </p>
+            </div>
+            <time dateTime={time} title={dateTime(time)}>
+              +{duration(Math.max(0, Date.parse(time) - Date.parse(run.createdAt)))}
+            </time>
+          </li>
+        ))}
+      </ol>
+    </section>
+  );
+}
