@@ -1,0 +1,19 @@
+import type { Principal } from 'toolgate';
+
+const CUSTOMER = ['order.read', 'payment.refund', 'account.delete'];
+const MANAGER = [
+  'payment.refund:approve',
+  'toolgate.runs.read',
+  'toolgate.evidence.read',
+  'toolgate.catalogue.read',
+];
+
+/** Made-up accounts without passwords. A real application has its own users and sign-in. */
+const DEMO_ACCOUNTS: readonly Principal[] = [
+  { id: 'demo-customer', permissions: CUSTOMER },
+  { id: 'demo-manager', permissions: MANAGER },
+];
+
+export function findAccount(id: string | undefined): Principal | undefined {
+  return DEMO_ACCOUNTS.find((account) => account.id === id);
+}

@@ -1,0 +1,84 @@
+import { setTimeout } from 'node:timers/promises';
+import type { ModelMessage, ModelProvider, ModelReply, ModelRequest } from 'toolgate';
+import { dollars } from '../shop/money.js';
+import { refundableCents, type Order } from '../shop/order.js';
+
+type Move = string | { readonly call: string; readonly input?: object };
+
+const NO_TOKENS = {
+  inputTokens: 0,
+  outputTokens: 0,
+  cacheReadTokens: 0,
+  cacheWriteTokens: 0,
+  reasoningTokens: 0,
+};
+
+/** Matches keywords, so that the demo runs without a key. Every gate after it is the real one. */
+export class StandInModel implements ModelProvider {
+  async generate({ messages, onText, signal }: ModelRequest): Promise<ModelReply> {
+    const move = nextMove(messages);
+    if (typeof move !== 'string') {
+      const call = {
+        id: `call_${messages.length}`,
+        name: move.call,
+        arguments: JSON.stringify(move.input ?? {}),
+      };
+      return { text: '', calls: [call], stop: 'calls', usage: NO_TOKENS };
+    }
+    for (const word of move.split(/(?<= )/)) {
+      onText?.(word);
+      await setTimeout(12, undefined, { signal });
+    }
+    return { text: move, calls: [], stop: 'end', usage: NO_TOKENS };
+  }
+}
+
+function nextMove(messages: readonly ModelMessage[]): Move {
+  const request = messages.findLast((message) => message.role === 'user')!.text;
+  const last = messages.at(-1)!;
+  if (last.role !== 'tool') {
+    if (/\b(delete|close)\b.*\baccount\b/i.test(request)) return { call: 'delete_account' };
+    if (/\b(order|refund)/i.test(request)) return { call: 'list_orders' };
+    return 'I only match keywords. I can show your orders, or refund one: try "Refund $5 on order 1003".';
+  }
+
+  const { content, isError } = last.results[0]!;
+  if (isError) return `Sorry, I could not do that. ${content}`;
+  switch (messages.findLast((message) => message.role === 'assistant')!.calls[0]!.name) {
+    case 'list_orders': {
+      const orders: Order[] = JSON.parse(content);
+      return /\brefund\b/i.test(request) ? refundFor(request, orders) : describe(orders);
+    }
+    case 'refund': {
+      const { orderId, refundedCents }: { orderId: string; refundedCents: number } =
+        JSON.parse(content);
+      return `Done. I have refunded ${dollars(refundedCents)} on order ${orderId}.`;
+    }
+    default:
+      return 'Done.';
+  }
+}
+
+function refundFor(request: string, orders: Order[]): Move {
+  const [written = '', amount] =
+    /\$((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d\d?)?)(?![,.]?\d)/.exec(request) ?? [];
+  const [orderId, ...otherNumbers] = request.replace(written, '').match(/\d+/g) ?? [];
+  // Money is at stake, so a request that could mean something else is not guessed at.
+  if (!orderId || otherNumbers.length > 0 || /\b(not|never)\b|n['’]t\b/i.test(request)) {
+    return 'To get a refund, write "Refund order 1003" or "Refund $5 on order 1003".';
+  }
+  const order = orders.find(({ id }) => id === orderId);
+  const amountCents = amount
+    ? Math.round(Number(amount.replaceAll(',', '')) * 100)
+    : refundableCents(order);
+  if (amountCents === 0) return `You have nothing to refund on order ${orderId}.`;
+  return { call: 'refund', input: { orderId, amountCents } };
+}
+
+function describe(orders: Order[]): string {
+  const lines = orders.map(
+    ({ id, item, totalCents, refundedCents }) =>
+      `${id}: ${item}, ${dollars(totalCents)}${refundedCents ? ` (${dollars(refundedCents)} refunded)` : ''}`,
+  );
+  return ['Here are your orders.', ...lines].join('\n');
+}

@@ -1,0 +1,61 @@
+import { mkdirSync } from 'node:fs';
+import {
+  Injectable,
+  UnprocessableEntityException,
+  type OnApplicationShutdown,
+} from '@nestjs/common';
+import Database from 'better-sqlite3';
+import { refundableCents, type Order } from './order.js';
+
+const SCHEMA = `
+  create table if not exists orders (id text primary key, customer text, item text, total integer);
+  create table if not exists refunds (key text primary key, order_id text, amount integer);
+  insert or ignore into orders values
+    ('1001', 'demo-customer', 'Enamel mug', 1800),
+    ('1002', 'demo-customer', 'Espresso machine', 42900),
+    ('1003', 'demo-customer', 'Pour-over kettle', 4800),
+    ('1004', 'demo-customer', 'Hand grinder', 4500),
+    ('2001', 'another-customer', 'Milk frother', 3900);
+`;
+
+/** The shop's own data. It knows nothing of Toolgate. */
+@Injectable()
+export class Orders implements OnApplicationShutdown {
+  private readonly database: Database.Database;
+
+  constructor() {
+    mkdirSync('.toolgate', { recursive: true, mode: 0o700 });
+    this.database = new Database('.toolgate/shop.db').exec(SCHEMA);
+  }
+
+  of(customerId: string): Order[] {
+    return this.database
+      .prepare<[string], Order>(
+        `select id, item, total as totalCents,
+           (select coalesce(sum(amount), 0) from refunds where order_id = orders.id) as refundedCents
+         from orders where customer = ? order by id`,
+      )
+      .all(customerId);
+  }
+
+  find(customerId: string, orderId: string): Order | undefined {
+    return this.of(customerId).find(({ id }) => id === orderId);
+  }
+
+  /** As with a payment gateway, a repeat of the same `key` pays nothing more. */
+  refund(customerId: string, orderId: string, amountCents: number, key: string): void {
+    if (this.database.prepare('select 1 from refunds where key = ?').get(key)) return;
+    if (amountCents > refundableCents(this.find(customerId, orderId))) {
+      throw new UnprocessableEntityException('That is more than is left to refund on the order.');
+    }
+    this.database.prepare('insert into refunds values (?, ?, ?)').run(key, orderId, amountCents);
+  }
+
+  forgetCustomer(customerId: string): void {
+    this.database.prepare('update orders set customer = null where customer = ?').run(customerId);
+  }
+
+  onApplicationShutdown(): void {
+    this.database.close();
+  }
+}

@@ -1,0 +1,35 @@
+import { defineRule, PolicyDecision } from 'toolgate';
+import { dollars } from '../shop/money.js';
+import { refundableCents } from '../shop/order.js';
+import type { Orders } from '../shop/orders.js';
+import { DAY_MS, RefundInput } from './support.tools.js';
+
+const SMALL_REFUND_CENTS = 50_00;
+
+/** Asked before each refund, and again after an approval, since the order may have changed. */
+export function refundRule(orders: Orders) {
+  return defineRule({
+    tool: 'refund',
+    inputType: RefundInput,
+    decide({ input: { orderId, amountCents }, principal }) {
+      const order = principal && orders.find(principal.id, orderId);
+      if (!order) return PolicyDecision.Deny('This account has no such order.', 'not-own-order');
+      const left = refundableCents(order);
+      if (amountCents > left) {
+        return PolicyDecision.Deny(`The order has ${dollars(left)} left to refund.`, 'over-total');
+      }
+      if (amountCents <= SMALL_REFUND_CENTS) return PolicyDecision.Allow;
+      return PolicyDecision.RequireApproval({
+        reason: `Refunds over ${dollars(SMALL_REFUND_CENTS)} need a manager.`,
+        timeoutMs: DAY_MS,
+      });
+    },
+  });
+}
+
+/** Leaving the tool out of `allowedTools` would hide it. This way the attempt is on record. */
+export const deletionRule = defineRule({
+  tool: 'delete_account',
+  decide: () =>
+    PolicyDecision.Deny('Accounts cannot be deleted in the chat.', 'no-deletion-by-chat'),
+});
