@@ -10,7 +10,10 @@ import { signRunRecord } from './run-record.js';
 import { expiryOf, isOver, type RunState } from './run-state.js';
 
 /** A step that counts only if the store grants what it asks for. */
-export interface Proposal extends Pick<Commit, 'reserveEffect' | 'takeShares' | 'leaseExpiredBy'> {
+export interface Proposal extends Pick<
+  Commit,
+  'reserveEffect' | 'takeShares' | 'leaseExpiredBy' | 'saveConversation'
+> {
   readonly entry?: Entry;
   readonly fact?: EvidenceFact;
 }
