@@ -1,0 +1,54 @@
+import { cpus, loadavg, totalmem } from 'node:os';
+import { resolve } from 'node:path';
+import { stopAll } from './harness/remote.js';
+import { figure } from './harness/report.js';
+import { approvals } from './sections/approvals.js';
+import { growth } from './sections/growth.js';
+import { loop, transport } from './sections/loop.js';
+import { memory } from './sections/memory.js';
+import { parallel } from './sections/parallel.js';
+import { startUp } from './sections/start-up.js';
+import { storedRuns } from './sections/stored-runs.js';
+import { streaming } from './sections/streaming.js';
+import { writes } from './sections/writes.js';
+
+const SECTIONS = new Map(
+  Object.entries({
+    loop,
+    transport,
+    writes,
+    streaming,
+    memory,
+    parallel,
+    approvals,
+    'start-up': startUp,
+    'stored-runs': storedRuns,
+    growth,
+  }),
+);
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : [...SECTIONS.keys()];
+const unknown = chosen.find((name) => !SECTIONS.has(name));
+if (unknown !== undefined) {
+  console.error(
+    `There is no section "${unknown}". Choose from: ${[...SECTIONS.keys()].join(', ')}.`,
+  );
+  process.exit(2);
+}
+
+// The corpus is found from the root of the repository.
+process.chdir(resolve(import.meta.dirname, '../../../../../..'));
+const machine = `${cpus().length} × ${cpus()[0]?.model}, ${figure(totalmem() / 2 ** 30)} GiB`;
+console.log(`Node ${process.version} on ${process.platform}, ${machine}`);
+
+for (const name of chosen) {
+  console.log(`\n## ${name} (load ${figure(loadavg()[0]!)})\n`);
+  try {
+    await SECTIONS.get(name)!();
+  } catch (error) {
+    console.error(error);
+    process.exitCode = 1;
+  } finally {
+    await stopAll();
+  }
+}

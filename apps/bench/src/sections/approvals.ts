@@ -1,0 +1,37 @@
+import { startPostgres } from '../../../../test/support/postgres.js';
+import { toolgate } from '../contenders/index.js';
+import { fieldOf, race } from '../harness/race.js';
+import { table, target } from '../harness/report.js';
+import { S } from '../model/synthetic.js';
+
+/** Suspend, approve and resume, on a PostgreSQL server with its default settings. */
+export async function approvals(): Promise<void> {
+  const server = await startPostgres();
+  try {
+    const entrants = [
+      toolgate('Toolgate', { tools: 'approved write', postgres: await server.createDatabase() }),
+      {
+        label: 'LangGraph',
+        module: 'langgraph',
+        options: { postgres: await server.createDatabase() },
+      },
+    ];
+    const field = fieldOf(entrants);
+    const alone = await race(field, { workload: S, warmUp: 300, batch: 30 });
+    const together = await race(field, { workload: S, warmUp: 64, batch: 64, concurrency: 16 });
+    table(
+      ['', 'cycles per second', '16 at once', 'client CPU µs per cycle'],
+      entrants.map(({ label }, index) => [
+        label,
+        1e6 / alone[index]!.wall,
+        1e6 / together[index]!.wall,
+        alone[index]!.cpu,
+      ]),
+    );
+    for (const [name, [ours, theirs]] of Object.entries({ alone, together })) {
+      target(`Cycles over LangGraph's, ${name}`, theirs!.wall / ours!.wall, { least: 2 });
+    }
+  } finally {
+    await server.stop();
+  }
+}
