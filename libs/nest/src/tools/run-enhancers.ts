@@ -8,7 +8,7 @@ import type {
 } from '@nestjs/common';
 import { FILTER_CATCH_EXCEPTIONS } from '@nestjs/common/constants.js';
 import { AsyncResource } from 'node:async_hooks';
-import { defer, isObservable, lastValueFrom, mergeAll, type Observable } from 'rxjs';
+import { defer, from, isObservable, lastValueFrom, mergeAll, type Observable } from 'rxjs';
 import type { Class } from '#core';
 
 async function settled(result: unknown): Promise<unknown> {
@@ -26,15 +26,17 @@ export async function runPipes(pipes: PipeTransform[], value: unknown, metadata:
   return value;
 }
 
+/** Starts at once, not at subscription. */
 export function runInterceptors(
   [interceptor, ...inner]: NestInterceptor[],
   context: ExecutionContext,
   next: () => Promise<unknown>,
 ): Observable<unknown> {
-  if (!interceptor) return defer(next);
+  if (!interceptor) return from(next());
   // As in Nest, what follows runs in the async context in which `handle` was called.
   const handle = () => defer(AsyncResource.bind(() => runInterceptors(inner, context, next)));
-  return defer(async () => interceptor.intercept(context, { handle })).pipe(mergeAll());
+  const intercept = async () => interceptor.intercept(context, { handle });
+  return from(intercept()).pipe(mergeAll());
 }
 
 /** Gives what the nearest matching filter returns. The error stands if that is nothing. */
