@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import { useContext, useId, useState } from 'preact/hooks';
+import { useContext, useId, useRef, useState } from 'preact/hooks';
 import type { Approval } from '#core';
 import { ApiError, get, post } from '../data/api.js';
 import { words } from '../data/format.js';
@@ -115,7 +115,7 @@ export function ApprovalVerdict({
 export function DecidableApproval({ initial }: { initial: Approval }) {
   const viewer = useContext(Viewer);
   const [approval, setApproval] = useState(initial);
-  const [comment, setComment] = useState('');
+  const field = useRef<HTMLTextAreaElement>(null);
   const { busy, error, run } = useAction();
   const path = `approvals/${approval.approvalId}`;
   const hintId = useId();
@@ -140,13 +140,7 @@ export function DecidableApproval({ initial }: { initial: Approval }) {
         <>
           <label>
             Comment
-            <textarea
-              rows={3}
-              maxLength={2000}
-              value={comment}
-              aria-describedby={hintId}
-              onInput={(event) => setComment(event.currentTarget.value)}
-            />
+            <textarea rows={3} maxLength={2000} ref={field} aria-describedby={hintId} />
           </label>
           <p class="hint" id={hintId}>
             Optional. If you reject, the model is given it as the reason.
@@ -155,14 +149,14 @@ export function DecidableApproval({ initial }: { initial: Approval }) {
             <button
               class="danger"
               aria-disabled={busy}
-              onClick={() => decide('reject', { reason: comment })}
+              onClick={() => decide('reject', { reason: field.current!.value })}
             >
               <Icon name="cross" /> Reject
             </button>
             <button
               class="primary"
               aria-disabled={busy}
-              onClick={() => decide('approve', { comment })}
+              onClick={() => decide('approve', { comment: field.current!.value })}
             >
               <Icon name="check" /> Approve
             </button>

@@ -12,8 +12,8 @@ export function Arguments({ input, summary }: { input: Json; summary?: string })
       <Data label="Exact arguments" value={input} />
       {hasHiddenCharacters([input, summary]) && (
         <Notice tone="bad">
-          This call contains hidden characters, shown as highlighted codes. They can make text read
-          differently from what the tool gets.
+          This call contains hidden characters, shown as codes. They can make text read differently
+          from what the tool gets.
         </Notice>
       )}
     </>

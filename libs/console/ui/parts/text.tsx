@@ -17,8 +17,21 @@ export function hasHiddenCharacters(value: unknown): boolean {
   return Object.entries(value).some((entry) => entry.some(hasHiddenCharacters));
 }
 
+/** With an element for each part of very large data, a model could freeze the page. */
+export function isTooIntricate(text: string): boolean {
+  const most = 2000;
+  return text.split(/[,\\]/, most).length + text.split(HIDDEN, most).length >= most;
+}
+
+/** Writes hidden characters as JSON escapes. */
+export function escapeHidden(text: string): string {
+  const escape = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return text.replaceAll(new RegExp(HIDDEN, 'gu'), (run) => run.split('').map(escape).join(''));
+}
+
 /** Text from a user, a model or a tool, with each hidden character replaced by its code. */
 export function Text({ children }: { children: string }) {
+  if (isTooIntricate(children)) return <span class="text">{escapeHidden(children)}</span>;
   return (
     <span class="text">
       {children.split(HIDDEN).map((piece, index) =>

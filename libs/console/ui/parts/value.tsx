@@ -1,4 +1,4 @@
-import { Text } from './text.js';
+import { escapeHidden, isTooIntricate, Text } from './text.js';
 
 /** JSON data, whole. Strings keep their quotes, so that "40" and 40 cannot be confused. */
 export function Value({ value }: { value: unknown }) {
@@ -34,12 +34,24 @@ function Key({ name }: { name: string }) {
 }
 
 export function Data({ label, value }: { label: string; value: unknown }) {
+  const json = JSON.stringify(value);
+  const raw = isTooIntricate(json);
   return (
     <figure class="data">
-      <figcaption>{label}</figcaption>
-      <div>
-        <Value value={value} />
-      </div>
+      <figcaption>
+        {label}
+        {raw &&
+          `, as ${json.length.toLocaleString('en')} characters of JSON. Scroll to read it all.`}
+      </figcaption>
+      {raw ? (
+        <div class="text raw" tabIndex={0}>
+          {escapeHidden(json)}
+        </div>
+      ) : (
+        <div>
+          <Value value={value} />
+        </div>
+      )}
     </figure>
   );
 }
