@@ -1,11 +1,22 @@
 import { createNoopMeter, metrics, type Attributes, type MeterProvider } from '@opentelemetry/api';
 import type { TokenUsage } from '../model/provider.js';
 
-const SECONDS = [
-  0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92,
-];
-const TOKENS = Array.from({ length: 14 }, (_, power) => 4 ** power);
+const series = (length: number, first: number, factor: number) =>
+  Array.from({ length }, (_, power) => first * factor ** power);
+
+const CALL_SECONDS = series(14, 0.01, 2);
+const RUN_SECONDS = series(13, 0.1, 2);
+const TOKENS = series(14, 1, 4);
 const WAITS = [1, 10, 60, 300, 900, 3600, 14_400, 86_400, 604_800];
+
+/** What the conventions call each count, on a span and in a counter's name. */
+export const USAGE_NAMES = [
+  ['inputTokens', 'usage.input_tokens'],
+  ['outputTokens', 'usage.output_tokens'],
+  ['cacheReadTokens', 'usage.cache_read.input_tokens'],
+  ['cacheWriteTokens', 'usage.cache_write.input_tokens'],
+  ['reasoningTokens', 'usage.reasoning.output_tokens'],
+] as const;
 
 function createInstruments(provider: MeterProvider) {
   const meter = provider.getMeter('toolgate');
@@ -13,8 +24,17 @@ function createInstruments(provider: MeterProvider) {
   const histogram = (name: string, unit: string, explicitBucketBoundaries: number[]) =>
     meter.createHistogram(name, { unit, advice: { explicitBucketBoundaries } });
   return {
-    duration: histogram('gen_ai.client.operation.duration', 's', SECONDS),
-    tokens: histogram('gen_ai.client.token.usage', '{token}', TOKENS),
+    duration: {
+      invoke_agent: histogram('gen_ai.invoke_agent.duration', 's', RUN_SECONDS),
+      chat: histogram('gen_ai.client.inference.duration', 's', CALL_SECONDS),
+      execute_tool: histogram('gen_ai.execute_tool.duration', 's', CALL_SECONDS),
+    },
+    inputSize: histogram('gen_ai.client.inference.operation.input_tokens', '{token}', TOKENS),
+    outputSize: histogram('gen_ai.client.inference.operation.output_tokens', '{token}', TOKENS),
+    usage: USAGE_NAMES.map(([field, name]) => ({
+      field,
+      counter: meter.createCounter(`gen_ai.client.inference.${name}`, { unit: '{token}' }),
+    })),
     approvalWait: histogram('toolgate.approval.duration', 's', WAITS),
     denials: meter.createCounter('toolgate.policy.denials', { unit: '{denial}' }),
   };
@@ -45,8 +65,17 @@ export function measureApproval(toolName: string, status: string, waitedMs: numb
   });
 }
 
-export function measureTokens(usage: TokenUsage, attributes: Attributes): void {
-  const tokens = instruments()?.tokens;
-  tokens?.record(usage.inputTokens, { ...attributes, 'gen_ai.token.type': 'input' });
-  tokens?.record(usage.outputTokens, { ...attributes, 'gen_ai.token.type': 'output' });
+/** Histograms count every request, a failed one as 0. Counters take only what was spent. */
+export function measureTokens(usage: TokenUsage | undefined, attributes: Attributes): void {
+  const meters = instruments();
+  if (!meters) return;
+  meters.inputSize.record(usage?.inputTokens ?? 0, attributes);
+  meters.outputSize.record(usage?.outputTokens ?? 0, attributes);
+  const { 'error.type': _failure, ...identity } = attributes;
+  // A request may have attachments, and providers do not say how its tokens divide.
+  const withModality = { ...identity, 'gen_ai.token.modality': 'unknown' };
+  for (const { field, counter } of meters.usage) {
+    if (usage?.[field])
+      counter.add(usage[field], field === 'reasoningTokens' ? identity : withModality);
+  }
 }

@@ -1,7 +1,7 @@
 import { context, SpanKind, SpanStatusCode, trace, type Attributes } from '@opentelemetry/api';
 import { summarizeFailure } from '../errors/failure.js';
 import type { TokenUsage } from '../model/provider.js';
-import { instruments, measureTokens } from './metrics.js';
+import { instruments, measureTokens, USAGE_NAMES } from './metrics.js';
 
 /** A unit of work, named by the GenAI conventions. Nothing in it may be content. */
 export interface Observed<T> {
@@ -22,30 +22,27 @@ const SUBJECT_ATTRIBUTES = {
 /** Runs `work` in a span, and measures it. Without an SDK it only calls `work`. */
 export function observe<T>(observed: Observed<T>, work: () => Promise<T>): Promise<T> {
   const { kind, subject, providerName } = observed;
+  const identity: Attributes = { 'gen_ai.operation.name': kind };
+  identity[SUBJECT_ATTRIBUTES[kind]] = subject;
+  if (kind === 'chat') identity['gen_ai.provider.name'] = providerName;
+  if (kind === 'execute_tool') identity['gen_ai.tool.type'] = 'function';
+  // A sampler sees only the attributes that a span starts with.
   const span = trace.getTracer('toolgate').startSpan(`${kind} ${subject}`, {
     kind: kind === 'chat' ? SpanKind.CLIENT : SpanKind.INTERNAL,
+    attributes: identity,
   });
   if (!trace.isSpanContextValid(span.spanContext()) && !instruments()) return work();
 
+  span.setAttribute('toolgate.run.id', observed.runId);
   const startedAt = performance.now();
-  const identity: Attributes = {
-    'gen_ai.operation.name': kind,
-    [SUBJECT_ATTRIBUTES[kind]]: subject,
-    ...(providerName && { 'gen_ai.provider.name': providerName }),
-  };
   const finish = ({ outcome, failed, usage }: ReturnType<Observed<T>['describe']>) => {
-    const attributes = {
-      ...identity,
-      'toolgate.outcome': outcome,
-      ...(failed && { 'error.type': outcome }),
-    };
-    instruments()?.duration.record((performance.now() - startedAt) / 1000, attributes);
-    if (usage && kind === 'chat') measureTokens(usage, identity);
-    span.setAttributes({
-      ...attributes,
-      'toolgate.run.id': observed.runId,
-      ...(usage && usageAttributes(usage)),
-    });
+    const ended = failed ? { ...identity, 'error.type': outcome } : identity;
+    const attributes = { ...ended, 'toolgate.outcome': outcome };
+    instruments()?.duration[kind].record((performance.now() - startedAt) / 1000, attributes);
+    if (kind === 'chat') measureTokens(usage, ended);
+    span.setAttributes(attributes);
+    if (usage) span.setAttributes(kind === 'chat' ? ofReply(usage, outcome) : ofRun(usage));
+    // The error itself is not recorded: its message and stack may hold content.
     if (failed) span.setStatus({ code: SpanStatusCode.ERROR });
     span.end();
   };
@@ -59,11 +56,15 @@ export function observe<T>(observed: Observed<T>, work: () => Promise<T>): Promi
   );
 }
 
-function usageAttributes(usage: TokenUsage): Attributes {
+function ofReply(usage: TokenUsage, stop: string): Attributes {
+  const counts = USAGE_NAMES.map(([field, name]) => [`gen_ai.${name}`, usage[field]] as const);
+  return { ...Object.fromEntries(counts), 'gen_ai.response.finish_reasons': [stop] };
+}
+
+/** These are totals since the run began. Under `gen_ai.usage`, each resume would count them again. */
+function ofRun(usage: TokenUsage): Attributes {
   return {
-    'gen_ai.usage.input_tokens': usage.inputTokens,
-    'gen_ai.usage.output_tokens': usage.outputTokens,
-    'gen_ai.usage.cache_read.input_tokens': usage.cacheReadTokens,
-    'gen_ai.usage.cache_creation.input_tokens': usage.cacheWriteTokens,
+    'toolgate.run.input_tokens': usage.inputTokens,
+    'toolgate.run.output_tokens': usage.outputTokens,
   };
 }
