@@ -1,0 +1,92 @@
+import { parseArgs } from 'node:util';
+import { CliError, type Command, type Options, type Values } from './command.js';
+import { approvalsList } from './commands/approvals-list.js';
+import { evidenceExport } from './commands/evidence-export.js';
+import { evidenceKey } from './commands/evidence-key.js';
+import { evidenceVerify } from './commands/evidence-verify.js';
+import { migrate } from './commands/migrate.js';
+import { runsShow } from './commands/runs-show.js';
+import { tools } from './commands/tools.js';
+import { print, table, warn } from './output.js';
+
+const COMMANDS = [
+  evidenceExport,
+  evidenceVerify,
+  evidenceKey,
+  approvalsList,
+  runsShow,
+  migrate,
+  tools,
+];
+
+/** 1 is kept for evidence that does not verify. */
+const COULD_NOT_RUN = 2;
+
+const usageOf = ({ name, argument }: Command) => (argument ? `${name} <${argument}>` : name);
+
+const OVERVIEW = `Usage: toolgate <command> [options]
+
+${table(
+  COMMANDS.map((command) => [usageOf(command), command.summary]),
+  '  ',
+)}
+
+Run toolgate <command> --help for its options.
+Exit codes: 0 done, 1 the evidence does not verify, 2 the command could not run.`;
+
+function helpOf(command: Command): string {
+  const options = Object.entries(command.options).map(([name, { value, help }]) => [
+    value ? `--${name} <${value}>` : `--${name}`,
+    help,
+  ]);
+  const usage = `Usage: toolgate ${usageOf(command)} [options]`;
+  return [usage, command.summary, table(options, '  '), command.notes ?? []].flat().join('\n\n');
+}
+
+function parse(command: Command, args: string[]) {
+  const declared = Object.entries(command.options);
+  const options = declared.map(
+    ([name, { value, repeats = false }]) =>
+      [name, { type: value ? 'string' : 'boolean', multiple: repeats }] as const,
+  );
+  const { values, positionals, tokens } = parseArgs({
+    args,
+    options: Object.fromEntries(options),
+    allowPositionals: true,
+    tokens: true,
+  });
+  for (const [name, { repeats }] of declared) {
+    const given = tokens.filter((token) => token.kind === 'option').filter((t) => t.name === name);
+    if (given.length > 1 && !repeats) throw new CliError(`--${name} is given more than once.`);
+    // This is what an unset shell variable leaves, and it must not read as "no filter".
+    if (given.some(({ value }) => value === '')) throw new CliError(`--${name} is empty.`);
+  }
+  if (positionals.length !== (command.argument ? 1 : 0)) {
+    throw new CliError(`Usage: toolgate ${usageOf(command)} [options]`);
+  }
+  return { values: values as Values<Options>, argument: positionals[0] ?? '' };
+}
+
+async function dispatch(args: string[]): Promise<number | void> {
+  const command = COMMANDS.find(({ name }) => name.split(' ').every((word, i) => args[i] === word));
+  if (args.includes('--help') || args.includes('-h') || args[0] === 'help') {
+    return print(command ? helpOf(command) : OVERVIEW);
+  }
+  if (!command) {
+    throw new CliError(
+      `${args[0] ? 'There is no such command' : 'Give a command'}.\n\n${OVERVIEW}`,
+    );
+  }
+  const { values, argument } = parse(command, args.slice(command.name.split(' ').length));
+  return command.run(values, argument);
+}
+
+/** Runs the command line, and gives the exit code. */
+export async function run(args: string[]): Promise<number> {
+  try {
+    return (await dispatch(args)) ?? 0;
+  } catch (error) {
+    warn(`toolgate: ${error instanceof Error ? error.message : String(error)}`);
+    return COULD_NOT_RUN;
+  }
+}

@@ -1,0 +1,55 @@
+import { open, rm } from 'node:fs/promises';
+import type { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import type { Evidence } from '#core';
+import { CliError, defineCommand } from '../command.js';
+import { ignoreClosedPipe, stdout } from '../output.js';
+import { readSigningKey, SIGNER_OPTIONS, withReader } from '../reader.js';
+import { readTenant, TENANT_OPTIONS } from '../tenant.js';
+
+export const evidenceExport = defineCommand({
+  name: 'evidence export',
+  summary: 'Write signed evidence as JSON Lines',
+  options: {
+    out: { value: 'path', help: 'A new file to write. Default: standard output' },
+    ...TENANT_OPTIONS,
+    run: { value: 'id', help: 'Only this run' },
+    from: { value: 'time', help: 'Only runs last changed at or after this' },
+    to: { value: 'time', help: 'Only runs created before this' },
+    ...SIGNER_OPTIONS,
+  },
+  notes: 'A time is 2026-03-01 (midnight UTC) or 2026-03-01T09:00:00+01:00.',
+  async run(values) {
+    const { out, run, from, to } = values;
+    const filter = { ...readTenant(values), ...(run && { workflowRunId: run }), from, to };
+    const write = async ({ evidence }: { evidence: Evidence }) => {
+      const lines = evidence.export(filter);
+      await requireApplicationKey(evidence);
+      await (out ? writeFile(lines, out) : pipeline(lines, stdout()).catch(ignoreClosedPipe));
+    };
+    await withReader(values, write, await readSigningKey(values));
+  },
+});
+
+/** An export signed with any other key would fail for the auditor, and look like tampering. */
+async function requireApplicationKey(evidence: Evidence): Promise<void> {
+  const latest = (await evidence.checkpointKeys()).at(-1);
+  if (latest === undefined || latest === (await evidence.publicKey())) return;
+  throw new CliError(
+    'The latest checkpoint is signed with another key. Give the evidence.signingKey that signed ' +
+      'it in TOOLGATE_SIGNING_KEY or with --signing-key-file, or neither if the application has none.',
+  );
+}
+
+async function writeFile(lines: Readable, path: string): Promise<void> {
+  const file = await open(path, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EEXIST') throw error;
+    throw new CliError(`${path} exists, and an earlier export is never overwritten.`);
+  });
+  try {
+    await pipeline(lines, file.createWriteStream());
+  } catch (error) {
+    await rm(path);
+    throw error;
+  }
+}

@@ -1,0 +1,62 @@
+import type { RunTimeline } from '#core';
+import { defineCommand, JSON_OPTION } from '../command.js';
+import { print, printJson, table } from '../output.js';
+import { READER_OPTIONS, withReader } from '../reader.js';
+
+export const runsShow = defineCommand({
+  name: 'runs show',
+  summary: "Show a run's status, effects, approvals and evidence",
+  argument: 'run id',
+  options: { ...JSON_OPTION, ...READER_OPTIONS },
+  notes: 'With --json, the answer and the input of each approval are included.',
+  async run(values, id) {
+    const run = await withReader(values, ({ runs }) => runs.timeline(id.trim().toLowerCase()));
+    await (values.json ? printJson(run) : print(describe(run)));
+  },
+});
+
+function section(title: string, rows: Parameters<typeof table>[0]): string[] {
+  return rows.length > 0 ? [`${title}\n${table(rows, '  ')}`] : [];
+}
+
+function describe(run: RunTimeline): string {
+  const { failure, usage, unknownOutcome: doubt } = run;
+  const spent = `${run.steps} steps, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
+  const facts = [
+    ['Operation', run.operationName],
+    ['Status', [run.status, failure?.error, failure?.reason].filter(Boolean).join(', ')],
+    ['Tenant', run.tenantId],
+    ['Principal', run.principalId],
+    ['Created', run.createdAt],
+    ['Updated', run.updatedAt],
+    run.pruned ? ['Pruned', 'only the evidence is left'] : ['Usage', spent],
+  ];
+  const effects = run.effects.map((each) => [each.toolName, each.status, each.idempotencyKey]);
+  const approvals = run.approvals.map((each) => [
+    each.approvalId,
+    each.toolName,
+    each.status,
+    each.decisions.map(({ approverId }) => approverId).join(', ') || undefined,
+    each.summary,
+  ]);
+  const evidence = run.evidence.map((record) => [
+    record.sequence,
+    record.time,
+    record.family,
+    record.enforcementPoint ?? record.event,
+    record.toolName ?? record.modelName,
+    record.decision,
+    record.reasonCode,
+    record.actorId,
+  ]);
+  const unsettled = doubt
+    ? [[doubt.toolName, doubt.idempotencyKey, `needs ${doubt.permission}`]]
+    : [];
+  return [
+    ...section(`Run ${run.workflowRunId}`, facts),
+    ...section('Outcome to settle', unsettled),
+    ...section('Effects', effects),
+    ...section('Approvals', approvals),
+    ...section('Evidence', evidence),
+  ].join('\n\n');
+}

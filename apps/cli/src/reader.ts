@@ -1,0 +1,84 @@
+import { existsSync } from 'node:fs';
+import { createToolgate, PolicyConfiguration, type Toolgate } from 'toolgate/standalone';
+import type { Store } from '#core';
+import { CliError, type Values } from './command.js';
+import { DATABASE_OPTIONS, locateDatabase } from './database.js';
+import { readSetting } from './files.js';
+import { warn } from './output.js';
+
+const DEFAULT_SECRET_FILE = '.toolgate/secret';
+
+export const READER_OPTIONS = {
+  ...DATABASE_OPTIONS,
+  'secret-file': {
+    value: 'path',
+    help: `A file with the application's secret. Default: $TOOLGATE_SECRET, then ${DEFAULT_SECRET_FILE}`,
+  },
+} as const;
+
+export const SIGNER_OPTIONS = {
+  ...READER_OPTIONS,
+  'signing-key-file': {
+    value: 'path',
+    help: "The application's evidence.signingKey, if it has one. Default: $TOOLGATE_SIGNING_KEY",
+  },
+} as const;
+
+type ReaderValues = Values<typeof SIGNER_OPTIONS>;
+
+/** The store as a bystander may use it. Retention and checkpoints are the application's business. */
+function readOnly(store: Store): Store {
+  const refuse = () => Promise.reject(new CliError('This command does not change the store.'));
+  return {
+    ...store,
+    commit: refuse,
+    setWakeAt: refuse,
+    erase: refuse,
+    addCheckpoint: refuse,
+    prune: async () => 0,
+    uncheckpointedRuns: async () => [],
+    async addSetting() {
+      throw new CliError('No application has used this store yet, so it holds nothing.');
+    },
+  };
+}
+
+async function readSecret(path: string | undefined): Promise<string> {
+  const useDefault = !process.env.TOOLGATE_SECRET && existsSync(DEFAULT_SECRET_FILE);
+  const file = path ?? (useDefault ? DEFAULT_SECRET_FILE : undefined);
+  const secret = await readSetting('secret-file', file, 'TOOLGATE_SECRET');
+  if (secret) return secret;
+  throw new CliError("Give the application's secret in TOOLGATE_SECRET or with --secret-file.");
+}
+
+/** Opens an existing store for reading. */
+export async function withReader<T>(
+  values: ReaderValues,
+  read: (toolgate: Toolgate, store: Store) => Promise<T>,
+  signingKey?: string,
+): Promise<T> {
+  const database = await locateDatabase(values);
+  if (!(await database.hasStore())) {
+    throw new CliError(
+      `There is no Toolgate store at ${database.name}. Use --sqlite or TOOLGATE_DATABASE_URL to say where it is.`,
+    );
+  }
+  const store = readOnly(database.store);
+  const toolgate = await createToolgate({
+    providers: {},
+    policy: PolicyConfiguration.secure(),
+    store,
+    secret: await readSecret(values['secret-file']),
+    evidence: { signingKey },
+    recovery: false,
+    logger: { warn, error: warn },
+  });
+  try {
+    return await read(toolgate, store);
+  } finally {
+    await toolgate.close();
+  }
+}
+
+export const readSigningKey = (values: ReaderValues) =>
+  readSetting('signing-key-file', values['signing-key-file'], 'TOOLGATE_SIGNING_KEY');
