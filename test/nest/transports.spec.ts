@@ -1,10 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import { ApolloDriver } from '@nestjs/apollo';
-import { Controller } from '@nestjs/common';
+import { Controller, UseFilters, UseInterceptors } from '@nestjs/common';
 import { GraphQLModule, Query, Resolver } from '@nestjs/graphql';
 import { ClientProxyFactory, MessagePattern, Transport } from '@nestjs/microservices';
 import { inspect } from 'node:util';
 import { firstValueFrom } from 'rxjs';
+import { CallerInterceptor, ToolgateExceptionFilter } from 'toolgate';
 import { ann, Assistant, boot, failure, ORDER, SHOP, until } from './shop.js';
 
 const cause = new Error('canary');
@@ -72,16 +73,21 @@ describe('RPC', () => {
     }
   }
 
-  async function start(options = {}) {
+  @Controller()
+  @UseInterceptors(CallerInterceptor)
+  @UseFilters(ToolgateExceptionFilter)
+  class HandWired extends HelpHandler {}
+
+  async function start(options = {}, inheritAppConfig = true) {
     let service;
     const booted = await boot({
       ...SHOP,
-      controllers: [HelpHandler],
+      controllers: [inheritAppConfig ? HelpHandler : HandWired],
       platform: 'express',
       options,
       beforeInit(app) {
         const tcp = { transport: Transport.TCP, options: { host: '127.0.0.1', port: 0 } };
-        service = app.connectMicroservice(tcp, { inheritAppConfig: true });
+        service = app.connectMicroservice(tcp, { inheritAppConfig });
       },
     });
     await booted.app.startAllMicroservices();
@@ -93,17 +99,23 @@ describe('RPC', () => {
     return { ...booted, send };
   }
 
-  test('the principal comes from the message, and errors are masked', async () => {
-    const principal = (context) => ({ ...ann, id: context.switchToRpc().getData().from });
-    const { model, send, logs } = await start({ principal });
-    model.calls('whoami').says('Done').calls('credit', ORDER).fails('unavailable', { cause });
+  test.each([
+    ['inherited', true],
+    ['applied by hand', false],
+  ])(
+    'the principal comes from the message, and errors are masked, with enhancers %s',
+    async (_, inherits) => {
+      const principal = (context) => ({ ...ann, id: context.switchToRpc().getData().from });
+      const { model, send, logs } = await start({ principal }, inherits);
+      model.calls('whoami').says('Done').calls('credit', ORDER).fails('unavailable', { cause });
 
-    expect(await send({ from: 'billing' })).toBe('Done');
-    expect(model.lastResults[0].content).toBe('billing');
-    const error = await failure(send({ from: 'billing' }));
-    expect(error).toMatchObject({ status: 'error', statusCode: 409, effectsMade: true });
-    expect(inspect([error, logs], { depth: null })).not.toContain('canary');
-  });
+      expect(await send({ from: 'billing' })).toBe('Done');
+      expect(model.lastResults[0].content).toBe('billing');
+      const error = await failure(send({ from: 'billing' }));
+      expect(error).toMatchObject({ status: 'error', statusCode: 409, effectsMade: true });
+      expect(inspect([error, logs], { depth: null })).not.toContain('canary');
+    },
+  );
 
   test('a payload cannot pose as an HTTP request', async () => {
     const { model, send, logs } = await start();

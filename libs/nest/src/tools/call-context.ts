@@ -10,7 +10,7 @@ export interface ToolRequest {
 /** The `ExecutionContext` of a tool call. Its `getType()` is `'toolgate'`. */
 export interface ToolCallContext extends ExecutionContext {
   getToolName(): string;
-  /** The model's input: validated, and also piped once the guards have passed. It is not trusted. */
+  /** The model's input: validated and, after the guards, piped. It is not trusted. */
   getInput<T = unknown>(): T;
 }
 

@@ -1,0 +1,34 @@
+import { readFileSync } from 'node:fs';
+import { corpusPath } from '../../support/corpus.js';
+
+const read = (name) => readFileSync(corpusPath('airline', name), 'utf8');
+
+export const SYSTEM = read('system.txt');
+export const TOOLS = JSON.parse(read('tools.json'));
+export const isWrite = (name) => /^(book|cancel|update|send)_/.test(name);
+
+/** A run needs an answer, so a recording that ends on a tool result is given this one. */
+const CLOSING = 'That is all.';
+
+/** Splits a conversation into turns: a message, the model's calls with their results, an answer. */
+function turnsOf(messages) {
+  const turns = [];
+  for (const { role, content, tool_calls: calls } of messages) {
+    const turn = turns.at(-1);
+    if (role === 'user') turns.push({ text: content, steps: [] });
+    else if (role === 'tool') turn.steps.at(-1).result = content;
+    else if (!calls) turn.answer = content;
+    else if (calls.length !== 1) throw new Error('Each recorded reply should hold one call.');
+    else turn.steps.push({ text: content ?? '', call: { id: calls[0].id, ...calls[0].function } });
+  }
+  // The customer's parting message has no recorded reply.
+  return turns
+    .filter(({ steps, answer }) => steps.length > 0 || answer)
+    .map((turn) => ({ answer: CLOSING, ...turn }));
+}
+
+export const CONVERSATIONS = read('conversations.jsonl')
+  .trim()
+  .split('\n')
+  .map((line) => JSON.parse(line))
+  .map(({ id, messages }) => ({ id, turns: turnsOf(messages) }));
