@@ -210,7 +210,7 @@ describe('an interceptor', () => {
     const storage = new AsyncLocalStorage();
     const interceptor = {
       intercept: async (_, next) =>
-        storage.run('transaction', () => next.handle()).pipe(map((text) => `[${text}]`)),
+        storage.run('transaction', () => next.handle()).pipe(map((text: string) => `[${text}]`)),
     };
     class Tools {
       @AiTool(READ)

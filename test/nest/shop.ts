@@ -145,7 +145,7 @@ afterEach(() => Promise.all(closers.splice(0).map((close) => close())));
 export async function boot({
   options = {},
   imports = [],
-  platform = undefined,
+  platform,
   model = new FakeModel(),
   toolgateModule = ToolgateModule.forRoot(optionsFor(model, options)),
   builder = (each) => each,
@@ -183,7 +183,7 @@ export async function boot({
       await runAs(as, () => operation('Go', askOptions));
       return model.lastResults[0].content;
     },
-    async post(path, body = { text: 'Help' }, { user = 'ann', signal = undefined } = {}) {
+    async post(path, body = { text: 'Help' }, { user = 'ann', signal } = {}) {
       const response = await fetch(url + path, {
         method: 'POST',
         headers: { 'content-type': 'application/json', ...(user && { 'x-user': user }) },

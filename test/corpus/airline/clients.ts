@@ -2,7 +2,7 @@ import { eventsOf } from '../../nest/sse.js';
 
 // Each client gives `{ result }` or `{ suspension }` for a message or a resume.
 
-function jsonClient(url, customer, conversationId = undefined) {
+function jsonClient(url, customer, conversationId?) {
   async function post(path, body = {}) {
     const response = await fetch(url + path, {
       method: 'POST',
