@@ -1,0 +1,172 @@
+import { afterAll, expect, test } from '@jest/globals';
+import { buildSync } from 'esbuild';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { postgresStore } from 'toolgate/postgres';
+import { sqliteStore } from 'toolgate/sqlite';
+import { keyPair, lookUp } from '../evidence/support.js';
+import { describeWith } from '../support/describe-with.js';
+import { desk, failure, ORDER, SECRET } from '../support/desk.js';
+import { queryPostgres, startPostgres } from '../support/postgres.js';
+import { sharedFile } from '../support/temp-store.js';
+
+mkdirSync('node_modules/.cache', { recursive: true });
+const root = mkdtempSync(resolve('node_modules/.cache/toolgate-cli-'));
+afterAll(() => rmSync(root, { recursive: true, force: true }));
+const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+buildSync({
+  entryPoints: {
+    main: 'apps/cli/src/main.ts',
+    nest: 'test/cli/nest-application.ts',
+    standalone: 'test/cli/standalone-application.ts',
+  },
+  outdir: root,
+  outExtension: { '.js': '.mjs' },
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  conditions: ['toolgate-source'],
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
+});
+
+/** A working directory, and the command as a process in it. */
+function terminal(env = {}) {
+  const cwd = mkdtempSync(join(root, 'case-'));
+  const cli = async (line, { input, hangUp, ...more } = {}) => {
+    const args = [join(root, 'main.mjs'), ...line.split(' ')];
+    const child = spawn(process.execPath, args, { cwd, env: { ...env, ...more } });
+    child.stdin.end(input);
+    if (hangUp) child.stdout.destroy();
+    const streams = [hangUp ? '' : text(child.stdout), text(child.stderr)];
+    const [out, error, [code]] = await Promise.all([...streams, once(child, 'close')]);
+    return { code, out, error };
+  };
+  return { cwd, cli, write: (name, content) => writeFileSync(join(cwd, name), content) };
+}
+
+const refusal = (words) => ({ code: 2, out: '', error: expect.stringContaining(words) });
+
+test('exports and verifies, names tampering, and leaves the store as it was', async () => {
+  const file = sharedFile();
+  const { privateKey, publicKey } = keyPair();
+  const shop = await file.desk({ evidence: { signingKey: privateKey } });
+  const id = await lookUp(shop);
+  const { pin } = await shop.toolgate.evidence.checkpoint();
+  await lookUp(shop);
+  const { cli, write } = terminal({ TOOLGATE_SECRET: SECRET });
+  const tables = () =>
+    ['runs', 'journal', 'checkpoints', 'settings'].map((name) =>
+      file.sql(`select * from toolgate_${name}`),
+    );
+  const before = tables();
+  write('private.pem', privateKey);
+  write('key.pem', publicKey);
+  const exporting = `evidence export --sqlite ${file.path} --signing-key-file private.pem`;
+
+  expect(await cli(`evidence key --sqlite ${file.path}`)).toEqual({
+    code: 0,
+    out: publicKey,
+    error: '',
+  });
+  expect(await cli(`evidence export --sqlite ${file.path}`)).toEqual(refusal('another key'));
+  expect(await cli(`${exporting} --out all.jsonl`)).toEqual({ code: 0, out: '', error: '' });
+  expect(await cli(`${exporting} --out all.jsonl`)).toEqual(refusal('never overwritten'));
+  expect(await cli(exporting, { hangUp: true })).toEqual({ code: 0, out: '', error: '' });
+  expect(await cli(`evidence verify all.jsonl --key key.pem --pin ${pin}`)).toMatchObject({
+    code: 0,
+    out: expect.stringMatching(/intact and complete[^]*Not yet covered +[1-9]/),
+  });
+  expect(tables()).toEqual(before);
+
+  file.sql(
+    `update toolgate_journal set evidence = replace(evidence, '"sequence":2,', '"sequence":9,')`,
+  );
+  const { out: input } = await cli(`${exporting} --run ${id}`);
+  expect(await cli('evidence verify - --key key.pem', { input })).toMatchObject({
+    code: 1,
+    out: expect.stringMatching(new RegExp(`line 5: Record 2 of run ${id}[^]*--allow-filtered`)),
+  });
+  expect((await cli('evidence verify - --key key.pem', { input, hangUp: true })).code).toBe(1);
+});
+
+test('lists approvals and shows runs from .toolgate/, with control characters visible', async () => {
+  const { cli, cwd, write } = terminal();
+  const summary = 'Pay\u001b[2J\n\u009b\u202eme';
+  const store = sqliteStore({ path: join(cwd, '.toolgate/toolgate.db') });
+  const shop = await desk({ store, refund: { summary: () => summary } });
+  write('.toolgate/secret', `${SECRET}\r\n`);
+  shop.model.calls('refund', ORDER);
+  const { approvalId, workflowRunId } = await failure(shop.ask());
+
+  const [list, shown, json, other] = await Promise.all(
+    [
+      'approvals list',
+      `runs show ${workflowRunId}`,
+      'approvals list --tenant t1 --json',
+      'approvals list --tenant t2',
+    ].map((line) => cli(line)),
+  );
+  for (const { out } of [list, shown]) {
+    expect(out).toContain(approvalId);
+    expect(out).toContain(String.raw`Pay\u001b[2J\u000a\u009b\u202eme`);
+  }
+  expect(shown.out).toMatch(/Status +suspended[^]*REQUIRE_APPROVAL/);
+  expect(json.out).toMatch(/^[\n -~]+$/);
+  expect(JSON.parse(json.out)).toMatchObject([{ approvalId, summary, input: ORDER }]);
+  expect(other.out).toBe('No approval is pending.\n');
+  expect(await cli('approvals list', { TOOLGATE_SECRET: 'x'.repeat(32) })).toEqual(
+    refusal('different secret'),
+  );
+});
+
+test('explains mistakes, and only migrate creates a store', async () => {
+  const { cli, cwd } = terminal({ TOOLGATE_SECRET: SECRET });
+  expect(await cli('evidence export')).toEqual(refusal('no Toolgate store'));
+  expect(await cli('evidence export --tenant=')).toEqual(refusal('--tenant is empty'));
+  expect(await cli('evidence')).toEqual(refusal('evidence verify <file>'));
+  expect((await cli('evidence verify --help')).out).toContain('--pin <pin>');
+  expect(readdirSync(cwd)).toEqual([]);
+  expect((await cli('migrate --sqlite new.db')).code).toBe(0);
+  expect(await cli('evidence key --sqlite new.db')).toEqual(refusal('No application has used'));
+});
+
+test('describes a Nest module and a standalone one', async () => {
+  const { cli, cwd } = terminal();
+  const nest = await cli('tools ../nest.mjs --json');
+  expect(nest).toMatchObject({ code: 0, error: expect.stringContaining('Noise') });
+  expect(JSON.parse(nest.out)).toMatchObject({
+    operations: [{ tools: ['refund'] }],
+    tools: [{ name: 'refund', decision: 'REQUIRE_APPROVAL' }],
+  });
+  expect(readdirSync(cwd)).toEqual([]);
+  expect((await cli('tools ../standalone.mjs', { NODE_ENV: 'test' })).out).toMatch(
+    /wipe +UNKNOWN +account.delete +HIGH +DENY/,
+  );
+});
+
+describeWith('postgres')('PostgreSQL', () => {
+  test('is created by migrate alone, and then read', async () => {
+    const server = await startPostgres({ fsync: 'off' });
+    try {
+      const { cli } = terminal({ TOOLGATE_DATABASE_URL: server.url, TOOLGATE_SECRET: SECRET });
+      const tables = () =>
+        queryPostgres(server.url, `select 1 from pg_tables where tablename = 'toolgate_runs'`);
+      expect(await cli('approvals list')).toEqual(refusal('no Toolgate store'));
+      expect(await tables()).toHaveLength(0);
+      expect((await cli('migrate')).code).toBe(0);
+      expect(await tables()).toHaveLength(1);
+      const shop = await desk({ store: postgresStore({ connectionString: server.url }) });
+      const id = await lookUp(shop);
+      await shop.toolgate.close();
+      expect(JSON.parse((await cli(`runs show ${id} --json`)).out)).toMatchObject({
+        result: 'Done',
+      });
+    } finally {
+      await server.stop();
+    }
+  }, 60_000);
+});
