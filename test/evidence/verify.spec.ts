@@ -60,10 +60,14 @@ test('no character can be changed', async () => {
   const { lines, check } = await scene();
   const text = lines.join('');
   const places = fc.integer({ min: 0, max: text.length - 2 });
-  const changes = fc.asyncProperty(places, fc.constantFrom(...'aZ09"{}[]:,-'), async (at, to) => {
-    fc.pre(text[at] !== to);
-    expect((await check(text.slice(0, at) + to + text.slice(at + 1))).ok).toBe(false);
-  });
+  const changes = fc.asyncProperty(
+    places,
+    fc.constantFrom(...'aZ09"{}[]:,-'.split('')),
+    async (at, to) => {
+      fc.pre(text[at] !== to);
+      expect((await check(text.slice(0, at) + to + text.slice(at + 1))).ok).toBe(false);
+    },
+  );
   await fc.assert(changes, { seed: 6, numRuns: 400 });
 });
 
