@@ -9,7 +9,7 @@ import { ResponseReader } from './response-reader.js';
  */
 export const CALLER_SIGNAL = Symbol('callerSignal');
 
-interface TransportInit {
+export interface TransportInit {
   readonly headers: Headers;
   readonly body: Buffer;
   readonly [CALLER_SIGNAL]: AbortSignal;

@@ -1,6 +1,7 @@
 import { ProviderException } from '#core';
+import type { LeanResponse } from '../http/lean-response.js';
 import { isJsonType } from '../http/response-reader.js';
-import { CALLER_SIGNAL, Transport } from '../http/transport.js';
+import { CALLER_SIGNAL, Transport, type TransportInit } from '../http/transport.js';
 import { misconfigured, type Endpoint } from './options.js';
 
 /** An SDK client, reduced to posting a ready body. */
@@ -18,15 +19,9 @@ export interface CreatingResource {
   create(body: never, options: { signal: AbortSignal; maxRetries: 0 }): SdkPromise;
 }
 
-interface RequestOptions {
-  body?: unknown;
-  fetchOptions?: unknown;
-}
-
 /** What the two SDKs' clients share. */
 interface SdkClient {
   post(path: string, options: object): SdkPromise;
-  buildRequest(options: never, ...rest: never[]): Promise<{ req: object }>;
 }
 
 /** The run loop times requests. This only keeps the SDKs' ten minutes out of its way. */
@@ -95,12 +90,39 @@ export function ownConnection(
     };
   }
 
+  return leanConnection(endpoint, path, createClient);
+}
+
+/** The key, in a request's init, of a response that has been asked for already. */
+const UNDER_WAY = Symbol('underWay');
+
+/**
+ * With a fixed key, requests differ only in their body. So the SDK builds the first, and later ones
+ * leave with its address and headers. It still reads every stream and every failure.
+ */
+function leanConnection(
+  endpoint: Endpoint,
+  path: string,
+  createClient: (settings: ClientSettings) => SdkClient,
+): Connection {
   const transport = new Transport();
-  const client = createClient(clientSettings(endpoint, transport.fetch as unknown as typeof fetch));
-  if (typeof endpoint.apiKey !== 'function') buildRequestOnce(client);
+  let first: { url: string; headers: Headers } | undefined;
+  const sdkFetch = (url: string, init: TransportInit & { [UNDER_WAY]?: Promise<LeanResponse> }) => {
+    if (typeof endpoint.apiKey !== 'function') first ??= { url, headers: init.headers };
+    return init[UNDER_WAY] ?? transport.fetch(url, init);
+  };
+  const client = createClient(clientSettings(endpoint, sdkFetch as unknown as typeof fetch));
+
   return {
     async send(body, stream, signal) {
-      const fetchOptions = { [CALLER_SIGNAL]: signal };
+      const underWay =
+        first &&
+        transport.fetch(first.url, { headers: first.headers, body, [CALLER_SIGNAL]: signal });
+      const received = underWay?.catch(() => undefined);
+      const response = stream ? undefined : await received;
+      if (response?.ok) return response.text();
+
+      const fetchOptions = { [CALLER_SIGNAL]: signal, [UNDER_WAY]: underWay };
       const pending = client.post(path, { body, headers: JSON_HEADERS, stream, fetchOptions });
       return stream ? bodyOrStream(pending) : (await pending.asResponse()).text();
     },
@@ -117,15 +139,5 @@ function keyless(remedy: string): Connection {
     check() {
       throw misconfigured('providers', problem, remedy);
     },
-  };
-}
-
-/** With a fixed key, requests differ only in body and signal, and building headers is slow. */
-function buildRequestOnce(client: SdkClient): void {
-  const build = client.buildRequest.bind(client);
-  let template: Promise<{ req: object }> | undefined;
-  client.buildRequest = async ({ body, fetchOptions, ...rest }: RequestOptions) => {
-    const built = await (template ??= build(rest as never));
-    return { ...built, req: { ...built.req, body, ...(fetchOptions as object) } };
   };
 }

@@ -10,6 +10,7 @@ import { rejectedCallReply } from '../wire/chat/reply.js';
 import { connectionFailure, errorText, reportedFailure } from '../wire/failure.js';
 import { fieldsOf, tryParse } from '../wire/json.js';
 import type { WireApi } from '../wire/wire-api.js';
+import { BodyPool } from './body-pool.js';
 import type { Connection } from './connection.js';
 import type { SdkProviderOptions } from './options.js';
 
@@ -39,6 +40,7 @@ export abstract class SdkProvider implements ModelProvider {
   readonly residency?: ProviderResidency;
   readonly #binding: SdkBinding;
   readonly #structuredOutput: SdkProviderOptions<unknown>['structuredOutput'];
+  readonly #bodies = new BodyPool();
   /** The optional fields that the server has refused, by model. */
   readonly #refused = new Map<string, readonly string[]>();
 
@@ -68,14 +70,19 @@ export abstract class SdkProvider implements ModelProvider {
     const { api, connection, firstParty, mustStream } = this.#binding;
     const stream = request.onText !== undefined || (mustStream?.(request) ?? false);
     const target = { stream, firstParty, structuredOutput: this.#structuredOutput, without };
-    const body = api.encode(request, target);
+    const body = this.#bodies.join(api.encode(request, target));
     let streaming = false;
     try {
       const received = await connection.send(body, stream, request.signal);
       streaming = Symbol.asyncIterator in Object(received);
-      if (streaming) return await readStream(api, received as AsyncIterable<unknown>, request);
-      const reply = api.parse(typeof received === 'string' ? tryParse(received) : received);
-      return announce(reply, request);
+      const reply = streaming
+        ? await readStream(api, received as AsyncIterable<unknown>, request)
+        : announce(
+            api.parse(typeof received === 'string' ? tryParse(received) : received),
+            request,
+          );
+      this.#bodies.recycle(body);
+      return reply;
     } catch (error) {
       request.signal.throwIfAborted();
       if (error instanceof ProviderException) throw error;
@@ -89,7 +96,7 @@ export abstract class SdkProvider implements ModelProvider {
       const fewer = [...new Set([...without, ...refused])];
       if (
         fewer.length === without.length ||
-        api.encode(request, { ...target, without: fewer }).equals(body)
+        Buffer.concat(api.encode(request, { ...target, without: fewer })).equals(body)
       ) {
         throw toFailure(error, streaming);
       }

@@ -32,11 +32,11 @@ export function bodyEncoder(
     Buffer.from(tools.length > 0 ? `,"tools":${toWireJson(toolsPayload(tools))}` : ''),
   );
 
-  return (request: ModelRequest, fields: Fields, transcript: Buffer[]): Buffer => {
+  return (request: ModelRequest, fields: Fields, transcript: Buffer[]): Buffer[] => {
     if (request.providerOptions) mergeOptions(fields, request.providerOptions);
     if (request.tools.length === 0) for (const name of NEED_TOOLS) fields[name] = undefined;
     const head = Buffer.from(toWireJson(fields).slice(0, -1));
-    return Buffer.concat([head, encodeTools(request.tools), transcriptStart, ...transcript, END]);
+    return [head, encodeTools(request.tools), transcriptStart, ...transcript, END];
   };
 }
 

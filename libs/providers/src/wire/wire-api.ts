@@ -23,8 +23,8 @@ export interface WireTarget {
 export interface WireApi {
   /** Fields that some servers refuse and a request can do without, by how errors name them. */
   readonly optionalFields: Readonly<Record<string, RegExp>>;
-  /** The request body as UTF-8 JSON. */
-  encode(request: ModelRequest, target: WireTarget): Buffer;
+  /** The request body as UTF-8 JSON, in pieces. */
+  encode(request: ModelRequest, target: WireTarget): Buffer[];
   parse(body: unknown): ModelReply;
   accumulate(): ReplyAccumulator;
   checkTools(tools: readonly ModelTool[]): string[];

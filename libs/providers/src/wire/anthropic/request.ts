@@ -107,7 +107,7 @@ const encodeTranscript = transcriptEncoder({
 });
 const encodeBody = bodyEncoder('messages', anthropicTools);
 
-export function encodeAnthropic(request: ModelRequest, target: WireTarget): Buffer {
+export function encodeAnthropic(request: ModelRequest, target: WireTarget): Buffer[] {
   const options = request.providerOptions;
   const format = nativeFormat(request, target);
   const text = systemAskingFor(request.system, format ? undefined : request.output);

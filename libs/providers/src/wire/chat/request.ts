@@ -101,7 +101,7 @@ function transcriptFor(model: string, target: WireTarget) {
 
 const encodeBody = bodyEncoder('messages', chatTools);
 
-export function encodeChat(request: ModelRequest, target: WireTarget): Buffer {
+export function encodeChat(request: ModelRequest, target: WireTarget): Buffer[] {
   const { model, toolChoice } = request;
   const { system, format } = planOutput(request, target);
   // Compatible servers may ignore the newer name, and reasoning models refuse the older.

@@ -91,7 +91,7 @@ const encodeTranscript = transcriptEncoder({
 });
 const encodeBody = bodyEncoder('input', responsesTools);
 
-export function encodeResponses(request: ModelRequest, target: WireTarget): Buffer {
+export function encodeResponses(request: ModelRequest, target: WireTarget): Buffer[] {
   const { model, toolChoice } = request;
   const { system, format } = planOutput(request, target);
   const fields: Fields = {
