@@ -3,31 +3,34 @@ import type { ConversationRecord, EffectRecord, InboxRecord, RunRecord } from '#
 import { insertRow, replacing } from './insert.js';
 import { statement, type Sql } from './statement.js';
 
-function runColumns({ arg }: Sql<RunRecord>) {
+/** What every commit changes. SQLite rewrites each index on a column that is set, changed or not. */
+function progressColumns({ arg }: Sql<RunRecord>) {
   return {
-    operation: arg('operation'),
-    tenant_id: arg('tenantId'),
-    principal_id: arg('principalId'),
-    owner: arg('owner'),
-    status: arg('status'),
     version: arg('version'),
     fence: arg('fence'),
     wake_at: arg('wakeAt'),
-    conversation_key: arg('conversationKey'),
     evidence_count: arg('evidenceCount'),
     evidence_head: arg('evidenceHead'),
     mac: arg('mac'),
-    created_at: arg('createdAt'),
     updated_at: arg('updatedAt'),
-    ended_at: arg('endedAt'),
   };
+}
+
+function changingColumns(q: Sql<RunRecord>) {
+  return { ...progressColumns(q), status: q.arg('status'), ended_at: q.arg('endedAt') };
 }
 
 export const insertRun = statement((q: Sql<RunRecord>) =>
   insertRow(q, 'toolgate_runs', {
     id: q.arg('id'),
+    operation: q.arg('operation'),
+    tenant_id: q.arg('tenantId'),
+    principal_id: q.arg('principalId'),
+    owner: q.arg('owner'),
     request_key: q.arg('requestKey'),
-    ...runColumns(q),
+    conversation_key: q.arg('conversationKey'),
+    created_at: q.arg('createdAt'),
+    ...changingColumns(q),
   }).onConflict((conflict) => conflict.doNothing()),
 );
 
@@ -45,16 +48,27 @@ function replaceable({ arg }: Sql<RunUpdate>) {
     and (pruned_version = 0 or cast(${arg('endedAt')} as bigint) is not null)`;
 }
 
-export const updateRun = statement((q: Sql<RunUpdate>) =>
-  q.db
+function replaceRun(q: Sql<RunUpdate>) {
+  return q.db
     .updateTable('toolgate_runs')
-    .set({
-      ...runColumns(q),
-      conversation_key: sql`case when pruned_version = 0 then ${q.arg('conversationKey')} end`,
-    })
     .where('id', '=', q.arg('id'))
     .where(replaceable(q))
-    .where(q.allowed),
+    .where(q.allowed);
+}
+
+export const updateRun = statement((q: Sql<RunUpdate>) =>
+  replaceRun(q).set({
+    ...changingColumns(q),
+    conversation_key: sql`case when pruned_version = 0 then ${q.arg('conversationKey')} end`,
+  }),
+);
+
+/** The cheaper `updateRun` of a run that goes on running. It changes no other. */
+export const advanceRun = statement((q: Sql<RunUpdate>) =>
+  replaceRun(q)
+    .set(progressColumns(q))
+    .where(sql<SqlBool>`status = 'running' and ended_at is null`)
+    .where('conversation_key', 'is not distinct from', q.arg('conversationKey')),
 );
 
 export const appendJournal = statement(

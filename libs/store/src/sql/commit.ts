@@ -20,10 +20,10 @@ export async function applyCommit(
   commit: Commit,
 ): Promise<CommitRefusal | undefined> {
   const { leaseExpiredBy = null, replaces = null } = commit;
-  const update = { ...commit.run, leaseExpiredBy, replaces };
+  const update = { leaseExpiredBy, replaces, ...commit.run };
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     try {
-      if (await send(driver, commit, writesOf(commit, update))) return undefined;
+      if (await send(driver, commit, writesOf(commit, rowWrite(update, attempt)))) return undefined;
     } catch (error) {
       if (error instanceof LimitExceeded) return { reason: 'limit-exceeded', keys: error.keys };
       if (!driver.isUniqueViolation(error)) throw error;
@@ -34,10 +34,17 @@ export async function applyCommit(
   throw new StoreException(`A commit met a conflict ${MAX_ATTEMPTS} times, with no lasting cause.`);
 }
 
-function writesOf(commit: Commit, update: statements.RunUpdate): Chain {
+function rowWrite(run: statements.RunUpdate, attempt: number): Call {
+  if (run.version === 1) return statements.insertRun(run);
+  // A run that is not taking its lease was running before. If it was not, the next attempt lands.
+  const goesOn = run.status === 'running' && run.fence < run.version && run.endedAt === null;
+  return goesOn && attempt === 0 ? statements.advanceRun(run) : statements.updateRun(run);
+}
+
+function writesOf(commit: Commit, row: Call): Chain {
   const { run, evidence, sealed } = commit;
   const calls: [Call, ...Call[]] = [
-    run.version === 1 ? statements.insertRun(update) : statements.updateRun(update),
+    row,
     statements.appendJournal({ id: run.id, version: run.version, evidence, sealed }),
   ];
   for (const approval of commit.openApprovals ?? []) calls.push(statements.openApproval(approval));
