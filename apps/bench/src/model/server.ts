@@ -80,7 +80,7 @@ export function hold(count: number): Promise<void> {
   return new Promise((resolve) => {
     let open!: () => void;
     const opened = new Promise<void>((done) => (open = done));
-    gate = { opened, open, arrive: () => void (--count === 0 && resolve()) };
+    gate = { opened, open, arrive: () => (--count === 0 ? resolve() : undefined) };
   });
 }
 
