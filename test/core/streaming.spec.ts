@@ -129,6 +129,7 @@ test('a failure after text has left is not retried, and serialises without its c
   const events = await collect(open(shop));
   expect([brief(events), shop.model.requests.length]).toEqual([['Half', 'failed'], 1]);
   expect(events[1].error.cause.message).toBe('hunter2');
+  expect(shop.logs).toEqual([expect.stringMatching(/^A stream failed with ProviderException/)]);
   expect(JSON.parse(JSON.stringify(events[1]))).toEqual({
     type: 'failed',
     data: {

@@ -62,7 +62,7 @@ async function decide(
   prepared: PreparedCall,
   ledger: BatchLedger,
 ): Promise<Verdict> {
-  const { call, tool, input, pinned } = prepared;
+  const { call, tool, binding, input, pinned } = prepared;
   const about = aboutCall(factsOf(tool), call.index, () => ({
     inputDigest: run.digest(canonical(pinned.input)),
   }));
@@ -136,5 +136,5 @@ async function decide(
   const shares =
     call.intent?.shares ??
     claims.map((claim) => (exceeded.includes(claim) ? { ...claim.share, max: null } : claim.share));
-  return { ...prepared, type: 'run', approved, effect, shares };
+  return { type: 'run', call, tool, binding, input, pinned, approved, effect, shares };
 }

@@ -1,26 +1,45 @@
-import { createCipheriv, createDecipheriv, hash, randomBytes } from 'node:crypto';
+import {
+  createCipheriv,
+  createDecipheriv,
+  hash,
+  createSecretKey,
+  randomBytes,
+  type KeyObject,
+} from 'node:crypto';
 
 const FORMAT = 1;
 const KEY_ID_BYTES = 6;
 const NONCE_START = 1 + KEY_ID_BYTES;
-const TEXT_START = NONCE_START + 12;
+const NONCE_BYTES = 12;
+const TEXT_START = NONCE_START + NONCE_BYTES;
 const TAG_BYTES = 16;
+
+let nonces = Buffer.alloc(0);
+let usedBytes = 0;
+
+/** Draws many at once, as `randomUUID` does: a call to the generator costs as much as a cipher. */
+function nextNonce(): Buffer {
+  if (usedBytes === nonces.length) [nonces, usedBytes] = [randomBytes(NONCE_BYTES * 256), 0];
+  return nonces.subarray(usedBytes, (usedBytes += NONCE_BYTES));
+}
 
 /** An AES-256-GCM key. What it seals is: format, key id, nonce, ciphertext, tag. */
 export class SealingKey {
   readonly id: string;
   private readonly header: Buffer;
+  private readonly key: KeyObject;
 
   constructor(readonly bytes: Buffer) {
     const id = hash('sha256', bytes, 'buffer').subarray(0, KEY_ID_BYTES);
     this.id = id.toString('hex');
+    this.key = createSecretKey(bytes);
     this.header = Buffer.concat([Buffer.of(FORMAT), id]);
   }
 
   /** `place` says where the text belongs; it will open nowhere else. */
   seal(text: string, place: string): Buffer {
-    const nonce = randomBytes(TEXT_START - NONCE_START);
-    const cipher = createCipheriv('aes-256-gcm', this.bytes, nonce).setAAD(Buffer.from(place));
+    const nonce = nextNonce();
+    const cipher = createCipheriv('aes-256-gcm', this.key, nonce).setAAD(Buffer.from(place));
     return Buffer.concat([
       this.header,
       nonce,
@@ -35,7 +54,7 @@ export class SealingKey {
     if (sealed[0] !== FORMAT || sealed.length < TEXT_START + TAG_BYTES) return undefined;
     const decipher = createDecipheriv(
       'aes-256-gcm',
-      this.bytes,
+      this.key,
       sealed.subarray(NONCE_START, TEXT_START),
     );
     decipher.setAAD(Buffer.from(place)).setAuthTag(sealed.subarray(-TAG_BYTES));

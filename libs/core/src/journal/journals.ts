@@ -45,6 +45,8 @@ export class Journals {
       createdAt: now,
       updatedAt: now,
       endedAt: null,
+      // With every field present, copies of the record keep one shape, which V8 clones fast.
+      mac: undefined,
     };
     return new RunJournal(this.context, record, new RunState(id, start));
   }

@@ -113,13 +113,13 @@ export class RunJournal {
     const run = signRunRecord(this.nextRecord(now, facts.length, head), keyring);
     const entries = JSON.stringify(entry ? [...this.entries, entry] : this.entries);
     const refusal = await store.commit({
-      ...this.projections.changes,
-      ...conditions,
       run,
       replaces: this.record.mac,
       evidence,
       sealed: keyring.seal(entries, journalPlace(run.id, run.version, evidence)),
       durable: this.projections.durable || entry?.type === 'intent',
+      ...this.projections.changes,
+      ...conditions,
     });
     if (refusal) return refusal;
 

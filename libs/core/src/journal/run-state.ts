@@ -166,7 +166,9 @@ export class RunState {
         this.pausedText = entry.paused ? this.pausedText + entry.message.text : '';
         this.messages.push(entry.message);
         this.batch = entry.message.calls.map((call, n) => ({
-          ...call,
+          id: call.id,
+          name: call.name,
+          arguments: call.arguments,
           index: first + n,
           step,
           openAttempts: [],

@@ -114,7 +114,7 @@ async function advanceAndCommit(run: ActiveRun, request: Drive): Promise<DriveEn
   }
   await run.commit();
 
-  if (completion) return { ...completion, state };
+  if (completion) return { result: completion.result, state };
   if (error && state.status !== 'unknown') return { error: fromRun(error, state), state };
   const cause =
     run.doubtCause ?? (error instanceof ToolOutcomeUnknownException ? undefined : error);

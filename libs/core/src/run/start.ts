@@ -64,7 +64,7 @@ export async function start(
     return follow(engine, first.id, { ...attendant, principal });
   }
 
-  const finished = await drive(engine, journal, { ...attendant, operation, mode: 'first' });
+  const finished = await drive(engine, journal, { operation, mode: 'first', ...attendant });
   return finished ?? follow(engine, journal.id, { ...attendant, principal });
 }
 

@@ -3,6 +3,7 @@ import { ApprovalSuspendedException } from '../errors/run-exceptions.js';
 import { UsageException } from '../errors/usage-exception.js';
 import { OperationStream, type OperationEvent, type RunSummary } from '../operations/stream.js';
 import type { Finished } from '../run/drive.js';
+import { loggable, type ToolgateLogger } from '../support/logger.js';
 
 type Emit = (event: OperationEvent<unknown>) => void;
 
@@ -12,6 +13,7 @@ export function summaryOf({ state }: Finished): RunSummary {
 
 /** Streams a run. However it ends is an event, so that nothing unmasked reaches an SSE client. */
 export function streamRun<T>(
+  logger: ToolgateLogger,
   run: (emit: Emit, unsubscribed: AbortSignal) => Promise<Finished>,
 ): OperationStream<T> {
   let started = false;
@@ -33,7 +35,13 @@ export function streamRun<T>(
     run(emit, controller.signal).then(
       (finished) =>
         end({ type: 'result', data: { ...summaryOf(finished), result: finished.result } }),
-      (error: unknown) => end(lastEventFor(error)),
+      (error: unknown) => {
+        const event = lastEventFor(error);
+        // No exception reaches the application, so nothing else would log it.
+        if (event.type === 'failed' && !subscriber.closed)
+          logger.warn(`A stream failed with ${loggable(error)}`);
+        end(event);
+      },
     );
     return () => ended || controller.abort();
   });

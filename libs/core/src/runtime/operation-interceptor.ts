@@ -31,7 +31,9 @@ export class OperationInterceptor implements Interceptor {
   call(name: string, find: Find, request: AskRequest): Promise<unknown> | OperationStream<unknown> {
     if (!request.streams) return this.answer(name, find, request);
     const scope = captureScope(name);
-    return streamRun((emit, unsubscribed) => this.run(find, request, scope, emit, unsubscribed));
+    return streamRun(this.runtime.logger, (emit, unsubscribed) =>
+      this.run(find, request, scope, emit, unsubscribed),
+    );
   }
 
   private async answer(name: string, find: Find, request: AskRequest): Promise<unknown> {

@@ -68,7 +68,7 @@ export class Runs {
     options: { signal?: AbortSignal } = {},
   ): OperationStream<T> {
     const scope = captureScope('runs.stream');
-    return streamRun((emit, unsubscribed) =>
+    return streamRun(this.runtime.logger, (emit, unsubscribed) =>
       this.runtime.attend([options.signal, scope.signal?.(), unsubscribed], (engine, halt) =>
         follow(engine, workflowRunId, { halt, emit }),
       ),

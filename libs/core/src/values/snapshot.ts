@@ -15,6 +15,14 @@ export function hasToJson(value: object): value is { toJSON(): unknown } {
   return typeof (value as { toJSON?: unknown }).toJSON === 'function';
 }
 
+type Fields = Record<string, unknown>;
+
+function put(target: Fields, key: string, value: Json | undefined): void {
+  if (value === undefined) return;
+  if (key !== '__proto__') target[key] = value;
+  else Object.defineProperty(target, key, { value, enumerable: true });
+}
+
 /**
  * Copies a value as JSON would, except that it loses less: cycles are marked, maps and sets keep
  * their contents, and big or non-finite numbers become text.
@@ -40,24 +48,24 @@ export function snapshot(root: unknown, readFields?: FieldReader): Json | undefi
 
   function copyObject(value: object, declared: unknown): Json | undefined {
     if (Array.isArray(value) || value instanceof Set) {
-      return Array.from(value, (item) => copy(item, declared) ?? null);
+      const items: Json[] = [];
+      for (const item of value) items.push(copy(item, declared) ?? null);
+      return items;
     }
     if (value instanceof Map)
       return copyFields(Array.from(value, ([k, v]) => [`${k}`, v, declared]));
     const fields = readFields?.(value, declared);
     if (fields) return copyFields(fields);
     const own = hasToJson(value) ? value.toJSON() : value;
-    return own === value ? copyFields(Object.entries(value)) : copy(own);
+    if (own !== value) return copy(own);
+    const result = {};
+    for (const key of Object.keys(value)) put(result, key, copy((value as Fields)[key]));
+    return result;
   }
 
   function copyFields(fields: NonNullable<ReturnType<FieldReader>>): Json {
-    const result: Record<string, Json> = {};
-    for (const [key, value, declared] of fields) {
-      const field = copy(value, declared);
-      if (field === undefined) continue;
-      if (key !== '__proto__') result[key] = field;
-      else Object.defineProperty(result, key, { value: field, enumerable: true });
-    }
+    const result = {};
+    for (const [key, value, declared] of fields) put(result, key, copy(value, declared));
     return result;
   }
 
