@@ -13,7 +13,9 @@ const tasks = {
     for (const commit of commits) {
       results.push(together ? store.commit(commit) : await store.commit(commit));
     }
-    const refusals = await Promise.all(results).finally(() => store.close());
+    const refusals = await Promise.all(results.map(async (result) => result)).finally(() =>
+      store.close(),
+    );
     return refusals.map((refusal) => refusal?.reason ?? 'landed');
   },
 
