@@ -182,3 +182,13 @@ test('a bad key or pin is a usage error', async () => {
   }
   await expect(check(lines, { pin: '2' })).rejects.toThrow(UsageException);
 });
+
+test('the last line, which nothing signs, can hold nothing else', async () => {
+  const { lines, ids, check } = await scene();
+  const end = JSON.parse(lines.at(-1));
+  const posing = { family: 'approval', event: 'approved', workflowRunId: ids[0], ...end };
+  for (const changed of [posing, { ...end, signature: `${end.signature}= approved` }]) {
+    const report = await check(lines.with(-1, JSON.stringify(changed)));
+    expect(codesOf(report)).toEqual(['export-altered']);
+  }
+});

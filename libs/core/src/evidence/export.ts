@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
 import { isAuthentic, tampered } from '../journal/run-record.js';
 import type { Engine } from '../run/engine.js';
+import type { RunRecord } from '../store/records.js';
 import { EMPTY_HEAD, parseEvidence } from './chain.js';
 import { openCheckpoint, signerOf } from './checkpoints.js';
 import { queryOf } from './filter.js';
 import {
   claimsWithin,
+  endLine,
   exportStatement,
   FORMAT,
   isFiltered,
@@ -41,7 +43,7 @@ export async function* exportLines(engine: Engine, filter: ExportScope): AsyncIt
     }
   }
   const signature = key.sign(exportStatement(digest.digest('base64url')));
-  yield `${control({ type: 'end', key: key.name, signature })}\n`;
+  yield `${endLine({ key: key.name, signature })}\n`;
 }
 
 async function* checkpointLines({ store, keyring }: Engine, scope: ExportScope) {
@@ -97,9 +99,14 @@ export async function* checkedRecords(
 ): AsyncIterable<EvidenceRecord> {
   for await (const { run, evidence } of store.readEvidence(queryOf(scope))) {
     if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
-    let head: string | undefined = EMPTY_HEAD;
-    for (const line of linesOf(evidence)) if (head !== undefined) head = followLink(head, line);
-    if (head !== run.evidenceHead) throw tampered(run.id, 'its evidence was edited');
-    yield* parseEvidence(evidence);
+    yield* checkedChain(run, evidence);
   }
+}
+
+/** The records of an authentic run, if they lead to the head in its row. */
+export function checkedChain(run: RunRecord, evidence: string): EvidenceRecord[] {
+  let head: string | undefined = EMPTY_HEAD;
+  for (const line of linesOf(evidence)) if (head !== undefined) head = followLink(head, line);
+  if (head !== run.evidenceHead) throw tampered(run.id, 'its evidence was edited');
+  return parseEvidence(evidence);
 }

@@ -102,6 +102,10 @@ export function readPin(pin: string): { sequence: number; hash: string } | undef
 /** What the last line of an export signs, from the SHA-256 of the lines before it. */
 export const exportStatement = (digest: string) => `toolgate export ${digest}`;
 
+/** Nothing signs the last line, so it has one spelling and no room for anything else. */
+export const endLine = ({ key, signature }: Omit<EndLine, 'type'>) =>
+  JSON.stringify({ type: 'end', key, signature });
+
 export const isFiltered = (scope: ExportScope) => Object.keys(scope).length > 0;
 
 /** Gives the claims of a section whose runs an export with this scope must hold. */

@@ -68,7 +68,7 @@ export class TrustedKeys {
       const key = readEd25519(createPublicKey, block);
       if (!key) {
         throw new UsageException(
-          'The public key is not an Ed25519 public key in PEM form ("-----BEGIN PUBLIC KEY-----").',
+          'The public key is not an Ed25519 public key in PEM form ("-----BEGIN PUBLIC KEY-----"), saved as UTF-8.',
         );
       }
       this.#keys.set(nameOf(key), key);
@@ -82,6 +82,8 @@ export class TrustedKeys {
   verify(text: string, signed: { key: string; signature: string }): boolean {
     const key = this.#keys.get(signed.key);
     const signature = Buffer.from(signed.signature, 'base64url');
+    // Decoding passes over stray characters.
+    if (signature.toString('base64url') !== signed.signature) return false;
     return key !== undefined && verify(null, Buffer.from(text), key, signature);
   }
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { UsageException } from '../../errors/usage-exception.js';
 import {
   claimsWithin,
+  endLine,
   exportStatement,
   FORMAT,
   isFiltered,
@@ -74,7 +75,7 @@ class Verification {
     if (!this.header) return this.begin(text);
     try {
       if (text.startsWith(RECORD_START)) this.runs.addRecord(text);
-      else this.control(JSON.parse(text) as ControlLine);
+      else this.control(text);
     } catch {
       // The line is untrusted: whatever shape makes a check throw is a finding, not a crash.
       this.fail('malformed', 'The line is damaged, cut off or out of place.');
@@ -117,10 +118,14 @@ class Verification {
     } catch {
       // Not JSON, or not an object: the same finding as any other wrong first line.
     }
-    return this.fail('malformed', `This is not the start of an export in format ${FORMAT}.`);
+    return this.fail(
+      'malformed',
+      `This is not the start of an export in format ${FORMAT}, saved as UTF-8.`,
+    );
   }
 
-  private control(line: ControlLine): void {
+  private control(text: string): void {
+    const line = JSON.parse(text) as ControlLine;
     const { runs, checkpoints } = this;
     if (line.type === 'checkpoint' && runs.totals.runs === 0) {
       if (!checkpoints.add(line, isFiltered(this.header!.filter))) return;
@@ -128,11 +133,11 @@ class Verification {
     } else if (line.type === 'run') runs.open(line);
     else if (line.type === 'fault' && line.id !== undefined) runs.addFault(line.id);
     else if (line.type === 'fault') checkpoints.addFault(line.checkpoint!);
-    else if (line.type === 'end') this.end(line);
+    else if (line.type === 'end') this.end(line, text);
     else throw new TypeError('Not a line of an export');
   }
 
-  private end(line: EndLine): void {
+  private end(line: EndLine, text: string): void {
     const { seen } = this.header!;
     this.ended = true;
     this.runs.finish();
@@ -140,7 +145,10 @@ class Verification {
     if (seen) this.checkpoints.requirePin(seen, 'the exporting process saw');
     if (!this.keys.has(line.key)) {
       this.fail('unknown-key', 'The export is signed with a key that was not given.');
-    } else if (!this.keys.verify(exportStatement(this.digest.digest('base64url')), line)) {
+    } else if (
+      text !== endLine(line) ||
+      !this.keys.verify(exportStatement(this.digest.digest('base64url')), line)
+    ) {
       this.fail('export-altered', 'The file was changed after it was exported.');
     }
   }
