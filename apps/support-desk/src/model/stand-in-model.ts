@@ -2,8 +2,12 @@ import { setTimeout } from 'node:timers/promises';
 import type { ModelMessage, ModelProvider, ModelReply, ModelRequest } from 'toolgate';
 import { dollars } from '../shop/money.js';
 import { refundableCents, type Order } from '../shop/order.js';
+import { readRefund } from './read-refund.js';
 
 type Move = string | { readonly call: string; readonly input?: object };
+
+const REFUND = /\b(refund|money back)\b/i;
+const ORDERS = /\b(order|refund|money back|buy|bought|purchase)/i;
 
 const NO_TOKENS = {
   inputTokens: 0,
@@ -37,8 +41,9 @@ function nextMove(messages: readonly ModelMessage[]): Move {
   const request = messages.findLast((message) => message.role === 'user')!.text;
   const last = messages.at(-1)!;
   if (last.role !== 'tool') {
-    if (/\b(delete|close)\b.*\baccount\b/i.test(request)) return { call: 'delete_account' };
-    if (/\b(order|refund)/i.test(request)) return { call: 'list_orders' };
+    if (/\b(delete|close|remove|erase)\b.*\baccount\b/i.test(request))
+      return { call: 'delete_account' };
+    if (ORDERS.test(request)) return { call: 'list_orders' };
     return 'I only match keywords. I can show your orders, or refund one: try "Refund $5 on order 1003".';
   }
 
@@ -47,7 +52,7 @@ function nextMove(messages: readonly ModelMessage[]): Move {
   switch (messages.findLast((message) => message.role === 'assistant')!.calls[0]!.name) {
     case 'list_orders': {
       const orders: Order[] = JSON.parse(content);
-      return /\brefund\b/i.test(request) ? refundFor(request, orders) : describe(orders);
+      return REFUND.test(request) ? refundFor(request, orders) : describe(orders);
     }
     case 'refund': {
       const { orderId, refundedCents }: { orderId: string; refundedCents: number } =
@@ -60,17 +65,10 @@ function nextMove(messages: readonly ModelMessage[]): Move {
 }
 
 function refundFor(request: string, orders: Order[]): Move {
-  const [written = '', amount] =
-    /\$((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d\d?)?)(?![,.]?\d)/.exec(request) ?? [];
-  const [orderId, ...otherNumbers] = request.replace(written, '').match(/\d+/g) ?? [];
-  // Money is at stake, so a request that could mean something else is not guessed at.
-  if (!orderId || otherNumbers.length > 0 || /\b(not|never)\b|n['’]t\b/i.test(request)) {
-    return 'To get a refund, write "Refund order 1003" or "Refund $5 on order 1003".';
-  }
-  const order = orders.find(({ id }) => id === orderId);
-  const amountCents = amount
-    ? Math.round(Number(amount.replaceAll(',', '')) * 100)
-    : refundableCents(order);
+  const wanted = readRefund(request, orders);
+  if (!wanted) return 'To get a refund, write "Refund order 1003" or "Refund $5 on order 1003".';
+  const { orderId, amountCents = refundableCents(orders.find(({ id }) => id === orderId)) } =
+    wanted;
   if (amountCents === 0) return `You have nothing to refund on order ${orderId}.`;
   return { call: 'refund', input: { orderId, amountCents } };
 }
