@@ -1,7 +1,6 @@
 import { getMetadataStorage, type ValidationArguments } from 'class-validator';
 import type { MaybePromise } from '../../types.js';
-import type { Validation } from './metadata.js';
-import { isBuiltIn, isInline } from './rules.js';
+import { isBuiltIn, isInline, type Validation } from './rules.js';
 
 type Constraint = ReturnType<
   ReturnType<typeof getMetadataStorage>['getTargetValidatorConstraints']

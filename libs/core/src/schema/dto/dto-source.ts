@@ -1,6 +1,7 @@
 import type { Class } from '../../types.js';
 import { SchemaError, type SchemaProblem } from '../schema-error.js';
 import type { Source } from '../source.js';
+import { Check } from './checks.js';
 import { FUNCTION_REQUEST } from './decorators.js';
 import { planField } from './field-plan.js';
 import { instantiate } from './instantiate.js';
@@ -31,13 +32,17 @@ class Planner {
   plan(type: Class, tag?: string): DtoPlan {
     const known = this.plans.get(type);
     if (known) return known;
-    const plan: DtoPlan = { type, fields: [] };
+    const { settable, others } = readFields(type);
+    const invariants = others.map((metadata) => ({
+      metadata,
+      checks: metadata.validators.flatMap((validation) => Check.allOf(validation)),
+    }));
+    const plan: DtoPlan = { type, fields: [], invariants };
     this.plans.set(type, plan);
 
-    const fields = readFields(type);
     const sample = this.sample(type);
     if (!sample) return plan;
-    for (const metadata of fields) {
+    for (const metadata of settable) {
       const field = planField(metadata, sample, {
         where: `${type.name}.${metadata.property}`,
         hasTransform: metadata.transforms.length > 0,

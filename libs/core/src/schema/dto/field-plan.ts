@@ -3,6 +3,7 @@ import { Check } from './checks.js';
 import { isConstantDefault } from './constant-default.js';
 import type { ParameterValueOptions } from './decorators.js';
 import type { FieldMetadata } from './metadata.js';
+import { isUntyped, pitfallOf, varyingType } from './pitfalls.js';
 import type { FieldPlan, ValuePlan } from './plan.js';
 import { ruleOf } from './rules.js';
 import { planValue, type Clues, type PlanContext } from './value-plan.js';
@@ -16,7 +17,12 @@ export function planField(
   const { property, options, api, conditions } = metadata;
   const checks = metadata.validators.flatMap((validation) => Check.allOf(validation));
   const initial = sample[property];
-  const value = planValue(gatherClues(metadata, checks, sample), context);
+  const { typed, varies } = declaredType(metadata, sample);
+  const value: ValuePlan = varies
+    ? { form: 'plain', keywords: {}, nullable: false }
+    : planValue(gatherClues(metadata, checks, sample, typed), context);
+  const problem = varies ? varyingType(context.where) : pitfallOf(metadata, value, context.where);
+  if (problem) context.report(problem);
 
   // An initial value that the validators refuse, such as '' with @IsNotEmpty(), is no default.
   const hasDefault =
@@ -63,9 +69,29 @@ function isNullableUnion(metadata: FieldMetadata, value: ValuePlan, initial: unk
   );
 }
 
-function gatherClues(metadata: FieldMetadata, checks: readonly Check[], sample: object): Clues {
+/** What `@Type()` names, and whether it looks at the other fields to decide. */
+function declaredType({ typeDecorator, property }: FieldMetadata, sample: object) {
+  let varies = false;
+  const watched = new Proxy(sample, {
+    get: () => void (varies = true),
+    has: () => !(varies = true),
+  });
+  try {
+    const typed = typeDecorator?.typeFunction?.({ newObject: watched, object: watched, property });
+    return { typed, varies };
+  } catch (error) {
+    if (varies) return { typed: undefined, varies };
+    throw error;
+  }
+}
+
+function gatherClues(
+  metadata: FieldMetadata,
+  checks: readonly Check[],
+  sample: Record<string, unknown>,
+  typed: unknown,
+): Clues {
   const { options, api, typeDecorator, transforms, property } = metadata;
-  const typed = typeDecorator?.typeFunction?.({ newObject: sample, object: {}, property });
   // Validators judge what a transform returns, so they say nothing of a type given for its input.
   const describing = transforms.length > 0 && options.type ? [] : checks;
   const rules = describing.map((check) => ({
@@ -83,16 +109,20 @@ function gatherClues(metadata: FieldMetadata, checks: readonly Check[], sample: 
       ...options,
     } as ParameterValueOptions,
     rules,
-    hints: hintsOf(metadata, typed),
+    hints: hintsOf(metadata, typed, sample[property]),
     itemHints: [typed, api?.type],
     union: typeDecorator,
   };
 }
 
 /** On a collection, `@Type()` names the type of the items and not of the field. */
-function hintsOf({ designType, api }: FieldMetadata, typed: unknown): unknown[] {
+function hintsOf(metadata: FieldMetadata, typed: unknown, initial: unknown): unknown[] {
+  const { designType, api, validators } = metadata;
+  const isList =
+    api?.isArray ||
+    (isUntyped(metadata) && (Array.isArray(initial) || validators.some(({ each }) => each)));
   const isCollection = ['Array', 'Set', 'Map'].includes(
     (designType as Class | undefined)?.name ?? '',
   );
-  return isCollection ? [designType] : [api?.isArray && 'array', typed, designType, api?.type];
+  return isCollection ? [designType] : [isList && 'array', typed, designType, api?.type];
 }

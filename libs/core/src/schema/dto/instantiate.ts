@@ -1,8 +1,9 @@
 import { TransformationType } from 'class-transformer';
+import { validate, type ValidationError } from 'class-validator';
 import type { MaybePromise } from '../../types.js';
 import type { Checked, Issue, Path } from '../source.js';
 import { observed } from './checks.js';
-import type { DtoPlan, FieldPlan, ValuePlan } from './plan.js';
+import type { CheckedMember, DtoPlan, ValuePlan } from './plan.js';
 
 type Fields = Record<string, unknown>;
 
@@ -27,6 +28,7 @@ interface Built {
 
 class Builder {
   private readonly built: Built[] = [];
+  private instances: Set<object> | undefined;
   private readonly issues: Issue[] = [];
   private readonly pending: Promise<Issue | undefined>[] = [];
 
@@ -59,6 +61,7 @@ class Builder {
   validate(): { issues: Issue[]; pending: Promise<Issue | undefined>[] } {
     for (const built of this.built) {
       for (const field of built.dto.fields) this.validateField(field, built);
+      for (const member of built.dto.invariants) this.validateField(member, built);
     }
     return { issues: this.issues, pending: this.pending };
   }
@@ -96,7 +99,7 @@ class Builder {
     return instance;
   }
 
-  private validateField({ metadata, checks }: FieldPlan, { instance, path }: Built): void {
+  private validateField({ metadata, checks }: CheckedMember, { instance, path }: Built): void {
     const { name, property, options, conditions } = metadata;
     const value = instance[property];
     if (value === undefined && options.required === false && conditions.length === 0) return;
@@ -106,9 +109,35 @@ class Builder {
     for (const check of checks) {
       const passes = check.passes(instance, value);
       if (passes === true) continue;
-      const issue = () => ({ path: [...path, name], message: check.message(instance, value) });
+      const issue = () => ({
+        path: name ? [...path, name] : path,
+        message: check.message(instance, value),
+      });
       if (passes === false) this.issues.push(issue());
       else this.pending.push(observed(passes.then((passed) => (passed ? undefined : issue()))));
     }
+    if (metadata.nested && metadata.transforms.length > 0) {
+      this.validateTransformed(value, [...path, name]);
+    }
   }
+
+  /** A transform may make instances of classes that no plan names, so class-validator judges them. */
+  private validateTransformed(value: unknown, path: Path): void {
+    this.instances ??= new Set(this.built.map(({ instance }) => instance));
+    if (typeof value !== 'object' || value === null || this.instances.has(value)) return;
+    if (Array.isArray(value) || value instanceof Set || value instanceof Map) {
+      const entries = value instanceof Map ? value : [...value].entries();
+      for (const [key, item] of entries) this.validateTransformed(item, [...path, key]);
+      return;
+    }
+    const errors = validate(value, { forbidUnknownValues: false });
+    this.pending.push(observed(errors.then(([first]) => first && toIssue(first, path))));
+  }
+}
+
+function toIssue({ property, constraints = {}, children }: ValidationError, within: Path): Issue {
+  const path = [...within, property];
+  const [message] = Object.values(constraints);
+  if (!message && children?.[0]) return toIssue(children[0], path);
+  return { path, message: message ?? 'is not valid' };
 }

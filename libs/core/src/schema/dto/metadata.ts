@@ -3,12 +3,11 @@ import { Expose, TransformationType } from 'class-transformer';
 // @ts-expect-error The package keeps this module's types in another folder.
 import * as transformerStorage from 'class-transformer/cjs/storage.js';
 import type { MetadataStorage as TransformerStorage } from 'class-transformer/types/MetadataStorage.js';
-import { getMetadataStorage, ValidationTypes, type MetadataStorage } from 'class-validator';
+import { getMetadataStorage, ValidationTypes } from 'class-validator';
 import type { Class } from '../../types.js';
 import { SchemaError } from '../schema-error.js';
 import { FUNCTION_PARAMETER, type FunctionParameterOptions } from './decorators.js';
-
-export type Validation = ReturnType<MetadataStorage['getTargetValidationMetadatas']>[number];
+import { isBuiltIn, type Validation } from './rules.js';
 
 /** What is read of `@ApiProperty()`. */
 export interface ApiPropertyOptions {
@@ -33,6 +32,8 @@ export interface FieldMetadata {
   readonly validators: readonly Validation[];
   /** `@IsOptional()` and `@ValidateIf()`. */
   readonly conditions: readonly Validation[];
+  /** `@ValidateNested()`. */
+  readonly nested: Validation | undefined;
   readonly typeDecorator: ReturnType<TransformerStorage['findTypeMetadata']> | undefined;
   readonly transforms: ReturnType<TransformerStorage['findTransformMetadatas']>;
 }
@@ -45,15 +46,19 @@ Expose()(Probe);
 
 const TO_CLASS = TransformationType.PLAIN_TO_CLASS;
 
-/** The fields that a model may set, base class first. */
-export function readFields(type: Class): FieldMetadata[] {
+/**
+ * A class's decorated members, base class first: the fields that a model may set, and the others,
+ * whose validators still judge the instance.
+ */
+export function readFields(type: Class): { settable: FieldMetadata[]; others: FieldMetadata[] } {
   if (transformer.getStrategy(Probe) === 'none') {
     const problem = `class-transformer is loaded twice, so its decorators on ${type.name} cannot be read.`;
     throw new SchemaError([{ problem, remedy: 'Leave class-transformer out of the bundle.' }]);
   }
   const byProperty = new Map<string, Validation[]>();
   for (const validation of validationsOf(type)) {
-    const { propertyName } = validation;
+    // A validator on the class itself has no property.
+    const propertyName = validation.propertyName ?? '';
     byProperty.set(propertyName, [...(byProperty.get(propertyName) ?? []), validation]);
   }
   const documented: string[] =
@@ -63,9 +68,16 @@ export function readFields(type: Class): FieldMetadata[] {
     ...documented.map((key) => key.slice(1)),
     ...transformer.getExposedProperties(type, TO_CLASS),
   ]);
-  return [...properties]
-    .filter((property) => !isHidden(type, property) && isAssignable(type, property))
-    .map((property) => readField(type, property, byProperty.get(property) ?? []));
+  const settable: FieldMetadata[] = [];
+  const others: FieldMetadata[] = [];
+  for (const property of properties) {
+    const field = readField(type, property, byProperty.get(property) ?? []);
+    if (!property || !isAssignable(type, property)) others.push(field);
+    else if (!isHidden(type, property)) settable.push(field);
+    // A hidden field has no value to check, but a custom validator may be there for its siblings.
+    else others.push({ ...field, validators: field.validators.filter((each) => !isBuiltIn(each)) });
+  }
+  return { settable, others };
 }
 
 /** Whether class-transformer would leave the field out when it builds an instance. */
@@ -93,6 +105,7 @@ function readField(type: Class, property: string, validations: Validation[]): Fi
     designType: Reflect.getMetadata('design:type', type.prototype, property),
     validators: validations.filter((validation) => validation.constraintCls),
     conditions,
+    nested: validations.find(({ type: kind }) => kind === ValidationTypes.NESTED_VALIDATION),
     typeDecorator: transformer.findTypeMetadata(type, property),
     transforms: transformer
       .findTransformMetadatas(type, property, TO_CLASS)

@@ -6,12 +6,17 @@ import type { FieldMetadata } from './metadata.js';
 export interface DtoPlan {
   readonly type: Class;
   readonly fields: FieldPlan[];
+  /** Validators on getters, hidden fields and the class itself. */
+  readonly invariants: readonly CheckedMember[];
 }
 
-export interface FieldPlan {
+export interface CheckedMember {
   readonly metadata: FieldMetadata;
-  readonly value: ValuePlan;
   readonly checks: readonly Check[];
+}
+
+export interface FieldPlan extends CheckedMember {
+  readonly value: ValuePlan;
   readonly required: boolean;
   /** The initialiser's value, when it is a constant. */
   readonly constantDefault: unknown;

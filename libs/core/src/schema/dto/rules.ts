@@ -1,7 +1,10 @@
 import * as classValidator from 'class-validator';
 import type { JsonSchema } from '../../types.js';
 import { listOf } from '../json-schema/nodes.js';
-import type { Validation } from './metadata.js';
+
+export type Validation = ReturnType<
+  classValidator.MetadataStorage['getTargetValidationMetadatas']
+>[number];
 
 export type Kind = 'string' | 'number' | 'integer' | 'boolean' | 'date' | 'array' | 'object';
 
