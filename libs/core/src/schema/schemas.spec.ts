@@ -153,3 +153,35 @@ test('closes nested objects of a Standard Schema, and leaves those of a JSON Sch
   expect(parse(nested({ additionalProperties: false }), text).problem).toContain('o.b: is not');
   expect(parse(nested({}), text).value).toEqual({ o: { a: 1, b: 2 } });
 });
+
+test('refuses a long id that an SDK has already rounded, and takes other numbers', () => {
+  const read = (number) => parse(object({ n: { type: 'number' } }), `{"n":${number}}`).ok;
+  const ids = ['1234567890123456789', '1000000000000000001', '1234567890123456789012345'];
+  expect(ids.map((id) => JSON.stringify(JSON.parse(id))).filter(read)).toEqual([]);
+  const exact = ['0.0', '-0', '0e0', '9007199254740991', '0.30000000000000004', '1.989e30'];
+  expect(exact.filter(read)).toEqual(exact);
+});
+
+test('shows OpenAI an object for the items of every array, and no "not" at the root', () => {
+  expect(compileInput(plain).jsonSchema.properties.list).toEqual({ type: 'array', items: {} });
+  const tuple = object({ p: { type: 'array', prefixItems: [{ type: 'number' }], items: false } });
+  expect(compileInput(tuple).jsonSchema.properties.p.items).toEqual({});
+  expect([parse(tuple, '{"p":[1]}').ok, parse(tuple, '{"p":[1,2]}').ok]).toEqual([true, false]);
+  const negated = object({ a: {} }, { not: { required: ['a'] } });
+  expect(compileInput(negated).jsonSchema).not.toHaveProperty('not');
+  expect(parse(negated, '{"input":{"a":1}}').ok).toBe(false);
+});
+
+test('reads a keyword that is null as unset', () => {
+  const schema = object({ a: { const: null, description: null } }, { required: null });
+  expect(compileInput(schema).jsonSchema).toEqual(
+    object({ a: { const: null } }, { additionalProperties: false }),
+  );
+});
+
+test('gives each type of a strict enum its own branch', () => {
+  const schema = object({ e: { type: ['string', 'null'], enum: ['a', null] } });
+  expect(toStrictSchema(schema, 'anthropic').schema.properties.e).toEqual({
+    anyOf: [{ type: 'string', enum: ['a'] }, { type: 'null' }],
+  });
+});

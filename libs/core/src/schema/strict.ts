@@ -3,6 +3,7 @@ import type { JsonSchema } from '../types.js';
 import {
   branchesOf,
   isRecord,
+  jsonTypeOf,
   listOf,
   literalsOf,
   orNull,
@@ -14,6 +15,7 @@ import {
   type Draft,
   type SchemaNode,
 } from './json-schema/nodes.js';
+import { admitsType } from './json-schema/shapes.js';
 import { countStrict } from './json-schema/strict-counts.js';
 import {
   CONSTRAINTS,
@@ -111,6 +113,14 @@ class Conversion {
     let types = typesOf(node);
     if (types.length === 0) types = node.properties ? ['object'] : typesCovering(literals ?? []);
     if (types.length === 0) refuse(path, 'has no type');
+    // Anthropic refuses an enum beside a list of types.
+    if (literals && types.length > 1) {
+      const anyOf = types.flatMap((type) => {
+        const values = literals.filter((value) => admitsType([{ type }], jsonTypeOf(value)));
+        return values.length === 0 ? [] : type === 'null' ? { type } : { type, enum: values };
+      });
+      return { anyOf };
+    }
     return {
       type: types.length === 1 ? types[0] : types,
       ...(literals && { enum: literals }),

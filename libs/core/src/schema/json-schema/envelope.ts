@@ -6,7 +6,8 @@ const ROOT_DEFINITION = 'Root.self';
 /** Providers take only a plain object at the root: no array, scalar, union or intersection. */
 export function needsEnvelope(schema: JsonSchema): boolean {
   return (
-    schema.type !== 'object' || ['anyOf', 'oneOf', 'allOf', '$ref'].some((key) => key in schema)
+    schema.type !== 'object' ||
+    ['anyOf', 'oneOf', 'allOf', 'not', '$ref'].some((key) => key in schema)
   );
 }
 

@@ -109,7 +109,10 @@ function reachesPrototype(key: string, parentKey: Frame['key']): boolean {
 function survivesParsing(written: string): boolean {
   const value = Number(written);
   if (written === '0' || (value > 0 && value <= Number.MAX_SAFE_INTEGER)) return true;
-  return Number.isFinite(value) && significantDigits(written) === significantDigits(String(value));
+  const digits = significantDigits(written);
+  // Anthropic's SDK and an MCP route parse arguments first, so a long id may be rounded already.
+  const mayBeRounded = value > 0 && (digits.length > 15 || !/e/i.test(written));
+  return Number.isFinite(value) && !mayBeRounded && digits === significantDigits(String(value));
 }
 
 function significantDigits(number: string): string {
