@@ -148,6 +148,16 @@ test.each(['chat', 'anthropic'])("reads the %s SDK's stream helper", async (api)
   expect(reply.calls).toMatchObject([{ name: 'refund', input: ORDER }]);
 });
 
+test("what the Responses SDK's parse helper adds is not replayed", async () => {
+  const { responses } = await select((await desk()).toolgate);
+  wire.reply({ text: 'One moment', reasoning: 'Hm', calls: [REFUND] });
+  const parsed = await send('responses', { tools: responses.tools, method: 'parse' });
+  expect(JSON.stringify(parsed.output)).toContain('"parsed_arguments"');
+  const { messages } = await responses.parse(parsed);
+  expect(messages).toHaveLength(3);
+  expect(JSON.stringify(messages)).not.toContain('"parsed');
+});
+
 test('one reply writes once, and another with the same call ids writes again', async () => {
   const { toolgate, refunds } = await desk({ refund: { security: AUTO } });
   const { chat } = await select(toolgate);

@@ -35,12 +35,23 @@ function isPlain(item: Fields, index: number): boolean {
     : item.type === 'message' && index === 0 && !item.phase;
 }
 
+/** The SDK's `parse()` and `stream()` helpers add fields that the API refuses in a request. */
+function withoutParsed(item: Fields): Fields {
+  if ('parsed_arguments' in item) {
+    const { parsed_arguments: _, ...call } = item;
+    return call;
+  }
+  const parts = listOf(item.content);
+  if (!parts.some((part) => 'parsed' in part)) return item;
+  return { ...item, content: parts.map(({ parsed: _, ...part }) => part) };
+}
+
 /** Reads a Responses reply. */
 export function parseResponsesReply(body: unknown): ModelReply {
   const response = fieldsOf(body);
   if (response.error) throw reportedFailure({ body: response.error });
   if (!Array.isArray(response.output)) throw notAReply();
-  const output = listOf(response.output);
+  const output = listOf(response.output).map(withoutParsed);
   const callItems = output.filter((item) => item.type === 'function_call');
   const calls = callItems.map((item, i) => readCall(item.call_id, item.name, item.arguments, i));
 
