@@ -1,4 +1,11 @@
-import { mkdtempSync, readFileSync, realpathSync, rmSync, existsSync } from 'node:fs';
+import {
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  existsSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -27,6 +34,12 @@ test('the official filesystem server: all tools load, and a write waits for appr
   expect((await all.call('list_allowed_directories')).content).toContain(folder);
   expect(all.offered().length).toBeGreaterThan(10);
   expect(all.logs.join()).not.toContain('left out');
+
+  const picture = join(folder, 'picture.png');
+  writeFileSync(picture, 'pixels');
+  expect(JSON.parse((await all.call('read_media_file', { path: picture })).content)).toEqual({
+    content: [{ type: 'image', data: '[left out]', mimeType: 'image/png' }],
+  });
 
   const path = join(folder, 'note.txt');
   expect(await call('read_text_file', { path })).toMatchObject({ isError: true });
