@@ -113,18 +113,27 @@ function leanConnection(
   };
   const client = createClient(clientSettings(endpoint, sdkFetch as unknown as typeof fetch));
 
+  async function viaSdk(
+    body: Buffer,
+    stream: boolean,
+    signal: AbortSignal,
+    underWay?: Promise<LeanResponse>,
+  ) {
+    // It may fail before the SDK asks for it.
+    underWay?.catch(() => undefined);
+    const fetchOptions = { [CALLER_SIGNAL]: signal, [UNDER_WAY]: underWay };
+    const pending = client.post(path, { body, headers: JSON_HEADERS, stream, fetchOptions });
+    return stream ? bodyOrStream(pending) : (await pending.asResponse()).text();
+  }
+
   return {
-    async send(body, stream, signal) {
+    send(body, stream, signal) {
       const underWay =
         first &&
         transport.fetch(first.url, { headers: first.headers, body, [CALLER_SIGNAL]: signal });
-      const received = underWay?.catch(() => undefined);
-      const response = stream ? undefined : await received;
-      if (response?.ok) return response.text();
-
-      const fetchOptions = { [CALLER_SIGNAL]: signal, [UNDER_WAY]: underWay };
-      const pending = client.post(path, { body, headers: JSON_HEADERS, stream, fetchOptions });
-      return stream ? bodyOrStream(pending) : (await pending.asResponse()).text();
+      const handOver = () => viaSdk(body, stream, signal, underWay);
+      if (stream || !underWay) return handOver();
+      return underWay.then((response) => (response.ok ? response.text() : handOver()), handOver);
     },
     close: () => transport.close(),
   };

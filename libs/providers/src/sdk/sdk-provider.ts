@@ -9,7 +9,7 @@ import {
 import { rejectedCallReply } from '../wire/chat/reply.js';
 import { connectionFailure, errorText, reportedFailure } from '../wire/failure.js';
 import { fieldsOf, tryParse } from '../wire/json.js';
-import type { WireApi } from '../wire/wire-api.js';
+import type { WireApi, WireTarget } from '../wire/wire-api.js';
 import { BodyPool } from './body-pool.js';
 import type { Connection } from './connection.js';
 import type { SdkProviderOptions } from './options.js';
@@ -28,6 +28,13 @@ interface SdkError extends Error {
   readonly status?: number;
   readonly error?: unknown;
   readonly headers?: Headers;
+}
+
+/** A request that has failed. `streaming` says whether its stream had begun. */
+interface Sent {
+  readonly target: WireTarget;
+  readonly body: Buffer;
+  readonly streaming: boolean;
 }
 
 const UNKNOWN_FIELD =
@@ -84,28 +91,35 @@ export abstract class SdkProvider implements ModelProvider {
       this.#bodies.recycle(body);
       return reply;
     } catch (error) {
-      request.signal.throwIfAborted();
-      if (error instanceof ProviderException) throw error;
-      const { status, error: reported, message } = fieldsOf(error) as Partial<SdkError>;
-      const rejectedCall = rejectedCallReply(reported);
-      if (rejectedCall) return rejectedCall;
-
-      // A request that is refused for a field's name never reached a model, so it is no attempt.
-      const refused =
-        status === 400 || status === 422 ? unknownFields(api, reported ?? message) : [];
-      const fewer = [...new Set([...without, ...refused])];
-      if (
-        fewer.length === without.length ||
-        Buffer.concat(api.encode(request, { ...target, without: fewer })).equals(body)
-      ) {
-        throw toFailure(error, streaming);
-      }
-      const reply = await this.#send(request, fewer);
-      this.#refused.set(request.model, [
-        ...new Set([...fewer, ...(this.#refused.get(request.model) ?? NONE)]),
-      ]);
-      return reply;
+      return this.#recover(error, request, { target, body, streaming });
     }
+  }
+
+  /** Gets a reply out of a failure where that is possible, and otherwise throws its exception. */
+  async #recover(error: unknown, request: ModelRequest, sent: Sent): Promise<ModelReply> {
+    const { api } = this.#binding;
+    const { target, body, streaming } = sent;
+    const { without } = target;
+    request.signal.throwIfAborted();
+    if (error instanceof ProviderException) throw error;
+    const { status, error: reported, message } = fieldsOf(error) as Partial<SdkError>;
+    const rejectedCall = rejectedCallReply(reported);
+    if (rejectedCall) return rejectedCall;
+
+    // A request that is refused for a field's name never reached a model, so it is no attempt.
+    const refused = status === 400 || status === 422 ? unknownFields(api, reported ?? message) : [];
+    const fewer = [...new Set([...without, ...refused])];
+    if (
+      fewer.length === without.length ||
+      Buffer.concat(api.encode(request, { ...target, without: fewer })).equals(body)
+    ) {
+      throw toFailure(error, streaming);
+    }
+    const reply = await this.#send(request, fewer);
+    this.#refused.set(request.model, [
+      ...new Set([...fewer, ...(this.#refused.get(request.model) ?? NONE)]),
+    ]);
+    return reply;
   }
 }
 
