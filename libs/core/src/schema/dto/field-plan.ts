@@ -95,9 +95,9 @@ function gatherClues(
   // Validators judge what a transform returns, so they say nothing of a type given for its input.
   const describing = transforms.length > 0 && options.type ? [] : checks;
   const rules = describing.map((check) => ({
-    ...ruleOf(check.validation, () => check.defaultMessage(sample, undefined)),
     name: check.validation.name ?? '',
     each: check.validation.each,
+    ...ruleOf(check.validation, () => check.defaultMessage(sample, undefined)),
   }));
   const documentedEnum = rules.some(({ values }) => values)
     ? undefined

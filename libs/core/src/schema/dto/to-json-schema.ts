@@ -29,7 +29,7 @@ class Writer {
   constructor(private readonly root: DtoPlan | undefined) {}
 
   value(plan: ValuePlan): JsonSchema {
-    const schema = { ...this.structure(plan), ...plan.keywords };
+    const schema = Object.assign({}, this.structure(plan), plan.keywords);
     return plan.nullable ? orNull(schema) : schema;
   }
 

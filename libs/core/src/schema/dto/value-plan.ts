@@ -42,8 +42,11 @@ const TIGHTEST: Partial<Record<string, (a: number, b: number) => number>> = {
   max: Math.min,
 };
 
+/** The usual ones, which need not be printed to be known. */
+const NATIVE = new Set<object>([String, Number, Boolean, Array, Object]);
+
 export function isNative(type: object): boolean {
-  return Function.prototype.toString.call(type).endsWith('{ [native code] }');
+  return NATIVE.has(type) || Function.prototype.toString.call(type).endsWith('{ [native code] }');
 }
 
 export function planValue(clues: Clues, context: PlanContext): ValuePlan {
@@ -89,9 +92,9 @@ export function planValue(clues: Clues, context: PlanContext): ValuePlan {
   if (options.description) keywords.description = options.description;
   const notes = rules.flatMap(({ note }) => note ?? []);
   return {
-    ...structure,
     keywords: withNotes(keywords, notes),
     nullable: options.nullable === true,
+    ...structure,
   };
 }
 

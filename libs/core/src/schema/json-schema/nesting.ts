@@ -20,10 +20,15 @@ export function nestingWarnings(root: JsonSchema): string[] {
       ...listOf(node.oneOf),
       ...listOf(node.allOf),
     ];
-    const deepest = [
-      ...Object.entries(propertiesOf(node)).map(([name, field]) => [name, ...deepestPath(field)]),
-      ...unnamed.map(deepestPath),
-    ].reduce((longest, path) => (path.length > longest.length ? path : longest));
+    let deepest: readonly string[] = [];
+    for (const [name, field] of Object.entries(propertiesOf(node))) {
+      const below = deepestPath(field);
+      if (below.length >= deepest.length) deepest = [name, ...below];
+    }
+    for (const child of unnamed) {
+      const path = deepestPath(child);
+      if (path.length > deepest.length) deepest = path;
+    }
     known.set(node, deepest);
     return deepest;
   }
