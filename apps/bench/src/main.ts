@@ -4,9 +4,12 @@ import { stopAll } from './harness/remote.js';
 import { figure } from './harness/report.js';
 import { approvals } from './sections/approvals.js';
 import { growth } from './sections/growth.js';
-import { loop, transport } from './sections/loop.js';
+import { inputs } from './sections/inputs.js';
+import { interfaces } from './sections/interfaces.js';
+import { concurrent, loop, transport } from './sections/loop.js';
 import { memory } from './sections/memory.js';
 import { parallel } from './sections/parallel.js';
+import { routes } from './sections/routes.js';
 import { startUp } from './sections/start-up.js';
 import { storedRuns } from './sections/stored-runs.js';
 import { streaming } from './sections/streaming.js';
@@ -15,6 +18,7 @@ import { writes } from './sections/writes.js';
 const SECTIONS = new Map(
   Object.entries({
     loop,
+    concurrent,
     transport,
     writes,
     streaming,
@@ -24,6 +28,9 @@ const SECTIONS = new Map(
     'start-up': startUp,
     'stored-runs': storedRuns,
     growth,
+    interfaces,
+    routes,
+    inputs,
   }),
 );
 

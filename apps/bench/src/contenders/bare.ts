@@ -1,6 +1,6 @@
 // The floor: node:http, with no validation, retries, timeouts or error handling.
-import { Agent, request, type IncomingMessage } from 'node:http';
-import { MODEL, resultText } from '../model/scenario.js';
+import { resultText } from '../model/scenario.js';
+import { chatClient } from './chat-client.js';
 import type { Loop, Setup } from './contender.js';
 
 interface Message {
@@ -9,19 +9,9 @@ interface Message {
 }
 
 export function create({ scenario, url, runTool }: Setup): Loop {
-  const agent = new Agent({ keepAlive: true });
-  const endpoint = new URL('/v1/chat/completions', url);
+  const post = chatClient(url);
   const tools = scenario.tools.map((tool) => ({ type: 'function', function: tool }));
   const system = { role: 'system', content: scenario.system };
-
-  const post = (fields: object, onData: (text: string) => void) =>
-    new Promise((resolve, reject) => {
-      const read = (response: IncomingMessage) =>
-        response.setEncoding('utf8').on('data', onData).on('end', resolve);
-      request(endpoint, { method: 'POST', agent }, read)
-        .on('error', reject)
-        .end(JSON.stringify({ model: MODEL, tools, ...fields }));
-    });
 
   return {
     converse() {
@@ -30,7 +20,7 @@ export function create({ scenario, url, runTool }: Setup): Loop {
         messages.push({ role: 'user', content });
         for (;;) {
           let body = '';
-          await post({ messages }, (text) => (body += text));
+          await post({ tools, messages }, (text) => (body += text));
           const { message } = (JSON.parse(body) as { choices: [{ message: Message }] }).choices[0];
           messages.push(message);
           if (!message.tool_calls) return message.content;
@@ -46,7 +36,7 @@ export function create({ scenario, url, runTool }: Setup): Loop {
 
     async stream(content, onText) {
       let rest = '';
-      await post({ messages: [system, { role: 'user', content }], stream: true }, (text) => {
+      await post({ tools, messages: [system, { role: 'user', content }], stream: true }, (text) => {
         const events = (rest + text).split('\n\n');
         rest = events.pop()!;
         for (const event of events) {

@@ -7,14 +7,18 @@ export interface Sample {
   readonly wall: number;
 }
 
+export function cpuSoFar(): number {
+  const { user, system } = process.cpuUsage();
+  return user + system;
+}
+
 /** Times work that gives the number of operations it made. */
 export async function sample(work: () => Promise<number>): Promise<Sample> {
-  const cpuBefore = process.cpuUsage();
+  const cpuBefore = cpuSoFar();
   const startedAt = performance.now();
   const operations = await work();
   const wall = (performance.now() - startedAt) * 1000;
-  const { user, system } = process.cpuUsage(cpuBefore);
-  return { operations, cpu: user + system, wall };
+  return { operations, cpu: cpuSoFar() - cpuBefore, wall };
 }
 
 /** Runs `work` so many times, with at most `concurrency` under way. */

@@ -83,3 +83,14 @@ export const M: Shape = {
   resultBytes: 500,
 };
 export const L: Shape = { ...S, tools: 100, fields: 6, rounds: 20, resultBytes: 8192 };
+
+/** For the sections that go wide, so that they meet other sizes than the ones above. */
+export const SMALL: Shape = { ...S, tools: 7, fields: 4, rounds: 2, resultBytes: 300 };
+export const LARGE: Shape = {
+  tools: 120,
+  fields: 6,
+  rounds: 8,
+  callsPerRound: 6,
+  resultBytes: 20_000,
+  answerWords: 2000,
+};

@@ -1,16 +1,26 @@
-import { BARE, PEERS, toolgate, type Entrant } from '../contenders/index.js';
-import { fieldOf, race, type Result } from '../harness/race.js';
+import {
+  AI_SDK_WRAPPED,
+  BARE,
+  PEERS,
+  RUN_TOOLS,
+  toolgate,
+  type Entrant,
+} from '../contenders/index.js';
+import { fieldOf, race, type Heat, type Result } from '../harness/race.js';
 import { figure, table, target } from '../harness/report.js';
 import { HEATS } from './heats.js';
 
-/** Races Toolgate and the peers through every scenario. Gives its CPU over the fastest peer's. */
-async function compare(peers: readonly Entrant[]): Promise<[scenario: string, ratio: number][]> {
+/** Races Toolgate and the peers through scenarios. Gives its CPU over the fastest peer's. */
+async function compare(
+  peers: readonly Entrant[],
+  scenarios: Record<string, Heat> = HEATS,
+): Promise<[scenario: string, ratio: number][]> {
   const entrants = [toolgate(), BARE, ...peers];
   const field = fieldOf(entrants);
   const heats: Result[][] = [];
-  for (const heat of Object.values(HEATS)) heats.push(await race(field, heat));
+  for (const heat of Object.values(scenarios)) heats.push(await race(field, heat));
 
-  const names = Object.keys(HEATS);
+  const names = Object.keys(scenarios);
   const rows = (cell: (result: Result) => number) =>
     entrants.map(({ label }, index) => [label, ...heats.map((heat) => cell(heat[index]!))]);
   table(
@@ -30,6 +40,17 @@ async function compare(peers: readonly Entrant[]): Promise<[scenario: string, ra
 export async function loop(): Promise<void> {
   for (const [name, ratio] of await compare(PEERS)) {
     target(`${name}, over the fastest peer`, ratio, { most: 0.5 });
+  }
+}
+
+/** As on a busy server, where runs share commits and the process never sleeps. */
+export async function concurrent(): Promise<void> {
+  const scenarios = {
+    S: { ...HEATS.S, warmUp: 3200, batch: 320, concurrency: 32 },
+    M: { ...HEATS.M, warmUp: 320, batch: 64, concurrency: 32 },
+  };
+  for (const [name, ratio] of await compare([RUN_TOOLS, AI_SDK_WRAPPED], scenarios)) {
+    console.log(`- ${name}, 32 at once, over the fastest peer: ${figure(ratio)}`);
   }
 }
 

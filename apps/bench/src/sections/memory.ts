@@ -19,7 +19,7 @@ async function inFlight(): Promise<void> {
     await process.play(500);
     const before = await process.liveMemory();
     const allWaiting = server.hold(IN_FLIGHT);
-    const playing = process.play(IN_FLIGHT, IN_FLIGHT);
+    const playing = process.startAll(IN_FLIGHT);
     await Promise.race([allWaiting, playing]);
     const during = await process.liveMemory();
     await server.release();

@@ -9,20 +9,19 @@ import {
   ToolgateModule,
   type SharedOptions,
 } from 'toolgate';
-import { AnthropicProvider } from 'toolgate/anthropic';
-import { OpenAiProvider } from 'toolgate/openai';
 import { postgresStore } from 'toolgate/postgres';
 import { sqliteStore } from 'toolgate/sqlite';
 import { createToolgate } from 'toolgate/standalone';
-import { API_KEY, type Setup } from '../contenders/contender.js';
+import type { Setup } from '../contenders/contender.js';
 import { scratchFile } from '../harness/scratch.js';
 import { MODEL } from '../model/scenario.js';
 import { assistantClass, PERMISSION, toolsClass, type ToolKind } from './classes.js';
+import { PROVIDERS } from './providers.js';
 
 /** How Toolgate is set up. The defaults are Nest, Chat Completions, reads and a new SQLite file. */
 export interface Variant {
   readonly host?: 'nest' | 'standalone';
-  readonly api?: 'chat' | 'responses' | 'anthropic';
+  readonly api?: keyof typeof PROVIDERS;
   readonly tools?: ToolKind;
   readonly sqlite?: string;
   readonly postgres?: string;
@@ -32,15 +31,10 @@ export const SECRET = 'a-secret-for-the-benchmark-and-nothing-else';
 export const CUSTOMER = { id: 'ann', tenantId: 't1', permissions: [PERMISSION] };
 export const APPROVER = { id: 'bob', tenantId: 't1', permissions: [`${PERMISSION}:approve`] };
 
-export function sharedOptions({ scenario, url }: Setup, variant: Variant) {
+export async function sharedOptions({ scenario, url }: Setup, variant: Variant = {}) {
   const { api = 'chat', sqlite, postgres } = variant;
   return {
-    providers: {
-      scripted:
-        api === 'anthropic'
-          ? new AnthropicProvider({ baseURL: url, apiKey: API_KEY })
-          : new OpenAiProvider({ baseURL: `${url}/v1`, apiKey: API_KEY, api }),
-    },
+    providers: { scripted: await PROVIDERS[api](url) },
     policy: PolicyConfiguration.secure({
       allowedProviders: ['scripted'],
       allowedModels: [MODEL],
@@ -58,7 +52,7 @@ export function sharedOptions({ scenario, url }: Setup, variant: Variant) {
 }
 
 export async function startApplication(setup: Setup, variant: Variant = {}) {
-  const options = sharedOptions(setup, variant);
+  const options = await sharedOptions(setup, variant);
   const Tools = toolsClass(setup, variant.tools ?? 'read');
   const Assistant = assistantClass(setup.scenario);
 
@@ -79,7 +73,7 @@ export async function startApplication(setup: Setup, variant: Variant = {}) {
 export type Application = Awaited<ReturnType<typeof startApplication>>;
 
 /** Starts a run that has to stop for approval. */
-export async function suspend({ assistant }: Application, prompt: string) {
+export async function suspend({ assistant }: Pick<Application, 'assistant'>, prompt: string) {
   const error = await runAs(CUSTOMER, () => assistant.answer(prompt)).catch((e: unknown) => e);
   assert(error instanceof ApprovalSuspendedException, 'The run must wait for approval.');
   return error;

@@ -1,4 +1,4 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, UseGuards, UseInterceptors, UsePipes, type CallHandler } from '@nestjs/common';
 import {
   AiService,
   AiTool,
@@ -14,14 +14,28 @@ import { dtoOf } from './dto.js';
 
 export const PERMISSION = 'order.read';
 
-/** What the tools are: reads, writes that run at once, or writes that wait for a person. */
-export type ToolKind = 'read' | 'write' | 'approved write';
+const READ = { sideEffectLevel: 'READ_ONLY', risk: 'LOW', approval: 'AUTO' } as const;
+const WRITE = { ...READ, sideEffectLevel: 'WRITE' } as const;
 
-const KINDS: Record<ToolKind, Partial<AiToolOptions>> = {
-  read: { sideEffectLevel: 'READ_ONLY', risk: 'LOW', approval: 'AUTO' },
-  write: { sideEffectLevel: 'WRITE', risk: 'LOW', approval: 'AUTO' },
+const KINDS = {
+  read: READ,
+  'enhanced read': READ,
+  write: WRITE,
+  'limited write': {
+    ...WRITE,
+    limits: [{ name: 'daily', per: 'principal', windowMs: 86_400_000, max: 1e9 }],
+  },
   'approved write': { sideEffectLevel: 'WRITE', risk: 'HIGH', approval: 'HUMAN_REQUIRED' },
-};
+} satisfies Record<string, Partial<AiToolOptions>>;
+
+/** What all of a scenario's tools are. An enhanced one has a guard, a pipe and an interceptor. */
+export type ToolKind = keyof typeof KINDS;
+
+const ENHANCERS = [
+  UseGuards({ canActivate: () => true }),
+  UsePipes({ transform: (value: unknown) => value }),
+  UseInterceptors({ intercept: (_: unknown, next: CallHandler) => next.handle() }),
+];
 
 /** A provider with an `@AiTool` method for each of the scenario's tools. */
 export function toolsClass({ scenario, runTool }: Setup, kind: ToolKind): new () => object {
@@ -31,6 +45,7 @@ export function toolsClass({ scenario, runTool }: Setup, kind: ToolKind): new ()
     const method = { value: () => runTool(name), writable: true, configurable: true };
     const decorators = [
       AiTool({ description, permission: PERMISSION, ...KINDS[kind] }),
+      ...(kind === 'enhanced read' ? ENHANCERS : []),
       Reflect.metadata('design:paramtypes', [dtoOf(parameters)]),
     ];
     const decorated = Reflect.decorate(decorators, Tools.prototype, name, method);

@@ -22,9 +22,8 @@ export async function open(entrant: Entrant, workload: Workload, url: string, to
   const setup: Setup = {
     scenario,
     url,
-    async runTool(name) {
+    async runTool() {
       const call = calls[played.callsRun++ % calls.length]!;
-      assert.equal(name, call.name);
       if (toolMs > 0) await setTimeout(toolMs);
       return call.result;
     },
@@ -38,7 +37,7 @@ export async function open(entrant: Entrant, workload: Workload, url: string, to
   loop = await contender.create(setup, entrant.options);
 }
 
-/** Plays the next conversations. Only one-call scenarios can be played concurrently. */
+/** Plays the next conversations. Only a made-up one, whose results are alike, can run concurrently. */
 export async function play(conversations: number, concurrency = 1): Promise<Sample> {
   let operations = 0;
   const converse = async () => {
@@ -55,6 +54,15 @@ export async function play(conversations: number, concurrency = 1): Promise<Samp
   );
   assert.equal(played.callsRun, played.callsDue, 'Every tool must have run once.');
   return cost;
+}
+
+/** Starts the first turn many times at once, and holds no more than a promise for each. */
+export async function startAll(times: number): Promise<void> {
+  const turn = scenario.conversations[0]![0]!;
+  const answers = await Promise.all(
+    Array.from({ length: times }, () => loop.converse()(turn.prompt)),
+  );
+  assert.deepEqual(new Set(answers), new Set([answerOf(turn)]));
 }
 
 /** Streams the first turn. `firstText` is the median wait for text, in microseconds. */

@@ -8,7 +8,8 @@ import { fixtureOf } from '../toolgate/fixture.js';
 export async function start(tools: number, url: string): Promise<{ boot: number; first: number }> {
   const { setup, turn } = fixtureOf({ ...S, fields: 6, tools }, url);
   const startedAt = performance.now();
-  const { assistant, close } = await startApplication(setup);
+  // Chat Completions takes no more than 128 tools.
+  const { assistant, close } = await startApplication(setup, { api: 'responses' });
   const bootedAt = performance.now();
   await runAs(CUSTOMER, () => assistant.answer(turn.prompt));
   const first = performance.now() - bootedAt;
