@@ -9,7 +9,7 @@ const start = (cwd: string, NODE_ENV: string, ...given: object[]) =>
 test('racing processes share one private key and one database', async () => {
   const cwd = scratchFolder();
   const [first, ...rest] = await start(cwd, '', {}, {}, {}, {});
-  expect(first).toMatchObject({ persistent: true, generatedSecret: true, drivers: [] });
+  expect(first).toMatchObject({ persistent: true, drivers: [] });
   expect(first.secret).toHaveLength(43);
   expect(rest).toEqual([first, first, first]);
   const folder = join(cwd, '.toolgate');
@@ -22,9 +22,9 @@ test('racing processes share one private key and one database', async () => {
 test('under test, each store is in memory and nothing is written', async () => {
   const cwd = scratchFolder();
   const [one, two, given] = await start(cwd, 'test', {}, {}, { secret: 'mine' });
-  expect(one).toMatchObject({ persistent: false, generatedSecret: true });
+  expect(one).toMatchObject({ persistent: false });
   expect(one.secret).not.toBe(two.secret);
-  expect(given).toMatchObject({ secret: 'mine', generatedSecret: false });
+  expect(given).toMatchObject({ secret: 'mine' });
   expect(readdirSync(cwd)).toEqual([]);
 });
 
@@ -40,7 +40,7 @@ test('in production, both must be given', async () => {
   expect(await start(scratchFolder(), 'production', ...given)).toMatchObject([
     { error: expect.stringMatching(/^ConfigurationException.*\n- store: .*postgresStore.*$/) },
     { error: expect.stringMatching(/^ConfigurationException.*\n- secret: .*openssl.*$/) },
-    { secret: 'mine', generatedSecret: false },
+    { secret: 'mine' },
   ]);
 });
 

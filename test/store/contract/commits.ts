@@ -64,7 +64,7 @@ export function commits(db: TestDatabase) {
       closeApprovals: ['old'],
       reserveEffect: effect('e'),
       completeEffects: [effect('done', { sealed: bytes('result') })],
-      saveConversation: { key: 'c', owner: 'owner', sealed: bytes('history') },
+      saveConversation: { key: 'c', sequence: 0, owner: 'owner', sealed: bytes('history') },
       ...taking('other', share('free', 1, 5), share('k', 1, 1)),
     };
     for (const limits of [{}, { takeShares: undefined }]) {
@@ -85,20 +85,29 @@ export function commits(db: TestDatabase) {
     expect(await db.store.loadRun('x')).toMatchObject({ run: { version: 1 }, journal: [{}] });
     expect(ids(await db.store.listInbox(inbox()))).toEqual(['old']);
     expect(await db.store.findEffect('done')).toBeUndefined();
-    expect(await db.store.findConversation('c')).toBeUndefined();
+    expect(await db.store.findConversation('c')).toEqual([]);
     expect(await db.store.sumShares('free', 0, '')).toBe(0);
   });
 
-  test('frees a conversation when its run lets go, and replaces its history', async () => {
-    const save = (text: string) => ({
-      saveConversation: { key: 'c', owner: 'owner', sealed: bytes(text) },
+  test('frees a conversation when its run lets go, and adds, replaces and trims exchanges', async () => {
+    const exchange = (sequence: number, text: string) => ({
+      key: 'c',
+      sequence,
+      owner: 'owner',
+      sealed: bytes(text),
     });
     await db.store.commit(step('a', 1, { conversationKey: 'c' }));
-    await db.store.commit(step('a', 2, {}, save('one')));
-    expect(await db.store.commit(step('b', 1, { conversationKey: 'c' }, save('two')))).toBe(
-      undefined,
+    await db.store.commit(step('a', 2, {}, { saveConversation: exchange(0, 'zero') }));
+    expect(
+      await db.store.commit(
+        step('b', 1, { conversationKey: 'c' }, { saveConversation: exchange(1, 'draft') }),
+      ),
+    ).toBeUndefined();
+    await db.store.commit(step('b', 2, {}, { saveConversation: exchange(1, 'one') }));
+    await db.store.commit(
+      step('b', 3, {}, { saveConversation: { ...exchange(2, 'two'), keepFrom: 1 } }),
     );
-    expect(await db.store.findConversation('c')).toEqual(save('two').saveConversation);
+    expect(await db.store.findConversation('c')).toEqual([exchange(1, 'one'), exchange(2, 'two')]);
   });
 
   test('reserves, releases and completes effects', async () => {

@@ -101,9 +101,11 @@ export interface Share {
   readonly expiresAt: number;
 }
 
-/** A conversation's history. */
+/** One exchange of a conversation. */
 export interface ConversationRecord {
   readonly key: string;
+  /** Its position, from 0. */
+  readonly sequence: number;
   readonly owner: string;
   readonly sealed: Uint8Array;
 }

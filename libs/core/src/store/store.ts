@@ -27,8 +27,8 @@ export interface CommitChanges {
   readonly takeShares?: { readonly holder: string; readonly shares: readonly Share[] };
   /** Holders whose shares are given back. Applied before `takeShares`. */
   readonly releaseShares?: readonly string[];
-  /** Inserted or replaced, and dated `run.updatedAt`. */
-  readonly saveConversation?: ConversationRecord;
+  /** Inserted or replaced, and dated `run.updatedAt`. Exchanges before `keepFrom` are deleted. */
+  readonly saveConversation?: ConversationRecord & { readonly keepFrom?: number };
 }
 
 /** One atomic step of a run: its new row, a journal record and whatever goes with them. */
@@ -126,13 +126,14 @@ export interface Store {
   dueRuns(operations: readonly string[], now: number, limit: number): Promise<RunRecord[]>;
   listInbox(query: InboxQuery): Promise<InboxRecord[]>;
   findEffect(key: string): Promise<EffectRecord | undefined>;
-  findConversation(key: string): Promise<ConversationRecord | undefined>;
+  /** A conversation's exchanges, in order. */
+  findConversation(key: string): Promise<ConversationRecord[]>;
   /** What holders other than this one have taken of a limit after `since`. */
   sumShares(key: string, since: number, exceptHolder: string): Promise<number>;
 
   /**
    * Drops the sealed journal and the `conversationKey` of runs that ended before `before`,
-   * conversations last saved before it, and shares that have expired by `now`. Evidence, rows and
+   * exchanges saved before it, and shares that have expired by `now`. Evidence, rows and
    * effects stay. Works in short transactions. Returns the number of runs pruned.
    */
   prune(before: number, now: number): Promise<number>;
@@ -168,6 +169,4 @@ export type DefaultStorage = (given: {
 }) => Promise<{
   store: Store;
   secret: string | readonly string[];
-  /** The secret was generated, not given. */
-  generatedSecret: boolean;
 }>;

@@ -54,7 +54,7 @@ export class CallSeries {
     const journal = await journals.load(workflowRunId);
     const sealed = keyring.seal(JSON.stringify(handover), this.place);
     const changes: CommitChanges = {
-      saveConversation: { key: this.key, owner: journal.record.owner, sealed },
+      saveConversation: { key: this.key, sequence: 0, owner: journal.record.owner, sealed },
     };
     journal.note({ family: 'run', event: 'handed-over' });
     // If this is stale, another request has just recorded the same handover.
@@ -68,7 +68,7 @@ export class CallSeries {
 
   private async lastHandover(): Promise<Handover | undefined> {
     const { store, keyring } = this.engine;
-    const stored = await store.findConversation(this.key);
+    const [stored] = await store.findConversation(this.key);
     return stored && JSON.parse(keyring.open(stored.sealed, this.place, 'A record of an MCP call'));
   }
 }

@@ -31,7 +31,7 @@ export const defaultStorage: DefaultStorage = async (given) => {
   try {
     const store = given.store ?? (await defaultStore());
     const secret = given.secret ?? (await defaultSecret(store));
-    return { store, secret, generatedSecret: missing.includes('secret') };
+    return { store, secret };
   } catch (cause) {
     if (cause instanceof StoreException) throw cause;
     throw new StoreException(

@@ -159,12 +159,22 @@ export const releaseEffect = statement(({ db, arg, allowed }: Sql<{ key: string 
 export const saveConversation = statement((q: Sql<ConversationRecord & { savedAt: number }>) =>
   insertRow(q, 'toolgate_conversations', {
     key: q.arg('key'),
+    sequence: q.arg('sequence'),
     owner: q.arg('owner'),
     saved_at: q.arg('savedAt'),
     sealed: q.arg('sealed'),
   }).onConflict((conflict) =>
-    conflict.column('key').doUpdateSet(replacing('owner', 'saved_at', 'sealed')),
+    conflict.columns(['key', 'sequence']).doUpdateSet(replacing('owner', 'saved_at', 'sealed')),
   ),
+);
+
+export const trimConversation = statement(
+  ({ db, arg, allowed }: Sql<{ key: string; keepFrom: number }>) =>
+    db
+      .deleteFrom('toolgate_conversations')
+      .where('key', '=', arg('key'))
+      .where('sequence', '<', arg('keepFrom'))
+      .where(allowed),
 );
 
 export const moveWakeAt = statement(

@@ -54,6 +54,8 @@ function writesOf(commit: Commit, row: Call): Chain {
   for (const key of commit.releaseEffects ?? []) calls.push(statements.releaseEffect({ key }));
   if (commit.saveConversation) {
     calls.push(statements.saveConversation({ ...commit.saveConversation, savedAt: run.updatedAt }));
+    const { key, keepFrom } = commit.saveConversation;
+    if (keepFrom) calls.push(statements.trimConversation({ key, keepFrom }));
   }
   if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));
   return calls;

@@ -183,6 +183,7 @@ export const selectEffect = statement(({ db, arg }: Sql<{ key: string }>) =>
 export const selectConversation = statement(({ db, arg }: Sql<{ key: string }>) =>
   db
     .selectFrom('toolgate_conversations')
-    .select(['key', 'owner', 'sealed'])
-    .where('key', '=', arg('key')),
+    .select(['key', 'sequence', 'owner', 'sealed'])
+    .where('key', '=', arg('key'))
+    .orderBy('sequence'),
 );

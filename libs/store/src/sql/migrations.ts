@@ -81,10 +81,12 @@ const createTables: Migration = ({ types: { text, integer, amount, bytes }, clus
   `create index toolgate_shares_expiry on toolgate_shares (expires_at)`,
 
   `create table toolgate_conversations (
-    key ${text} not null primary key,
+    key ${text} not null,
+    sequence ${integer} not null,
     owner ${text} not null,
     saved_at ${integer} not null,
-    sealed ${bytes} not null
+    sealed ${bytes} not null,
+    primary key (key, sequence)
   )`,
   `create index toolgate_conversations_owner on toolgate_conversations (owner)`,
   `create index toolgate_conversations_age on toolgate_conversations (saved_at)`,

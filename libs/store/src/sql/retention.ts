@@ -54,7 +54,7 @@ const dropSealed = statement(({ db, dialect, arg }: Sql<{ ids: string[] }>) =>
     .where('sealed', 'is not', null),
 );
 
-/** Deletes some conversations. The outer condition spares one that is saved meanwhile. */
+/** Deletes some exchanges. The outer condition spares the other exchanges of their conversations. */
 function deleteConversations(column: 'saved_at' | 'owner', operator: '<' | '=') {
   return statement(({ db, arg, allowed }: Sql<{ value: string | number }>) => {
     const some = db

@@ -38,7 +38,7 @@ export function sqlStore(database: Database): Store {
       const effect = await readOne(lookups.selectEffect({ key }));
       return effect && { ...effect, done: effect.done !== 0 };
     },
-    findConversation: (key) => readOne(lookups.selectConversation({ key })),
+    findConversation: (key) => read(lookups.selectConversation({ key })),
     sumShares: (key, since, exceptHolder) =>
       use('read a limit', (driver) => sumShares(driver, { key, since, exceptHolder })),
 

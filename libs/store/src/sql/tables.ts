@@ -54,7 +54,13 @@ export interface Tables {
     taken_at: number;
     expires_at: number;
   };
-  toolgate_conversations: { key: string; owner: string; saved_at: number; sealed: Uint8Array };
+  toolgate_conversations: {
+    key: string;
+    sequence: number;
+    owner: string;
+    saved_at: number;
+    sealed: Uint8Array;
+  };
   toolgate_checkpoints: { sequence: number; text: string };
   toolgate_settings: { name: string; value: string };
   toolgate_migrations: { version: number };
