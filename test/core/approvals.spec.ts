@@ -300,11 +300,72 @@ describe('at resume', () => {
       'principal-lacks-permission',
     ],
     [{ reloadPrincipal: () => null }, 'principal-gone'],
-    [{ reloadPrincipal: () => ({ ...ann, tenantId: 't2' }) }, 'principal-reload-failed'],
+    [{ reloadPrincipal: () => ({ ...ann, tenantId: 't2' }) }, 'principal-mismatch'],
     [{ reloadPrincipal: () => Promise.reject(new Error('down')) }, 'principal-reload-failed'],
   ])('policy and the requester are checked again (%#)', async (after, reasonCode) => {
     const { end, refunds } = await approvedThenDeployed({}, after);
     expect([end.reasonCode, refunds]).toEqual([reasonCode, []]);
+  });
+
+  test('live data in the input is neither overwritten nor taken as approved', async () => {
+    const account = { balance: 100, frozen: false };
+    const inputType = z.object({
+      orderId: z.string().transform(() => account),
+      amount: z.number(),
+    });
+    const { approvals, runs, id, runId, refunds } = await suspended({ refund: { inputType } });
+    await approvals.approve(id, { approver: bob });
+    Object.assign(account, { balance: 0, frozen: true });
+    await failure(runs.resume(runId));
+    expect([account, refunds]).toEqual([{ balance: 0, frozen: true }, []]);
+    expect((await runs.get(runId)).approvals[1]).toMatchObject({
+      input: { orderId: account },
+      reasons: [expect.stringContaining('has changed')],
+    });
+  });
+
+  test.each([
+    [
+      'input-not-repeatable',
+      {
+        inputType: z.object({
+          orderId: z.string().transform(() => randomUUID()),
+          amount: z.number(),
+        }),
+      },
+    ],
+    ['input-changed', { effectKey: (input) => (input.amount = 999) }],
+  ])('nobody is asked to approve what could not run as shown (%s)', async (reasonCode, refund) => {
+    expect((await suspended({ refund })).suspension).toMatchObject({ reasonCode });
+  });
+
+  test('an input that a rule changes after the approval does not run', async () => {
+    let meddles = false;
+    const rules = [
+      {
+        decide: ({ input }) => {
+          if (meddles) input.amount = 999;
+        },
+      },
+    ];
+    const { approvals, runs, model, id, runId, refunds } = await suspended({ rules });
+    await approvals.approve(id, { approver: bob });
+    meddles = true;
+    model.says('ok');
+    await runs.resume(runId);
+    expect([refunds, model.lastResults[0].content]).toEqual([
+      [],
+      expect.stringContaining('changed the input'),
+    ]);
+  });
+
+  test('an approved call is not stranded by a caller who resumes it and leaves', async () => {
+    const controller = new AbortController();
+    const rules = [{ at: 'BEFORE_WORKFLOW_RESUME', decide: () => controller.abort() }];
+    const { approvals, runs, id, runId, refunds } = await suspended({ rules });
+    await approvals.approve(id, { approver: bob });
+    await failure(runs.resume(runId, { signal: controller.signal }));
+    expect([(await runs.get(runId)).status, refunds]).toEqual(['ready', []]);
   });
 
   test('an outage of the policy loses no approval', async () => {

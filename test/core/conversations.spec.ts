@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { PolicyDecision } from 'toolgate/standalone';
 import { ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
+import { interceptedStore } from '../support/temp-store.js';
 
 const chat = { conversationId: 'c1' };
 const sent = ({ requests }) =>
@@ -140,4 +141,22 @@ test('images and PDFs reach the provider, and anything else is refused', async (
   ]) {
     expect(await failure(ask({ attachments: [bad] }))).toMatchObject({ name: 'UsageException' });
   }
+});
+
+test('a turn stores only its own exchange', async () => {
+  const sizes = [];
+  const store = interceptedStore((commit, proceed) => {
+    sizes.push(commit.sealed.length + (commit.saveConversation?.sealed.length ?? 0));
+    return proceed();
+  });
+  const { model, ask } = await desk({ store });
+  model.otherwise(() => 'ok');
+  await ask({
+    ...chat,
+    attachments: [{ mediaType: 'application/pdf', data: new Uint8Array(50_000) }],
+  });
+  sizes.length = 0;
+  await ask(chat);
+  expect(model.requests[1].messages[0].attachments).toHaveLength(1);
+  expect(Math.max(...sizes)).toBeLessThan(2000);
 });

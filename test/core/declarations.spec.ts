@@ -127,8 +127,12 @@ describe('start-up', () => {
       @AiTool({ description: 'x' })
       guarded() {}
     }
+    class Overriding extends Bad {
+      override guarded() {}
+      @AiTool({ description: 'x', approval: 'HUMAN_REQUIRED' }) unapproved() {}
+    }
     const problems = await problemsOf({
-      tools: [new Bad(), Bad],
+      tools: [new Overriding(), Bad],
       leaseMs: -1,
       secret: 'short',
       policy: allowAll({ allowedTool: ['x'] }),
@@ -138,13 +142,14 @@ describe('start-up', () => {
       ],
     });
     const expected = [
-      /^Bad.loose: /,
-      /^Bad.primitive: /,
-      /^Bad.two: It has 2 input parameters/,
-      /^Bad.again: .*already used by defineTool\("refund"\)/,
-      /^Bad.risky: risk is not valid/,
-      /^Bad.guarded: It has Nest guards/,
+      /^Overriding.loose: /,
+      /^Overriding.primitive: /,
+      /^Overriding.two: It has 2 input parameters/,
+      /^Overriding.again: .*already used by defineTool\("refund"\)/,
+      /^Overriding.risky: risk is not valid/,
+      /^Overriding.guarded: It has Nest guards/,
       /^tools\[3\]: It is not a tool/,
+      /^Overriding.unapproved: It asks for approval/,
       /leaseMs is not valid/,
       /^secret: /,
       /^policy.allowedTool: There is no such field/,

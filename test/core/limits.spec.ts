@@ -147,3 +147,12 @@ test('a read-only tool can be limited', async () => {
   await Promise.all([ask(), ask(), ask()]);
   expect(lookups).toHaveLength(3);
 });
+
+test('a read that fails without saying that it did nothing still counts', async () => {
+  const limits = [{ name: 'rate', per: 'principal', max: 1, windowMs: 60_000 }];
+  const lookup = { limits, execute: () => Promise.reject(new Error()) };
+  const { model, ask, lookups } = await desk({ lookup, operation: { onDenied: 'continue' } });
+  model.calls('lookup').calls('lookup').says('ok');
+  await ask();
+  expect(lookups).toHaveLength(1);
+});

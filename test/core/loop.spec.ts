@@ -6,6 +6,7 @@ import {
 } from '@nestjs/common';
 import { Exclude, Expose, Transform, Type } from 'class-transformer';
 import { IsInt, IsString } from 'class-validator';
+import { PassThrough } from 'node:stream';
 import { EMPTY, NEVER, finalize, of } from 'rxjs';
 import { defineTool, LimitExceededException, runAs, ToolResult } from 'toolgate/standalone';
 import { z } from 'zod';
@@ -112,6 +113,21 @@ describe('outcomes of a call', () => {
     expect(await toldAfter(execute)).toMatchObject({ content, isError: false });
   });
 
+  test('an HTTP response gives only its data, and connections and errors never reach the model', async () => {
+    const config = { headers: { authorization: 'Bearer hunter2' } };
+    const response = { data: { paid: true }, status: 200, statusText: 'OK', headers: {}, config };
+    const error = Object.assign(new Error('hunter2'), { config });
+    expect((await toldAfter(() => of({ response, error }))).content).toBe(
+      '{"response":{"paid":true},"error":"[Error]"}',
+    );
+    for (const handle of [new Response('x'), new PassThrough(), Promise.resolve()]) {
+      expect(await toldAfter(() => ({ handle }))).toMatchObject({
+        isError: true,
+        content: expect.stringContaining('instead of its data'),
+      });
+    }
+  });
+
   test('a cycle is marked, and the tool is not run again', async () => {
     let runs = 0;
     const told = await toldAfter(() => {
@@ -134,7 +150,7 @@ describe('outcomes of a call', () => {
     }
     class Admin extends User {
       toJSON() {
-        return { name: this.name, passwordHash: this.passwordHash };
+        return { name: this.name, passwordHash: this.passwordHash, card: this.card };
       }
     }
     @Exclude()
@@ -150,7 +166,7 @@ describe('outcomes of a call', () => {
     }));
     expect(JSON.parse(told.content)).toEqual({
       list: [{ name: 'Ann', card: '1111', balance: '1.50', initial: 'A' }],
-      admin: { name: 'Ann' },
+      admin: { name: 'Ann', card: '1111' },
       row: { key: 1, owner: { name: 'Raw', card: '1234' } },
     });
   });
@@ -440,6 +456,18 @@ describe('typed answers', () => {
     });
     expect((await list('x'))[0]).toBeInstanceOf(Resolution);
     expect(await count('x')).toEqual({ n: 2 });
+  });
+
+  test('a transform that throws on an answer leads to a repair', async () => {
+    const returns = z.object({
+      note: z
+        .string()
+        .nullable()
+        .transform((note) => note.trim()),
+    });
+    const { model, ask } = await desk({ operation: { returns } });
+    model.says({ note: null }).says({ note: ' ok ' });
+    expect(await ask()).toEqual({ note: 'ok' });
   });
 
   test('repair is bounded', async () => {

@@ -115,6 +115,12 @@ describe('usage', () => {
     });
   });
 
+  test('the token budget holds when a server reports no usage', async () => {
+    const { model, ask } = await desk({ operation: { tokenBudget: 1000 } });
+    model.otherwise(() => ({ calls: [{ name: 'lookup' }] }));
+    expect(await failure(ask())).toMatchObject({ limit: 'tokenBudget' });
+  });
+
   test('the token budget survives a suspension', async () => {
     const { model, ask, approvals, runs, lookups } = await desk({
       operation: { tokenBudget: 100 },

@@ -244,9 +244,10 @@ describe('the caller counts', () => {
     [{ id: '' }],
     [{ id: 'a', permissions: 'payment.refund' }],
     [{ id: 'a', tenantId: {} }],
+    [{ id: 'a', tenant_id: 't1' }],
   ])('the principal %j is refused', async (principal) => {
     const { ask } = await desk();
-    expect(() => ask({}, principal)).toThrow(/principal's/);
+    expect(() => ask({}, principal)).toThrow(/^The principal/);
   });
 });
 
@@ -284,6 +285,34 @@ describe('rules', () => {
     const [approval] = (await runs.get((await failure(ask())).workflowRunId)).approvals;
     expect(approval).toMatchObject({ permissions: ['a', 'b'], quorum: 2 });
     expect(Date.parse(approval.expiresAt) - Date.parse(approval.requestedAt)).toBe(60_000);
+  });
+
+  test('one rule cannot replace the usual approver that another asks for', async () => {
+    const rules = [
+      { decide: () => RequireApproval() },
+      { decide: () => RequireApproval({ permission: 'lead' }) },
+    ];
+    const { model, ask, events } = await desk({ rules });
+    model.calls('refund', ORDER);
+    await failure(ask());
+    expect(events[0].approval.permissions).toEqual(['lead', 'payment.refund:approve']);
+  });
+
+  test("a rule sees an entity's getters on the principal", async () => {
+    class User {
+      id = 'ann';
+      permissions = ['order.read'];
+      get isBlocked() {
+        return true;
+      }
+    }
+    const { model, ask } = await desk({
+      rules: [
+        { decide: ({ principal }) => (principal.isBlocked ? Deny('No', 'blocked') : undefined) },
+      ],
+    });
+    model.calls('lookup');
+    expect(await failure(ask({}, new User()))).toMatchObject({ reasonCode: 'blocked' });
   });
 
   test('changing a list or a rule changes the policy version', async () => {

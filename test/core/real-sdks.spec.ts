@@ -1,5 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { lastValueFrom, toArray } from 'rxjs';
+import { OpenAiProvider } from 'toolgate/openai';
 import { PolicyConfiguration, runAs } from 'toolgate/standalone';
 import { z } from 'zod';
 import { ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
@@ -131,4 +132,30 @@ test("a changed system prompt drops a conversation's Anthropic thinking", async 
     true,
     false,
   ]);
+});
+
+test('a server that takes no JSON Schema format is asked in the prompt', async () => {
+  const message = "'response_format.type' must be 'json_object' or 'text'";
+  wire.reply({ status: 400, body: { error: { message } } }, '{"n":1}');
+  const { ask } = await desk(
+    on('chat', { operation: { tools: [], returns: z.object({ n: z.number() }) } }),
+  );
+  expect(await ask()).toEqual({ n: 1 });
+  expect([wire.requests[1].outputSchema, wire.requests[1].system]).toEqual([
+    undefined,
+    expect.stringContaining('JSON Schema'),
+  ]);
+});
+
+test("a PDF's URL is refused before it is sent to OpenAI's Chat Completions", async () => {
+  const provider = new OpenAiProvider({
+    apiKey: 'k',
+    api: 'chat',
+    fetch: () => Promise.reject(new Error('sent')),
+  });
+  const { ask } = await desk({ ...on('chat'), providers: { chat: provider } });
+  const error = await failure(
+    ask({ attachments: [{ mediaType: 'application/pdf', url: 'https://example.com/a.pdf' }] }),
+  );
+  expect(error.message).toContain('only as data');
 });

@@ -359,13 +359,14 @@ describe('idempotencyKey', () => {
     expect([await ask({ idempotencyKey: 'k' }), refunds.length]).toEqual(['ok', 1]);
   });
 
-  test('the key is one principal’s own, and fits one request', async () => {
+  test('the key is one principal’s own, and rejoins even if the message is built differently', async () => {
     const { model, ask } = await desk();
     model.says('first').says('second').says('third');
     await ask({ idempotencyKey: 'k' });
     expect(await ask({ idempotencyKey: 'k' }, { ...ann, tenantId: 't2' })).toBe('second');
     expect(await ask({ idempotencyKey: 'k' }, { ...ann, id: 'dee' })).toBe('third');
-    expect(await failure(ask({ idempotencyKey: 'k' }, ann, 'Something else'))).toMatchObject({
+    expect(await ask({ idempotencyKey: 'k' }, ann, 'Help (balance: 60)')).toBe('first');
+    expect(await failure(ask({ idempotencyKey: 'k', conversationId: 'other' }))).toMatchObject({
       reason: 'idempotency-conflict',
     });
   });

@@ -164,9 +164,9 @@ test("enhancers run in Nest's order, the class's before the method's, and global
 
 describe('a pipe', () => {
   const capped = {
-    transform(input, { metatype }) {
+    transform(input) {
       if (input.amount < 0) throw new BadRequestException('The amount is negative.');
-      return Object.assign(new metatype(), input, { amount: Math.min(input.amount, 10) });
+      return Object.assign(new RefundInput(), input, { amount: Math.min(input.amount, 10) });
     },
   };
 

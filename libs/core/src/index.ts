@@ -14,6 +14,7 @@ export type * from './schema/schema.js';
 export * from './setup/application.js';
 export { suggest } from './setup/diagnostics.js';
 export * from './support/logger.js';
+export { versionsOf } from './support/metadata.js';
 export * from './support/periodic.js';
 export * from './support/time.js';
 export * from './tools/decorators.js';

@@ -3,6 +3,7 @@ import {
   readMethodTools,
   Runtime,
   toolMethodsOf,
+  versionsOf,
   type Class,
   type ConfigurationProblem,
   type Declarations,
@@ -63,9 +64,9 @@ function declarationsOf(given: readonly object[]): Declarations {
 function methodTools(instance: object, problems: ConfigurationProblem[]): ToolDeclaration[] {
   const type = instance.constructor as Class;
   return readMethodTools(type, problems).map((tool) => {
-    const handler = Reflect.get(instance, tool.method) as (...args: unknown[]) => unknown;
+    const decorated = [type, ...versionsOf(type, tool.method)];
     for (const [key, name] of Object.entries(NEST_CHECKS)) {
-      if (Reflect.hasMetadata(key, type) || Reflect.hasMetadata(key, handler)) {
+      if (decorated.some((target) => Reflect.hasMetadata(key, target))) {
         problems.push({
           where: tool.declaration.where,
           problem: `It has Nest ${name}, which would be skipped without Nest.`,
@@ -77,12 +78,7 @@ function methodTools(instance: object, problems: ConfigurationProblem[]): ToolDe
       ...tool.declaration,
       bind: () => ({
         instance,
-        execute: (input, context) =>
-          Reflect.apply(
-            Reflect.get(instance, tool.method),
-            instance,
-            tool.argumentsFor(input, context),
-          ),
+        execute: (input, context) => tool.call(instance, tool.argumentsFor(input, context)),
       }),
     };
   });

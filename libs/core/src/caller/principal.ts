@@ -19,6 +19,7 @@ export interface PrincipalLike {
 }
 
 const MAX_ID_LENGTH = 256;
+const TENANT_LOOKALIKES = ['tenant', 'tenant_id', 'tenantID'];
 
 function readId(value: unknown, field: string): string {
   const id = typeof value === 'bigint' || Number.isSafeInteger(value) ? String(value) : value;
@@ -30,6 +31,28 @@ function readId(value: unknown, field: string): string {
   return id;
 }
 
+/** An entity's getters, such as `isBlocked`. A rule that found one missing would fail open. */
+function computedFields(source: object): Record<string, unknown> {
+  const fields: Record<string, unknown> = {};
+  for (
+    let prototype = Object.getPrototypeOf(source);
+    prototype && Object.getPrototypeOf(prototype);
+    prototype = Object.getPrototypeOf(prototype)
+  ) {
+    for (const [key, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
+      // A getter with a setter is an ORM's column or lazy relation, and reading it may run a query.
+      if (!descriptor.get || descriptor.set) continue;
+      try {
+        const value: unknown = Reflect.get(source, key);
+        if (typeof value !== 'object' || Array.isArray(value)) fields[key] = snapshot(value);
+      } catch {
+        // It needs data that was not loaded, so the principal simply lacks it.
+      }
+    }
+  }
+  return fields;
+}
+
 /** Checks a principal and takes a frozen copy, the same as a resume would read from the store. */
 export function toPrincipal(source: PrincipalLike, role = 'principal'): Principal {
   if (typeof source !== 'object' || source === null) {
@@ -38,17 +61,33 @@ export function toPrincipal(source: PrincipalLike, role = 'principal'): Principa
   const id = readId(source.id, `The ${role}'s id`);
   const tenantId =
     source.tenantId == null ? undefined : readId(source.tenantId, `The ${role}'s tenantId`);
+  const lookalike =
+    source.tenantId === undefined &&
+    TENANT_LOOKALIKES.find((field) => Reflect.get(source, field) != null);
+  if (lookalike) {
+    throw new UsageException(
+      `The ${role} has "${lookalike}" but no tenantId, so tenants would not be kept apart. Set tenantId, to null if there is none.`,
+    );
+  }
   const permissions = snapshot(source.permissions ?? []);
   if (!Array.isArray(permissions) || !permissions.every((each) => typeof each === 'string')) {
     throw new UsageException(`The ${role}'s permissions must be an array of strings.`);
   }
-  const { tenantId: _, ...rest } = snapshot(source) as Record<string, unknown>;
+  const { tenantId: _, ...rest } = Object.assign(
+    snapshot(source) as Record<string, unknown>,
+    computedFields(source),
+  );
   return Object.freeze({
     ...rest,
     id,
     ...(tenantId !== undefined && { tenantId }),
     permissions: Object.freeze(permissions),
   });
+}
+
+/** Nothing for an anonymous caller, which Passport marks with `false`. */
+export function toCaller(found: PrincipalLike | null | undefined | false): Principal | undefined {
+  return found == null || found === false ? undefined : toPrincipal(found);
 }
 
 /** An absent tenant matches only an absent one. */

@@ -22,7 +22,7 @@ export function attempt(
   number: number,
   deadline: number,
 ): Promise<Attempt> {
-  const { tool, call, binding, input } = cleared;
+  const { tool, call } = cleared;
   const context = new CallContext(run, tool, call, number);
   const startedAt = Date.now();
 
@@ -53,15 +53,11 @@ export function attempt(
         'TimeoutError',
         `The tool did not answer within ${tool.timeoutMs} ms.`,
       );
-      const running = asTool(run, tool, () => invoke(tool, binding, input, context)).then(
-        (ending) => {
-          if (ending.cause !== undefined) {
-            run.journal.publish({ type: 'tool.error', toolName: tool.name, error: ending.cause });
-          }
-          end(ending);
-          return ending;
-        },
-      );
+      const running = asTool(run, tool, () => invoke(cleared, context)).then((ending) => {
+        if (ending.cause !== undefined) run.reportError(tool, ending.cause);
+        end(ending);
+        return ending;
+      });
       if (!tool.writes) {
         forgetHalt = run.halt.onHalt(
           (reason) => reason !== 'shutdown' && giveUp('AbortError', 'The run was stopped.'),

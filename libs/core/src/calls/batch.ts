@@ -3,6 +3,7 @@ import { ToolOutcomeUnknownException } from '../errors/run-exceptions.js';
 import { inDoubt, type CallState } from '../journal/run-state.js';
 import { aboutCall, factsOf, noteApproval, refuseCall } from '../journal/transitions.js';
 import { toolCalled } from '../operations/toolset.js';
+import { isPolicyOutage } from '../policy/reason-codes.js';
 import { violation, type ActiveRun } from '../run/active-run.js';
 import { canonical } from '../values/canonical.js';
 import { BatchLedger } from './claims.js';
@@ -44,8 +45,14 @@ export async function runBatch(run: ActiveRun): Promise<void> {
 
 /** Acts on verdicts as a whole, and gives the calls that may run. One that waits holds up all. */
 function apply(run: ActiveRun, verdicts: readonly Verdict[]): ClearedCall[] {
-  const denial = verdicts.find((verdict) => verdict.type === 'deny');
-  if (denial && run.operation.options.onDenied !== 'continue') {
+  const continues = run.operation.options.onDenied === 'continue';
+  const denial = verdicts
+    .filter((verdict) => verdict.type === 'deny')
+    // An outage must not use up an approval, so it stops even a run that continues past denials.
+    .find(
+      ({ call, decision }) => !continues || (call.approval && isPolicyOutage(decision.reasonCode)),
+    );
+  if (denial) {
     throw violation('BEFORE_TOOL_EXECUTION', denial.decision, denial.tool.name);
   }
   run.halt.check();

@@ -1,7 +1,7 @@
+import { UsageException } from '../errors/usage-exception.js';
 import type { Outcome } from '../journal/entries.js';
 import { isToolResult } from '../tools/tool-result.js';
-import { serializedFields } from '../values/serialization-rules.js';
-import { snapshot } from '../values/snapshot.js';
+import { sendable } from '../values/sendable.js';
 
 /** How a tool's code ended. */
 export type Ending =
@@ -12,8 +12,8 @@ export type Ending =
       /** Safe for the model. */
       readonly message: string;
       readonly cause?: unknown;
-      /** The tool said so itself, with a `ToolResult` or an HTTP status. */
-      readonly stated?: true;
+      /** It came as a `ToolResult`, so its author knew what it says about a write. */
+      readonly explicit?: true;
     };
 
 const MAX_MESSAGE_LENGTH = 4000;
@@ -45,7 +45,7 @@ export function classifyValue(value: unknown): Ending {
     kind: type === 'TRANSIENT_FAILURE' ? 'transient' : 'refused',
     message: type === 'INVALID_INPUT' ? `Invalid input: ${message}` : message,
     cause,
-    stated: true,
+    explicit: true,
   };
 }
 
@@ -56,7 +56,7 @@ export function classifyError(cause: unknown): Ending {
   const message = isClientError ? messageOf(cause as HttpError) : 'The tool failed.';
   if (TRANSIENT_STATUSES.has(status)) return { kind: 'transient', message, cause };
   if (!isClientError || status === 409) return { kind: 'unclassified', message, cause };
-  return { kind: 'refused', message, cause, stated: true };
+  return { kind: 'refused', message, cause };
 }
 
 export function failureOutcome(message: unknown): Outcome {
@@ -77,20 +77,22 @@ export function successOutcome(
 ): Outcome {
   const unsendable = (why: string): Outcome =>
     writes
-      ? { ok: true, content: `The call succeeded, but its result ${why}.` }
-      : { ok: false, content: `The result ${why}. Ask for less, if the tool allows it.` };
+      ? { ok: true, content: `The call succeeded, but its result ${why}` }
+      : { ok: false, content: `The result ${why}` };
 
   let data: unknown;
   try {
-    data = snapshot(value, serializedFields);
-  } catch {
-    return unsendable('could not be turned into JSON');
+    data = sendable(value);
+  } catch (error) {
+    return unsendable(
+      `could not be turned into JSON.${error instanceof UsageException ? ` ${error.message}` : ''}`,
+    );
   }
   if (data === undefined) return { ok: true, content: 'The call succeeded and returned nothing.' };
   const isText = typeof data === 'string' && data.trim() !== '';
   const content = isText ? (data as string).toWellFormed() : JSON.stringify(data);
   if (Buffer.byteLength(content) > limits.maxResultBytes) {
-    return unsendable(`is larger than the limit of ${limits.maxResultBytes} bytes`);
+    return unsendable(`is larger than the limit of ${limits.maxResultBytes} bytes.`);
   }
   return isText ? { ok: true, content } : { ok: true, content, json: true };
 }

@@ -4,7 +4,7 @@ import { factsOf } from '../journal/transitions.js';
 import type { ApprovalRequirement } from '../policy/decision.js';
 import { approvePermissionOf, type Tool } from '../tools/tool.js';
 import type { LimitClaim } from './claims.js';
-import { samePinnedCall } from './prepare.js';
+import { samePinnedCall } from './pinning.js';
 import type { PreparedCall } from './verdict.js';
 
 /** Merges requirements into the strictest one. Nothing if there are none. */
@@ -14,10 +14,12 @@ export function demandOf(
   exceeded: readonly LimitClaim[],
   defaultTimeoutMs: number,
 ): Demand | undefined {
-  const requirements = [
-    ...fromPolicy,
-    ...exceeded.map(({ limit: { beyond } }) => (typeof beyond === 'object' ? beyond : {})),
-  ];
+  const usual = () => approvePermissionOf(factsOf(tool));
+  const fromLimits = exceeded.map(({ limit: { beyond } }) => {
+    const requirement = typeof beyond === 'object' ? beyond : {};
+    return { ...requirement, permission: requirement.permission ?? usual() };
+  });
+  const requirements = [...fromPolicy, ...fromLimits];
   if (requirements.length === 0) return undefined;
 
   const named = [...new Set(requirements.flatMap(({ permission }) => permission ?? []))].sort();
@@ -26,7 +28,7 @@ export function demandOf(
     timeouts.push(tool.options.approvalTimeoutMs ?? defaultTimeoutMs);
   }
   return {
-    permissions: named.length > 0 ? named : [approvePermissionOf(factsOf(tool))],
+    permissions: named.length > 0 ? named : [usual()],
     quorum: Math.max(...requirements.map(({ quorum = 1 }) => quorum)),
     timeoutMs: timeouts.length > 0 ? Math.min(...timeouts) : undefined,
     reasons: [...new Set(requirements.flatMap(({ reason }) => reason ?? []))],

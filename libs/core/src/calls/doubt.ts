@@ -10,7 +10,8 @@ import { asTool, CallContext } from './call-context.js';
 import { BatchLedger } from './claims.js';
 import { successOutcome } from './classify.js';
 import { judge } from './judge.js';
-import { prepare, samePinnedCall } from './prepare.js';
+import { samePinnedCall } from './pinning.js';
+import { prepare } from './prepare.js';
 import { write } from './write.js';
 
 function mayRetry(tool: Tool | undefined, call: CallState, { retry }: Settings): boolean {
@@ -61,7 +62,7 @@ async function reconcile(run: ActiveRun, call: CallState, tool: Tool): Promise<v
   const ask = () =>
     tool.options.reconcile!.call(prepared.binding.instance, prepared.input, context);
   const settlement = await Promise.resolve(within(tool.timeoutMs, asTool(run, tool, ask))).catch(
-    (error: unknown) => run.journal.publish({ type: 'tool.error', toolName: tool.name, error }),
+    (error: unknown) => run.reportError(tool, error),
   );
   for (const fact of CallContext.takeFacts(context)) run.journal.note(fact);
 

@@ -1,8 +1,12 @@
 import { isObservable, lastValueFrom, fromEvent, takeUntil, mergeMap, throwError } from 'rxjs';
 import type { ToolExecutionContext } from '../tools/tool-execution-context.js';
-import { isToolResult } from '../tools/tool-result.js';
-import type { Tool, ToolBinding } from '../tools/tool.js';
+import { UsageException } from '../errors/usage-exception.js';
+import { deny } from '../policy/reason-codes.js';
+import { isToolResult, ToolResult } from '../tools/tool-result.js';
+import type { Tool } from '../tools/tool.js';
 import { classifyError, classifyValue, type Ending } from './classify.js';
+import { isUnchanged } from './pinning.js';
+import type { ClearedCall } from './verdict.js';
 
 const RESULT_LOST = 'The call succeeded, but its result is not available.';
 
@@ -31,13 +35,17 @@ const ending = (result: Promise<unknown>): Promise<Ending> =>
   result.then(classifyValue, classifyError);
 
 /** Runs a tool with its interceptors and filters. It never rejects. */
-export async function invoke(
-  tool: Tool,
-  binding: ToolBinding,
-  input: unknown,
-  context: ToolExecutionContext,
-): Promise<Ending> {
-  const handle = () => resultOf(() => binding.execute(input, context), tool, context);
+export async function invoke(cleared: ClearedCall, context: ToolExecutionContext): Promise<Ending> {
+  const { tool, binding, input, approved } = cleared;
+  const execute = () => {
+    if (!(tool.writes || approved) || isUnchanged(cleared)) return binding.execute(input, context);
+    const { reason } = deny('input-changed');
+    return ToolResult.PermanentFailure(
+      `The call did not run. ${reason}`,
+      new UsageException(reason),
+    );
+  };
+  const handle = () => resultOf(execute, tool, context);
   if (!binding.around) return ending(handle());
   const around = (next: () => Promise<unknown>) =>
     ending(resultOf(() => binding.around!(input, context, next), tool, context));
@@ -68,8 +76,11 @@ async function invokeWrite(
 
   const sawEnding = handlerEnded;
   const handler = await inner;
-  if (handler.kind !== 'success')
-    return sawEnding && outer.kind !== 'success' && outer.stated ? outer : handler;
+  if (handler.kind !== 'success') {
+    // Turning every error into a 400 is a common habit, and says nothing about what happened.
+    const rewords = outer.kind === 'refused' && handler.kind === 'refused';
+    return sawEnding && outer.kind !== 'success' && (outer.explicit || rewords) ? outer : handler;
+  }
   // The raw result stays behind, since the interceptor that failed may have been there to redact it.
   return sawEnding && outer.kind === 'success'
     ? outer

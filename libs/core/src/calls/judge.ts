@@ -3,16 +3,20 @@ import { aboutCall, factsOf } from '../journal/transitions.js';
 import { toolCalled } from '../operations/toolset.js';
 import type { Ruling } from '../policy/policy-guard.js';
 import { deny, type ReasonCode } from '../policy/reason-codes.js';
-import type { ActiveRun } from '../run/active-run.js';
+import { parseLimitsOf, type ActiveRun } from '../run/active-run.js';
+import { TIMED_OUT, within } from '../support/time.js';
+import { asTool } from './call-context.js';
 import { canonical } from '../values/canonical.js';
 import { effectClaim, InvalidClaim, limitClaims, type BatchLedger } from './claims.js';
 import { covers, demandOf } from './demand.js';
+import { isRepeatable, isUnchanged, samePinnedCall } from './pinning.js';
 import { offeredTool, prepare } from './prepare.js';
 import { EFFECT_CONFLICT } from './repeat.js';
 import type { Denial, PreparedCall, Refusal, Verdict } from './verdict.js';
 
 const POINT = 'BEFORE_TOOL_EXECUTION';
 const MAX_SUMMARY_LENGTH = 2000;
+const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
 /** Refuses a call to a tool that the model was not shown, without telling whether it exists. */
 export function refuseUnoffered(run: ActiveRun, call: CallState): Refusal {
@@ -72,8 +76,7 @@ async function decide(
   };
   const hookFailed = (cause: unknown) => {
     const code: ReasonCode = cause instanceof InvalidClaim ? cause.reasonCode : 'tool-hook-failed';
-    if (code === 'tool-hook-failed')
-      run.journal.publish({ type: 'tool.error', toolName: tool.name, error: cause });
+    if (code === 'tool-hook-failed') run.reportError(tool, cause);
     return denied(code === 'tool-hook-failed' ? { ...deny(code), cause } : deny(code));
   };
 
@@ -112,12 +115,18 @@ async function decide(
   if (demand && !approved) {
     let summary: string | undefined;
     try {
-      summary = tool.options.summary && String(tool.options.summary(input));
+      summary = await summarize(run, prepared);
+      if (!isUnchanged(prepared)) return denied(deny('input-changed'));
+      if (!(await isRepeatable(prepared, parseLimitsOf(run.engine))))
+        return denied(deny('input-not-repeatable'));
     } catch (error) {
       return hookFailed(error);
     }
-    if (summary && summary.length > MAX_SUMMARY_LENGTH)
-      summary = `${summary.slice(0, MAX_SUMMARY_LENGTH)}… [cut]`;
+    const earlierPin = call.approval?.request.pinned;
+    const reasons =
+      earlierPin && !samePinnedCall(earlierPin, pinned)
+        ? [CHANGED, ...demand.reasons]
+        : demand.reasons;
     ledger.add(counted, effect);
     const needed: Ruling = { type: 'REQUIRE_APPROVAL', requirements };
     run.record(
@@ -125,7 +134,7 @@ async function decide(
       needed,
       exceeded.length > 0 ? { ...about, reasonCode: 'limit-exceeded' } : about,
     );
-    return { ...prepared, type: 'ask', demand, summary };
+    return { ...prepared, type: 'ask', demand: { ...demand, reasons }, summary };
   }
 
   ledger.add(counted, effect);
@@ -137,4 +146,18 @@ async function decide(
     call.intent?.shares ??
     claims.map((claim) => (exceeded.includes(claim) ? { ...claim.share, max: null } : claim.share));
   return { type: 'run', call, tool, binding, input, pinned, approved, effect, shares };
+}
+
+async function summarize(
+  run: ActiveRun,
+  { tool, input }: PreparedCall,
+): Promise<string | undefined> {
+  if (!tool.options.summary) return undefined;
+  const summary = await within(
+    tool.timeoutMs,
+    asTool(run, tool, () => tool.options.summary!(input)),
+  );
+  if (summary === TIMED_OUT) throw new DOMException('summary() did not answer.', 'TimeoutError');
+  const text = String(summary);
+  return text.length > MAX_SUMMARY_LENGTH ? `${text.slice(0, MAX_SUMMARY_LENGTH)}… [cut]` : text;
 }

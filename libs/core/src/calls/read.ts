@@ -33,7 +33,12 @@ export async function read(run: ActiveRun, cleared: ClearedCall): Promise<void> 
     // A read that was cut short has no outcome, so a resume runs it again.
     if (late) halt.check();
     if (ending.kind !== 'transient' || !tool.options.idempotent || number >= retry.maxAttempts) {
-      return journal.append({ type: 'outcome', call: call.index, outcome });
+      const counts = !outcome.ok && (ending.kind !== 'refused' || number > 1);
+      return journal.append({
+        type: 'outcome',
+        call: call.index,
+        outcome: counts ? { ...outcome, counts } : outcome,
+      });
     }
     await halt.sleep(backoff(number, retry.initialDelayMs, retry.maxDelayMs));
   }

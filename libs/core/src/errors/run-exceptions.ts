@@ -103,7 +103,8 @@ const RUN_REFUSALS = {
   pruned: "The run's transcript has been pruned or erased.",
   'not-parked': 'The run is not parked, so it cannot be cancelled.',
   'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
-  'idempotency-conflict': 'This idempotency key was already used with a different request.',
+  'idempotency-conflict':
+    'This idempotency key was already used for another conversation or other calls.',
   'conversation-busy': 'Another run holds this conversation. Wait for it, resume it or cancel it.',
   'not-in-doubt': 'The run has no unsettled write with that idempotency key.',
   'own-request': 'A requester cannot settle their own write.',

@@ -28,9 +28,7 @@ export interface StoredResult extends ModelToolResult {
 }
 
 export type TranscriptMessage =
-  | (UserMessage & { /** Written by Toolgate, so it opens no exchange. */ readonly repair?: true })
-  | StoredReply
-  | { readonly role: 'tool'; readonly results: readonly StoredResult[] };
+  UserMessage | StoredReply | { readonly role: 'tool'; readonly results: readonly StoredResult[] };
 
 export interface Started {
   readonly type: 'started';
@@ -40,7 +38,7 @@ export interface Started {
   /** Absent in a direct run. */
   readonly message?: UserMessage;
   readonly direct?: DirectSelection;
-  /** Tells a retry of the same request from another request under the same idempotency key. */
+  /** Of the conversation and the calls, which a retry under the same idempotency key must share. */
   readonly requestDigest?: string;
 }
 
@@ -108,6 +106,8 @@ export interface Outcome {
   readonly json?: true;
   /** An earlier call made the effect; this one only got its result. */
   readonly repeated?: true;
+  /** A read failed without saying that it did nothing, so it still counts against limits. */
+  readonly counts?: true;
 }
 
 export interface StatusChange {
@@ -126,7 +126,8 @@ export interface StatusChange {
 
 export type Entry =
   | Started
-  | { readonly type: 'history'; readonly messages: readonly TranscriptMessage[] }
+  /** The run's place in its conversation, and the first exchange that it was sent. */
+  | { readonly type: 'joined'; readonly sequence: number; readonly keepFrom: number }
   | { readonly type: 'exposed'; readonly tools: readonly string[] }
   | { readonly type: 'said'; readonly text: string }
   | {
@@ -137,6 +138,8 @@ export type Entry =
       readonly model: string;
       readonly usage: TokenUsage;
       readonly cost?: number;
+      /** Counts against the token budget when the server reported no usage. */
+      readonly estimatedTokens?: number;
     }
   | { readonly type: 'replied'; readonly message: StoredReply; readonly paused?: true }
   | Requested

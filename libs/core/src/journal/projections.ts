@@ -4,7 +4,6 @@ import { RunStateException } from '../errors/run-exceptions.js';
 import type { ConversationRecord, EffectRecord, InboxRecord, RunRecord } from '../store/records.js';
 import type { CommitChanges } from '../store/store.js';
 import type { Entry, Outcome, StatusChange } from './entries.js';
-import { trimHistory } from './history.js';
 import type { JournalContext } from './journal-context.js';
 import type { LifecycleDetail } from './lifecycle-event.js';
 import { expiryOf, inDoubt, isOver, type CallState, type RunState } from './run-state.js';
@@ -18,7 +17,7 @@ export class Projections {
     releaseEffects?: string[];
     releaseShares?: string[];
     takeShares?: CommitChanges['takeShares'];
-    saveConversation?: ConversationRecord;
+    saveConversation?: CommitChanges['saveConversation'];
   } = {};
   readonly events: LifecycleDetail[] = [];
   /** Something here must survive a power cut. */
@@ -80,7 +79,7 @@ export class Projections {
   }
 
   private addOutcome(call: CallState, outcome: Outcome, state: RunState, owner: string): void {
-    if (!outcome.ok && call.holdsShares) this.releaseShares(call, state);
+    if (!outcome.ok && !outcome.counts && call.holdsShares) this.releaseShares(call, state);
     if (!call.intent) return;
     this.durable = true;
     const { effect } = call.intent;
@@ -118,15 +117,22 @@ export class Projections {
 
     // The model has to remember its writes even when the run failed, or it would make them again.
     const remembered = status === 'completed' || (isOver(status) && effects.length > 0);
-    if (remembered && run.conversationKey && state.hasHistory) {
-      const { keyring, settings } = this.context;
+    if (remembered && run.conversationKey && state.conversation) {
+      const { sequence, keepFrom } = state.conversation;
       const key = run.conversationKey;
-      const history = JSON.stringify(trimHistory(state.messages, settings.bounds));
-      this.changes.saveConversation = {
-        key,
-        owner: run.owner,
-        sealed: keyring.seal(history, `conversation ${key}`),
-      };
+      const sealed = this.context.keyring.seal(
+        JSON.stringify(state.messages),
+        exchangePlace({ key, sequence }),
+      );
+      this.changes.saveConversation = { key, sequence, keepFrom, owner: run.owner, sealed };
     }
   }
+}
+
+/** What an exchange is sealed for. */
+export function exchangePlace({
+  key,
+  sequence,
+}: Pick<ConversationRecord, 'key' | 'sequence'>): string {
+  return `conversation ${key} ${sequence}`;
 }

@@ -70,8 +70,9 @@ export function expiryOf({ at, timeoutMs }: Requested): number | undefined {
 export class RunState {
   /** The latest change of status. */
   phase: StatusChange = { type: 'status', status: 'running', at: 0 };
-  messages: TranscriptMessage[] = [];
-  hasHistory = false;
+  /** This run's own exchange, without the conversation before it. */
+  readonly messages: TranscriptMessage[] = [];
+  conversation?: Extract<Entry, { type: 'joined' }>;
   exposed?: readonly string[];
   readonly calls: CallState[] = [];
   /** The calls of the latest reply, until each has its answer. */
@@ -113,7 +114,8 @@ export class RunState {
 
   get tokensUsed(): number {
     return this.requests.reduce(
-      (sum, { usage }) => sum + usage.inputTokens + usage.outputTokens,
+      (sum, { usage, estimatedTokens }) =>
+        sum + (estimatedTokens ?? usage.inputTokens + usage.outputTokens),
       0,
     );
   }
@@ -145,16 +147,15 @@ export class RunState {
   apply(entry: Entry): void {
     if ('call' in entry) return this.applyToCall(this.calls[entry.call]!, entry);
     switch (entry.type) {
-      case 'history':
-        this.hasHistory = true;
-        this.messages = [...entry.messages, ...this.messages];
+      case 'joined':
+        this.conversation = entry;
         break;
       case 'exposed':
         this.exposed = entry.tools;
         break;
       case 'said':
         this.repairs++;
-        this.messages.push({ role: 'user', text: entry.text, repair: true });
+        this.messages.push({ role: 'user', text: entry.text });
         break;
       case 'spent':
         this.requests.push(entry);

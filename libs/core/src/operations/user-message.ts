@@ -1,8 +1,7 @@
 import { LimitExceededException } from '../errors/run-exceptions.js';
 import { UsageException } from '../errors/usage-exception.js';
 import type { MessageAttachment, UserMessage } from '../model/provider.js';
-import { serializedFields } from '../values/serialization-rules.js';
-import { snapshot } from '../values/snapshot.js';
+import { sendable } from '../values/sendable.js';
 import { isThenable } from '../support/time.js';
 import type { Attachment } from './ask.js';
 
@@ -16,7 +15,7 @@ export function toUserMessage(
 ): UserMessage {
   if (isThenable(input)) throw new UsageException('ask() was given a promise. Await it first.');
   const isObject = typeof input === 'object' && input !== null;
-  const text = isObject ? JSON.stringify(snapshot(input, serializedFields)) : input;
+  const text = isObject ? JSON.stringify(sendable(input)) : input;
   if (typeof text !== 'string') {
     throw new UsageException(
       `ask() takes text or an object, but got ${input === null ? 'null' : typeof input}.`,

@@ -1,4 +1,5 @@
 import { isThenable, TIMED_OUT, within } from '../support/time.js';
+import { approvePermissionOf } from '../tools/tool.js';
 import type { MaybePromise } from '../types.js';
 import type { EnforcementPoint, PolicyContext } from './context.js';
 import {
@@ -116,12 +117,28 @@ function failed(cause: unknown): Ruling {
 }
 
 function asDecider(rule: PolicyRule): Decider {
-  const orAllow = (decision: unknown) => (decision === undefined ? ALLOW : decision);
   return (context) => {
     if (rule.tool !== undefined && rule.tool !== context.toolName) return ALLOW;
     const decision = rule.decide(context as RuleContext<unknown>);
-    return isThenable(decision) ? Promise.resolve(decision).then(orAllow) : orAllow(decision);
+    return isThenable(decision)
+      ? Promise.resolve(decision).then((resolved) => spelledOut(resolved, context))
+      : spelledOut(decision, context);
   };
+}
+
+/** A rule that wants the usual approver names them, so that no other rule can replace them. */
+function spelledOut(
+  decision: PolicyDecision | void,
+  { toolName = '', toolSecurity }: PolicyContext,
+): unknown {
+  if (decision === undefined) return ALLOW;
+  if (decision?.type !== 'REQUIRE_APPROVAL' || !isRequirement(decision.requirement))
+    return decision;
+  const usual = approvePermissionOf({ name: toolName, permission: toolSecurity?.permission });
+  return PolicyDecision.RequireApproval({
+    ...decision.requirement,
+    permission: decision.requirement.permission ?? usual,
+  });
 }
 
 function strictest(ruling: Ruling, answer: unknown, context: PolicyContext): Ruling {

@@ -10,8 +10,13 @@ const EXPLANATIONS = {
   'principal-missing': 'The tool needs a permission, and the run has no principal.',
   'principal-lacks-permission': "The principal does not hold the tool's permission.",
   'principal-gone': 'reloadPrincipal no longer knows the requester.',
-  'principal-reload-failed': 'reloadPrincipal threw, hung or returned someone else.',
+  'principal-reload-failed': 'reloadPrincipal threw or hung.',
+  'principal-mismatch': "reloadPrincipal did not return the requester's own id and tenantId.",
   'guard-denied': 'A guard on the tool refused the call.',
+  'tool-check-failed': "The tool's guard, pipe or validator threw or hung.",
+  'input-changed': 'A rule, a hook or an interceptor changed the input after it was checked.',
+  'input-not-repeatable':
+    'The input differs each time it is parsed, so no approval could cover it. Generate such values in the tool.',
   'tool-not-offered': 'The tool was not offered in this run.',
   'tool-definition-changed': "The tool's definition on its server has changed since start-up.",
   'input-invalid': "The arguments do not fit the tool's input type.",
@@ -42,7 +47,12 @@ export function isAboutPrincipal(code: string): boolean {
   return code === 'principal-missing' || code === 'principal-lacks-permission';
 }
 
-/** The policy failed to decide, so asking again later may go differently. */
+/** A check failed to decide, so asking again later may go differently. */
 export function isPolicyOutage(code: string): boolean {
-  return code === 'policy-error' || code === 'policy-timeout';
+  return [
+    'policy-error',
+    'policy-timeout',
+    'tool-check-failed',
+    'principal-reload-failed',
+  ].includes(code);
 }

@@ -16,6 +16,7 @@ import type { Tool } from '../tools/tool.js';
 import type { MaybePromise } from '../types.js';
 import type { Engine } from './engine.js';
 import { Halted, type Halt } from './halt.js';
+import { NO_HISTORY } from './history.js';
 
 /** Whoever is waiting for a run. */
 export interface Attendant {
@@ -41,6 +42,7 @@ export class ActiveRun {
   principal: Principal | undefined;
   /** Which of the operation's models is in use. After a fallback the run stays with it. */
   routeIndex = 0;
+  history = NO_HISTORY;
   /** The error behind the current doubt, if this process saw it. */
   doubtCause: unknown;
 
@@ -61,6 +63,11 @@ export class ActiveRun {
     const refusal = await this.journal.commit(proposal);
     if (refusal?.reason === 'stale') throw new Halted('superseded');
     return refusal;
+  }
+
+  /** Hands the real error of a tool's code to the application. */
+  reportError(tool: Tool, error: unknown): void {
+    this.journal.publish({ type: 'tool.error', toolName: tool.name, error });
   }
 
   digest(text: string): string {

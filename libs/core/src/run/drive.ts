@@ -110,7 +110,15 @@ async function advanceAndCommit(run: ActiveRun, request: Drive): Promise<DriveEn
     const isSuperseded = thrown instanceof Halted && thrown.reason === 'superseded';
     if (isSuperseded || thrown instanceof StoreException) throw thrown;
     error = toException(thrown);
-    stopRun(engine, journal, { ...request, error, abandoned: request.halt.reason === 'aborted' });
+    // Whoever resumes an approved call is only waiting for it: recovery would have run it anyway.
+    const isOwed = state.batch.some(
+      ({ approval, intent, outcome }) => approval?.status === 'approved' && !intent && !outcome,
+    );
+    stopRun(engine, journal, {
+      ...request,
+      error,
+      abandoned: request.halt.reason === 'aborted' && !isOwed,
+    });
   }
   await run.commit();
 

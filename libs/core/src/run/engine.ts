@@ -25,3 +25,9 @@ export interface Engine {
   /** Runs about which this process knows more than the store does, until that is recorded. */
   readonly unrecorded: Map<string, Promise<void>>;
 }
+
+/** Drops what is past its retention, and gives the number of runs pruned. */
+export function prune({ store, settings }: Engine): Promise<number> {
+  const now = Date.now();
+  return store.prune(now - settings.retentionMs, now);
+}

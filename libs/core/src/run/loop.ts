@@ -3,14 +3,14 @@ import { refuseUnoffered } from '../calls/judge.js';
 import { offeredTool } from '../calls/prepare.js';
 import { ProviderException } from '../errors/provider-exception.js';
 import { LimitExceededException } from '../errors/run-exceptions.js';
-import type { StoredReply, TranscriptMessage } from '../journal/entries.js';
-import { historyFor } from '../journal/history.js';
+import type { StoredReply } from '../journal/entries.js';
 import { refuseCall } from '../journal/transitions.js';
 import type { ProposedCalls } from '../operations/operation-options.js';
 import type { ActiveRun } from './active-run.js';
 import { violation } from './active-run.js';
 import { CacheSlot } from './answer-cache.js';
 import { expose } from './exposure.js';
+import { loadHistory } from './history.js';
 import { attribute, nextReply, ruleOnRoute } from './model-step.js';
 import { parseAnswer, proposeCall, resultOf } from './results.js';
 
@@ -20,7 +20,8 @@ export type Completion = { readonly result: unknown } | undefined;
 /** Takes a run from wherever it stands until it completes or suspends. The caller commits that. */
 export async function advance(run: ActiveRun): Promise<Completion> {
   const { state, operation } = run;
-  if (run.journal.record.conversationKey && !state.hasHistory) await loadHistory(run);
+  if (run.journal.record.conversationKey)
+    run.history = await loadHistory(run.engine, run.journal, run.principal);
   if (!state.exposed) await expose(run);
   const cache = CacheSlot.of(run);
   let completion = cache && state.steps === 0 ? await answerFromCache(run, cache) : undefined;
@@ -37,16 +38,6 @@ export async function advance(run: ActiveRun): Promise<Completion> {
     }
   }
   return completion;
-}
-
-async function loadHistory({ engine, journal, principal }: ActiveRun): Promise<void> {
-  const key = journal.record.conversationKey!;
-  const stored = await engine.store.findConversation(key);
-  const text =
-    stored &&
-    engine.keyring.open(stored.sealed, `conversation ${key}`, "The conversation's history");
-  const messages = text ? (JSON.parse(text) as TranscriptMessage[]) : [];
-  journal.append({ type: 'history', messages: historyFor(messages, principal) });
 }
 
 function checkBounds({ state, operation }: ActiveRun, steps: number): void {

@@ -31,6 +31,11 @@ function replayed(message: TranscriptMessage, route: Route, prefix: string): Mod
   return variants.get(message)!;
 }
 
+/** Identifies what a reply's reasoning is bound to, besides the run's own messages. */
+export function prefixOf(run: ActiveRun, toolset: Toolset): string {
+  return toolset.prefix + run.history.shape;
+}
+
 function toolChoiceOf({ operation, state }: ActiveRun, toolset: Toolset): ToolChoice | undefined {
   const choice = operation.options.toolChoice;
   if (toolset.modelTools.length === 0 || choice === undefined) return undefined;
@@ -50,12 +55,15 @@ export function requestReply(
   onText: ModelRequest['onText'],
 ): Promise<ModelReply> {
   const { operation, state, halt } = run;
+  const prefix = prefixOf(run, toolset);
   const controller = new AbortController();
   const own = operation.options.providerOptions?.[route.providerName];
   const request: ModelRequest = {
     model: route.model,
     system: operation.system,
-    messages: state.messages.map((message) => replayed(message, route, toolset.prefix)),
+    messages: run.history.messages
+      .concat(state.messages)
+      .map((message) => replayed(message, route, prefix)),
     tools: toolset.modelTools,
     toolChoice: toolChoiceOf(run, toolset),
     output: operation.answer?.output,

@@ -6,7 +6,7 @@ import { toolsetOf } from '../operations/toolset.js';
 import type { Ruling } from '../policy/policy-guard.js';
 import { backoff } from '../support/time.js';
 import { violation, type ActiveRun } from './active-run.js';
-import { requestReply } from './model-request.js';
+import { prefixOf, requestReply } from './model-request.js';
 
 const POINT = 'BEFORE_PROVIDER_INVOCATION';
 
@@ -63,7 +63,7 @@ export async function nextReply(run: ActiveRun, onText?: (text: string) => void)
         continue;
       }
       run.routeIndex = index;
-      return accept(run, route, toolset.prefix, reply, startedAt);
+      return accept(run, route, prefixOf(run, toolset), reply, startedAt);
     }
   }
   throw failure;
@@ -86,7 +86,9 @@ function accept(
   const { providerName, model, prices } = route;
   const { text, calls, usage, native, stop } = reply;
   const at = Date.now();
-  const cost = prices && costOf(usage, prices);
+  const isReported = usage.inputTokens + usage.outputTokens > 0;
+  const cost = prices && isReported ? costOf(usage, prices) : undefined;
+  const estimatedTokens = isReported ? undefined : estimateTokens(run, reply);
   run.journal.append({
     type: 'spent',
     at,
@@ -95,6 +97,7 @@ function accept(
     model,
     usage,
     cost,
+    estimatedTokens,
   });
   if (stop === 'truncated' || stop === 'refused')
     throw attribute(new ProviderException(stop), route);
@@ -103,4 +106,18 @@ function accept(
     message: { role: 'assistant', text, calls, native, origin },
     paused: stop === 'paused' && calls.length === 0,
   };
+}
+
+/** Some servers report no usage, and the token budget must still hold. A token is about four characters. */
+function estimateTokens(
+  { operation, state, history }: ActiveRun,
+  { text, calls }: ModelReply,
+): number {
+  const { modelTools } = toolsetOf(operation, state.exposed!);
+  const exchanged = [operation.system, modelTools, history.messages, state.messages, text, calls];
+  // An image costs far less than its bytes.
+  return Math.ceil(
+    JSON.stringify(exchanged, (key, value: unknown) => (key === 'attachments' ? undefined : value))
+      .length / 4,
+  );
 }

@@ -1,10 +1,13 @@
 import { ProviderException } from '../errors/provider-exception.js';
+import { RunInterruptedException } from '../errors/run-exceptions.js';
+import { TIMED_OUT, within } from '../support/time.js';
 import type { RunState } from '../journal/run-state.js';
 import type { ModelToolCall } from '../model/provider.js';
 import type { ProposedCall, ProposedCalls } from '../operations/operation-options.js';
 import type { CompiledOperation } from '../operations/operation.js';
 import { toolCalled } from '../operations/toolset.js';
-import type { Parsed } from '../schema/schema.js';
+import type { Parsed, ParseLimits, Schema } from '../schema/schema.js';
+import { loggable } from '../support/logger.js';
 import { parseLimitsOf } from './active-run.js';
 import type { Engine } from './engine.js';
 
@@ -18,6 +21,24 @@ export interface CallResult {
   readonly isError: boolean;
 }
 
+/** A transform that throws, as `value.trim()` does on null, has met a value that it cannot take. */
+async function parseOrRefuse(
+  { logger }: Engine,
+  schema: Schema,
+  text: string,
+  limits: ParseLimits,
+): Promise<Parsed> {
+  try {
+    return await schema.parse(text, limits);
+  } catch (error) {
+    logger.warn(`A validator or transform threw ${loggable(error)} on a value from the model.`);
+    return {
+      ok: false,
+      problem: 'A value could not be processed. Check each field against the schema.',
+    };
+  }
+}
+
 /** Validates a call without running anything of the tool's but its schema. */
 export async function proposeCall(
   engine: Engine,
@@ -26,7 +47,7 @@ export async function proposeCall(
 ): Promise<Parsed<ProposedCall>> {
   const tool = toolCalled(operation, call.name);
   if (!tool) return { ok: false, problem: 'There is no such tool.' };
-  const parsed = await tool.schema.parse(call.arguments, parseLimitsOf(engine));
+  const parsed = await parseOrRefuse(engine, tool.schema, call.arguments, parseLimitsOf(engine));
   return parsed.ok
     ? { ok: true, value: { id: call.id, name: tool.name, input: parsed.value } }
     : parsed;
@@ -42,7 +63,12 @@ export async function parseAnswer(
   if (!operation.answer) return { ok: true, value: text };
   // An answer is bounded by the model's output, and may well be larger than a tool's arguments.
   const limits = { ...parseLimitsOf(engine), maxBytes: engine.settings.bounds.maxInputBytes };
-  return operation.answer.schema.parse(text, limits);
+  const parsed = await within(
+    operation.timeoutMs,
+    parseOrRefuse(engine, operation.answer.schema, text, limits),
+  );
+  if (parsed === TIMED_OUT) throw new RunInterruptedException('timeout');
+  return parsed;
 }
 
 /** A completed run's result, made again from its journal. Without its operation it is untyped. */

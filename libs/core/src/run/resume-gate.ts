@@ -29,10 +29,11 @@ async function reload(
   try {
     const found = await within(settings.policyTimeoutMs, options.reloadPrincipal(requester));
     if (found == null) return { denial: deny('principal-gone') };
-    const principal = found === TIMED_OUT ? undefined : toPrincipal(found);
-    return principal && samePrincipal(principal, requester)
+    if (found === TIMED_OUT) return { denial: deny('principal-reload-failed') };
+    const principal = toPrincipal(found);
+    return samePrincipal(principal, requester)
       ? { principal }
-      : { denial: deny('principal-reload-failed') };
+      : { denial: deny('principal-mismatch') };
   } catch (cause) {
     return { denial: { ...deny('principal-reload-failed'), cause } };
   }

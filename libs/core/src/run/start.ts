@@ -83,12 +83,13 @@ function createJournal(
 
   const who = identityOf(principal);
   const calls = direct?.calls.map(({ name, arguments: text }) => [name, text]);
+  // A retry's message may differ, since the body that builds it can read what the first try wrote.
   const requestDigest =
     idempotencyKey === undefined
       ? undefined
-      : keyring.digest('request', canonical([message, conversationId, calls]));
+      : keyring.digest('request', canonical([conversationId, calls]));
   // Callers who are nobody all look alike, so among them only an identical request rejoins.
-  const requestScope = [who, operation.name, idempotencyKey, isNobody ? requestDigest : null];
+  const requestScope = [who, operation.name, idempotencyKey, isNobody ? [message, calls] : null];
   const started: Started = {
     type: 'started',
     principal,

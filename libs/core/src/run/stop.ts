@@ -55,11 +55,9 @@ interface Stop {
 function goesOn({ mode, error }: Stop, triesLeft: boolean): boolean {
   // A first caller has been told of the failure and may try again, so their run must stay put.
   if (mode === 'first') return false;
-  if (isShutdown(error) || error instanceof StoreException) return true;
-  const isRefused =
-    error instanceof PolicyViolationException &&
-    !isPolicyOutage(error.reasonCode) &&
-    error.reasonCode !== 'principal-reload-failed';
+  const isAborted = error instanceof RunInterruptedException && error.reason === 'aborted';
+  if (isShutdown(error) || isAborted || error instanceof StoreException) return true;
+  const isRefused = error instanceof PolicyViolationException && !isPolicyOutage(error.reasonCode);
   return mode === 'background' && triesLeft && !isRefused;
 }
 

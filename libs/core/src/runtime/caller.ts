@@ -1,4 +1,4 @@
-import { toPrincipal, type Principal } from '../caller/principal.js';
+import { toCaller, type Principal } from '../caller/principal.js';
 import { currentScope, type CallerScope } from '../caller/scope.js';
 import { UsageException } from '../errors/usage-exception.js';
 import type { Attributes } from '../types.js';
@@ -20,8 +20,7 @@ export function captureScope(what: string): CallerScope {
 }
 
 export async function principalOf(scope: CallerScope): Promise<Principal | undefined> {
-  const found = await scope.principal?.();
-  return found == null ? undefined : toPrincipal(found);
+  return toCaller(await scope.principal?.());
 }
 
 /** Attributes as a resume would read them back. */

@@ -10,6 +10,7 @@ import { endRun } from '../journal/transitions.js';
 import { recordSettlement, settlesAt } from '../journal/write-outcomes.js';
 import type { OperationStream } from '../operations/stream.js';
 import { fromRun, runIdOfChallenge } from '../run/conclusion.js';
+import { prune } from '../run/engine.js';
 import { follow } from '../run/follow.js';
 import type { RunStatus } from '../store/records.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../support/page.js';
@@ -166,8 +167,7 @@ export class Runs {
 
   /** Drops the transcripts and conversations that are past `retentionMs`. A timer also does this. */
   async prune(): Promise<number> {
-    const { store, settings } = await this.runtime.start();
-    return store.prune(Date.now() - settings.retentionMs, Date.now());
+    return prune(await this.runtime.start());
   }
 
   /**

@@ -1,4 +1,4 @@
-import { Subject, type Observable } from 'rxjs';
+import type { Observable } from 'rxjs';
 import { outsideScope } from '../caller/scope.js';
 import { Keyring } from '../crypto/keyring.js';
 import { RunInterruptedException } from '../errors/run-exceptions.js';
@@ -7,7 +7,7 @@ import { writeCheckpoints } from '../evidence/checkpoints.js';
 import { Journals } from '../journal/journals.js';
 import type { LifecycleEvent } from '../journal/lifecycle-event.js';
 import { DIRECT_OPERATIONS } from '../operations/operation.js';
-import type { Engine } from '../run/engine.js';
+import { prune, type Engine } from '../run/engine.js';
 import { recover } from '../run/follow.js';
 import { Halt } from '../run/halt.js';
 import { toException } from '../run/stop.js';
@@ -19,7 +19,7 @@ import { loggable, type ToolgateLogger } from '../support/logger.js';
 import { every } from '../support/periodic.js';
 import { TaskSet } from '../support/task-set.js';
 import { within } from '../support/time.js';
-import { measureApproval } from '../telemetry/metrics.js';
+import { Publisher } from './publisher.js';
 import { RecoveryTimer } from './recovery-timer.js';
 
 const HOUR_MS = 3_600_000;
@@ -42,7 +42,7 @@ export class Runtime {
   readonly logger: ToolgateLogger;
   readonly events: Observable<LifecycleEvent>;
 
-  private readonly published = new Subject<LifecycleEvent>();
+  private readonly publisher: Publisher;
   private readonly halts = new Set<Halt>();
   private readonly work = new TaskSet();
   private readonly jobs: (() => Promise<void>)[] = [];
@@ -61,7 +61,8 @@ export class Runtime {
     private readonly host: RuntimeHost,
   ) {
     this.logger = options.logger ?? host.logger;
-    this.events = this.published.asObservable();
+    this.publisher = new Publisher(options, this.logger);
+    this.events = this.publisher.events;
   }
 
   /** Checks the application, without opening the store. Only describing it needs no API key. */
@@ -144,7 +145,7 @@ export class Runtime {
         );
       }
       await this.release();
-      this.published.complete();
+      this.publisher.close();
     })());
   }
 
@@ -167,7 +168,7 @@ export class Runtime {
       keyring,
       settings,
       policyVersion: policy.guard.version,
-      publish: (event) => this.publish(event),
+      publish: (event) => this.publisher.publish(event),
       committed: (run) => this.notify(run),
     });
     const { identifiesCallers } = this.host;
@@ -190,13 +191,12 @@ export class Runtime {
       this.driver = options.recovery?.driver ?? new RecoveryTimer(settings.recovery.intervalMs);
       await this.driver.start(this.recoveryHost(engine));
     }
-    const prune = () => store.prune(Date.now() - settings.retentionMs, Date.now());
     const pruneEveryMs = Math.min(HOUR_MS, Math.max(settings.retentionMs, 1000));
     this.jobs.push(
       every(pruneEveryMs, {
         name: 'Pruning',
         logger,
-        run: prune,
+        run: () => prune(engine),
         firstAfterMs: Math.min(pruneEveryMs, 60_000),
       }),
       every(settings.checkpointIntervalMs, {
@@ -238,39 +238,8 @@ export class Runtime {
 
   private notify({ id, operation, version, status, wakeAt }: RunRecord): void {
     if (status === 'running' || wakeAt === null) return;
-    this.guarded('The recovery driver', () =>
+    this.publisher.tell('The recovery driver', () =>
       this.driver?.notify?.({ id, operation, version, wakeAt }),
     );
-  }
-
-  private publish(event: LifecycleEvent): void {
-    if (event.type === 'approval.decided') {
-      const { toolName, status, requestedAt } = event.approval;
-      measureApproval(toolName, status, Date.now() - Date.parse(requestedAt));
-    }
-    const line = logLineOf(event);
-    if (line) this.logger.warn(`Run ${event.workflowRunId}: ${line}`);
-    if (this.options.onEvent) this.guarded('onEvent', () => this.options.onEvent!(event));
-    if (this.published.observed) outsideScope(() => this.published.next(event));
-  }
-
-  /** Calls application code that must not be able to fail a run. */
-  private guarded(name: string, call: () => unknown): void {
-    outsideScope(async () => call()).catch((error: unknown) =>
-      this.logger.error(`${name} threw ${loggable(error)}.`),
-    );
-  }
-}
-
-function logLineOf(event: LifecycleEvent): string | undefined {
-  switch (event.type) {
-    case 'outcome.unknown':
-      return `the outcome of ${event.effect.toolName} is unknown, and the run is parked until it is settled.`;
-    case 'outcome.conflict':
-      return `a late result contradicts how ${event.idempotencyKey} was settled.`;
-    case 'tool.error':
-      return `${event.toolName} failed with ${loggable(event.error)}; onEvent gets the error itself.`;
-    default:
-      return undefined;
   }
 }

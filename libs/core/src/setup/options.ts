@@ -117,7 +117,7 @@ export interface SharedOptions extends RoutingOptions {
   readonly approvalTimeoutMs?: number;
   /** How long after a write's deadline "it did not happen" starts to count: 30,000. */
   readonly settleGraceMs?: number;
-  /** How long finished runs' transcripts and idle conversations are kept: 30 days. */
+  /** How long finished runs' transcripts and conversations' exchanges are kept: 30 days. */
   readonly retentionMs?: number;
   /** `false` leaves every resume to the application. */
   readonly recovery?: RecoveryOptions | false;

@@ -21,3 +21,12 @@ export function markedMethods<T>(key: symbol, type: Class): Map<string, T> {
   }
   return found;
 }
+
+/** A method and every one that it overrides, the oldest first. */
+export function versionsOf(type: Class, method: string): Function[] {
+  const versions: Function[] = [];
+  for (let prototype = type.prototype; prototype; prototype = Object.getPrototypeOf(prototype)) {
+    if (Object.hasOwn(prototype, method)) versions.unshift(prototype[method]);
+  }
+  return versions;
+}

@@ -14,6 +14,8 @@ export interface MethodTool {
   readonly inputIndex: number;
   /** The method's arguments, with gaps for the parameters that the host fills. */
   argumentsFor(input: unknown, context: ToolExecutionContext): unknown[];
+  /** Looks the method up at each call, so that a spy or a proxy on the instance is honoured. */
+  call(instance: object, args: unknown[]): unknown;
 }
 
 /** Which parameters of a method the host fills itself, such as those with Nest's decorators. */
@@ -49,6 +51,13 @@ export function readMethodTools(
     const { inputIndex, contextIndex, inputType } = signature;
     const ignored = SECURITY_FIELDS.filter((field) => options[field] !== undefined);
     const hasMetadata = options.permission !== undefined;
+    if (!hasMetadata && options.approval?.startsWith('HUMAN')) {
+      problems.push({
+        where,
+        problem: 'It asks for approval, which cannot apply to a tool with no permission.',
+        remedy: 'Give it a permission.',
+      });
+    }
     return {
       method,
       inputIndex,
@@ -65,6 +74,7 @@ export function readMethodTools(
                 `It has no permission, and so no security metadata: ${ignored.join(', ')} cannot apply.`,
               ],
       },
+      call: (instance, args) => Reflect.apply(Reflect.get(instance, method), instance, args),
       argumentsFor(input, context) {
         const args: unknown[] = [];
         if (inputIndex >= 0) args[inputIndex] = input;

@@ -35,7 +35,7 @@ export interface ToolOptions<Input> {
   readonly strict?: boolean;
   readonly limits?: readonly ToolLimit<Input>[];
   /** One line for the approver, shown beside the exact arguments. */
-  summary?(input: Input): string;
+  summary?(input: Input): MaybePromise<string>;
   /** Names a write's effect, so that asking for it again gets the first result. */
   effectKey?(input: Input): string | number;
   /**

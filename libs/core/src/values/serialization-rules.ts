@@ -73,21 +73,29 @@ export const serializedFields: FieldReader = (value, declared) => {
 
   const rules = rulesOf(type);
   if (hasToJson(value) && !rules.exposedOnly) {
-    const own = rules.hidden.size > 0 ? value.toJSON() : undefined;
+    const own = value.toJSON();
     if (typeof own !== 'object' || own === null || Array.isArray(own)) return undefined;
-    return Object.entries(own).filter(([key]) => !rules.hidden.has(key));
+    // A field that `toJSON` has changed may already have been through `instanceToPlain`.
+    return Object.entries(own)
+      .filter(([key]) => !rules.hidden.has(key))
+      .map(([key, field]) =>
+        field === Reflect.get(value, key) ? readField(type, value, key) : [key, field],
+      );
   }
 
   const keys = new Set([...(rules.exposedOnly ? [] : Object.keys(value)), ...rules.exposed]);
   return [...keys]
     .filter((key) => !rules.hidden.has(key))
-    .map((key) => {
-      const rule = fieldRule(type, rules, key);
-      let field: unknown = Reflect.get(value, key);
-      if (typeof field === 'function' && rules.exposed.includes(key)) field = field.call(value);
-      for (const transform of rule.transforms) {
-        field = transform({ value: field, key, obj: value, type: OUTBOUND, options: {} });
-      }
-      return [rule.name, field, rule.declared];
-    });
+    .map((key) => readField(type, value, key));
 };
+
+function readField(type: Class, value: object, key: string): [string, unknown, unknown] {
+  const rules = rulesOf(type);
+  const rule = fieldRule(type, rules, key);
+  let field: unknown = Reflect.get(value, key);
+  if (typeof field === 'function' && rules.exposed.includes(key)) field = field.call(value);
+  for (const transform of rule.transforms) {
+    field = transform({ value: field, key, obj: value, type: OUTBOUND, options: {} });
+  }
+  return [rule.name, field, rule.declared];
+}

@@ -7,6 +7,12 @@ export type FieldReader = (
   declared: unknown,
 ) => Iterable<readonly [key: string, value: unknown, declared?: unknown]> | undefined;
 
+interface SnapshotRules {
+  /** Gives what to copy in place of an object, which is usually the object itself. */
+  readonly screen?: (value: object) => unknown;
+  readonly readFields?: FieldReader;
+}
+
 const MAX_DEPTH = 200;
 /** Shared references can make the JSON form of a small graph enormous. */
 const MAX_VALUES = 2_000_000;
@@ -27,7 +33,10 @@ function put(target: Fields, key: string, value: Json | undefined): void {
  * Copies a value as JSON would, except that it loses less: cycles are marked, maps and sets keep
  * their contents, and big or non-finite numbers become text.
  */
-export function snapshot(root: unknown, readFields?: FieldReader): Json | undefined {
+export function snapshot(
+  root: unknown,
+  { screen, readFields }: SnapshotRules = {},
+): Json | undefined {
   const ancestors: object[] = [];
   let remaining = MAX_VALUES;
 
@@ -54,6 +63,8 @@ export function snapshot(root: unknown, readFields?: FieldReader): Json | undefi
     }
     if (value instanceof Map)
       return copyFields(Array.from(value, ([k, v]) => [`${k}`, v, declared]));
+    const screened = screen ? screen(value) : value;
+    if (screened !== value) return copy(screened);
     const fields = readFields?.(value, declared);
     if (fields) return copyFields(fields);
     const own = hasToJson(value) ? value.toJSON() : value;

@@ -29,7 +29,7 @@ export class NestRuntime extends Runtime {
     };
   }
 
-  override application(): Promise<Application> {
-    return (this.scanned ??= this.scan().then(() => super.application()));
+  override application(usesProviders?: boolean): Promise<Application> {
+    return (this.scanned ??= this.scan().then(() => super.application(usesProviders)));
   }
 }

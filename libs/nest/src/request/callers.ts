@@ -1,5 +1,5 @@
 import type { ExecutionContext } from '@nestjs/common';
-import { toPrincipal, UsageException, type Principal } from '#core';
+import { toCaller, UsageException, type Principal } from '#core';
 import type { ToolgateModuleOptions } from '../module/options.js';
 import { httpOf } from './transport.js';
 
@@ -14,8 +14,7 @@ export class Callers {
 
   /** Nothing if the caller is anonymous, or the option is not set. Ask after the guards have run. */
   async principalOf(context: ExecutionContext): Promise<Principal | undefined> {
-    const found = await this.identify(context);
-    return found == null ? undefined : toPrincipal(found);
+    return toCaller(await this.identify(context));
   }
 
   /** What the option gives, unchecked. */

@@ -5,7 +5,6 @@ import {
   type ExceptionFilter,
   type NestInterceptor,
   type PipeTransform,
-  type Type,
 } from '@nestjs/common';
 import { catchError } from 'rxjs';
 import { ToolResult, type MethodTool, type ToolBinding } from '#core';
@@ -20,10 +19,6 @@ export interface CallEnhancers {
   readonly interceptors: NestInterceptor[];
   readonly filters: ExceptionFilter[];
   readonly parameters: { parameter: DecoratedParameter; pipes: PipeTransform[] }[];
-}
-
-export function callMethod(instance: object, { method }: MethodTool, args: unknown[]): unknown {
-  return Reflect.apply(Reflect.get(instance, method), instance, args);
 }
 
 export function enhancedBinding(
@@ -44,14 +39,13 @@ export function enhancedBinding(
       } catch (error) {
         return notStarted(error);
       }
-      return callMethod(instance, tool, args);
+      return tool.call(instance, args);
     },
   };
   if (guards.length > 0) binding.authorize = () => runGuards(guards, call);
   if (inputPipes.length > 0) {
-    const { inputType } = tool.declaration;
-    const metatype = typeof inputType === 'function' ? (inputType as Type) : undefined;
-    const metadata: ArgumentMetadata = { type: 'body', metatype, data: undefined };
+    // The input is already its DTO. Given that class, a ValidationPipe would apply @Transform again.
+    const metadata: ArgumentMetadata = { type: 'body', metatype: Object, data: undefined };
     binding.transform = (input) => runPipes(inputPipes, input, metadata);
   }
   if (interceptors.length > 0 || filters.length > 0) {

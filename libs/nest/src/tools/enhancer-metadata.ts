@@ -4,7 +4,7 @@ import {
   INTERCEPTORS_METADATA,
   PIPES_METADATA,
 } from '@nestjs/common/constants.js';
-import type { Class } from '#core';
+import { versionsOf, type Class } from '#core';
 
 const KEYS = {
   guard: GUARDS_METADATA,
@@ -21,10 +21,7 @@ export type EnhancerSource = Class | object;
  * the guards of the method that it overrides, and any other metadata that it does not set itself.
  */
 export function handlerOf(type: Class, method: string): Function {
-  const versions: Function[] = [];
-  for (let prototype = type.prototype; prototype; prototype = Object.getPrototypeOf(prototype)) {
-    if (Object.hasOwn(prototype, method)) versions.unshift(prototype[method]);
-  }
+  const versions = versionsOf(type, method);
   if (versions.length === 1) return versions[0]!;
 
   const handler = Object.defineProperty(() => undefined, 'name', { value: method });

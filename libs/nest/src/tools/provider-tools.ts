@@ -10,7 +10,7 @@ import {
 import { isSingleton, type Member } from '../discovery/container.js';
 import { whyNotCreated } from '../discovery/unregistered.js';
 import { CallContext, type ToolRequest } from './call-context.js';
-import { callMethod, enhancedBinding } from './enhanced-binding.js';
+import { enhancedBinding } from './enhanced-binding.js';
 import { enhancersOf, handlerOf, type EnhancerSource } from './enhancer-metadata.js';
 import { enhancerSupplier, supplierOf, type Supplier } from './instances.js';
 import { decoratedParameters } from './parameters.js';
@@ -116,7 +116,7 @@ async function binderOf(
 function plainBinder({ module, wrapper }: ToolProvider, tool: MethodTool): ToolDeclaration['bind'] {
   const bindingOf = (instance: object): ToolBinding => ({
     instance,
-    execute: (input, context) => callMethod(instance, tool, tool.argumentsFor(input, context)),
+    execute: (input, context) => tool.call(instance, tool.argumentsFor(input, context)),
   });
   const supply = supplierOf(module, wrapper);
   let shared: ToolBinding | undefined;

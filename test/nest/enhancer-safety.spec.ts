@@ -1,0 +1,86 @@
+import { expect, test } from '@jest/globals';
+import {
+  BadRequestException,
+  Injectable,
+  UseGuards,
+  UseInterceptors,
+  UsePipes,
+  ValidationPipe,
+} from '@nestjs/common';
+import { Transform } from 'class-transformer';
+import { IsNumber } from 'class-validator';
+import { catchError, throwError } from 'rxjs';
+import { AiTool, ToolResult } from 'toolgate';
+import { OpenAiProvider } from 'toolgate/openai';
+import { bob, boot, failure, ORDER, RefundInput, WRITE } from './shop.js';
+
+const mapsErrorsTo = (error) => ({
+  intercept: (_, next) => next.handle().pipe(catchError(() => throwError(() => error))),
+});
+let guard;
+
+class Euros {
+  @Transform(({ value }) => value * 100) @IsNumber() amount: number;
+}
+
+@Injectable()
+class Tools {
+  @AiTool(WRITE)
+  @UseInterceptors(mapsErrorsTo(new BadRequestException()))
+  masked() {
+    throw new Error('socket hang up');
+  }
+
+  @AiTool(WRITE)
+  @UseInterceptors(mapsErrorsTo(ToolResult.PermanentFailure('Declined')))
+  classified() {
+    throw new Error('card declined');
+  }
+
+  @AiTool(WRITE)
+  @UsePipes(new ValidationPipe({ transform: true, whitelist: true }))
+  converted(input: Euros) {
+    return input.amount;
+  }
+
+  @AiTool({ ...WRITE, risk: 'HIGH' })
+  @UseGuards({ canActivate: (context) => guard(context) })
+  guarded(input: RefundInput) {
+    return input.amount;
+  }
+}
+
+test("an interceptor's 400 does not clear a write's doubt, while its ToolResult does", async () => {
+  const { call, model } = await boot({ providers: [Tools] });
+  expect(await failure(call('masked'))).toMatchObject({ name: 'ToolOutcomeUnknownException' });
+  model.reset();
+  expect(await call('classified')).toBe('Declined');
+});
+
+test('a ValidationPipe does not apply @Transform a second time', async () => {
+  const { call } = await boot({ providers: [Tools] });
+  expect(await call('converted', { amount: 40 })).toBe('4000');
+});
+
+test('the approver sees what a guard made of the input, and its outage loses no approval', async () => {
+  const { call, model, toolgate } = await boot({ providers: [Tools] });
+  const caps = (context) => (context.getInput().amount = 7) > 0;
+  guard = caps;
+  const { approvalId, workflowRunId } = await failure(call('guarded', ORDER));
+  expect((await toolgate.approvals.approve(approvalId, { approver: bob })).input.amount).toBe(7);
+
+  guard = () => Promise.reject(new Error('ECONNREFUSED'));
+  expect(await failure(toolgate.runs.resume(workflowRunId))).toMatchObject({
+    reasonCode: 'tool-check-failed',
+  });
+  guard = caps;
+  await toolgate.runs.resume(workflowRunId);
+  expect(model.lastResults[0].content).toBe('7');
+});
+
+test('a provider without a key stops start-up', async () => {
+  const options = {
+    providers: { fake: new OpenAiProvider({ apiKey: '', baseURL: 'https://api.openai.com/v1' }) },
+  };
+  expect((await failure(boot({ options }))).message).toContain('There is no API key');
+});
