@@ -38,7 +38,7 @@ interface Sent {
 }
 
 const UNKNOWN_FIELD =
-  /unknown|unrecogni[sz]ed|unsupported|unavailable|not (be )?support|not permitted|not allowed|extra_forbidden/i;
+  /unknown|unrecogni[sz]ed|unsupported|unavailable|not (be )?support|not permitted|not allowed|must be|extra_forbidden/i;
 
 const NONE: readonly string[] = [];
 

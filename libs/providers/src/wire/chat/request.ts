@@ -1,4 +1,6 @@
 import {
+  ProviderException,
+  type ModelMessage,
   type AssistantMessage,
   type MessageAttachment,
   type ModelRequest,
@@ -66,6 +68,13 @@ function attachmentPart(attachment: MessageAttachment) {
     : { type: 'file', file: { filename: attachmentName(attachment), file_data: url } };
 }
 
+function linksPdf(message: ModelMessage): boolean {
+  return (
+    message.role === 'user' &&
+    (message.attachments?.some((each) => 'url' in each && !isImage(each)) ?? false)
+  );
+}
+
 function user({ text, attachments }: UserMessage) {
   const content = attachments?.length
     ? [...attachments.map(attachmentPart), ...(text ? [{ type: 'text', text }] : [])]
@@ -103,6 +112,11 @@ const encodeBody = bodyEncoder('messages', chatTools);
 
 export function encodeChat(request: ModelRequest, target: WireTarget): Buffer[] {
   const { model, toolChoice } = request;
+  if (target.firstParty && request.messages.some(linksPdf)) {
+    const hint =
+      'Chat Completions takes a PDF only as data. Pass its bytes, or use the Responses API.';
+    throw new ProviderException('bad-request', { hint });
+  }
   const { system, format } = planOutput(request, target);
   // Compatible servers may ignore the newer name, and reasoning models refuse the older.
   const cap = target.firstParty || isReasoningModel(model) ? 'max_completion_tokens' : 'max_tokens';
