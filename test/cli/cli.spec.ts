@@ -114,6 +114,7 @@ test('lists approvals and shows runs from .toolgate/, with control characters vi
     expect(out).toContain(approvalId);
     expect(out).toContain(String.raw`Pay\u001b[2J\u000a\u009b\u202eme`);
   }
+  expect(list.out).toMatch(/refund +payment\.refund:approve +0\/1/);
   expect(shown.out).toMatch(/Status +suspended[^]*REQUIRE_APPROVAL/);
   expect(json.out).toMatch(/^[\n -~]+$/);
   expect(JSON.parse(json.out)).toMatchObject([{ approvalId, summary, input: ORDER }]);

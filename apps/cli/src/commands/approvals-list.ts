@@ -21,12 +21,22 @@ export const approvalsList = defineCommand({
     });
     if (values.json) return printJson(approvals);
     if (approvals.length === 0) return print('No approval is pending.');
-    const heading = ['APPROVAL', 'TENANT', 'REQUESTER', 'TOOL', 'VOTES', 'REQUESTED', 'SUMMARY'];
+    const heading = [
+      'APPROVAL',
+      'TENANT',
+      'REQUESTER',
+      'TOOL',
+      'NEEDS',
+      'VOTES',
+      'REQUESTED',
+      'SUMMARY',
+    ];
     const rows = approvals.map((approval) => [
       approval.approvalId,
       approval.tenantId,
       approval.requesterId,
       approval.toolName,
+      approval.permissions.join(','),
       `${approval.decisions.length}/${approval.quorum}`,
       approval.requestedAt,
       approval.summary,
