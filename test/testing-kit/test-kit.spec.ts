@@ -73,6 +73,17 @@ describe('assertions', () => {
     expect(() => kit.assertSuspended([])).toThrow('no tool to ask for approval');
   });
 
+  test('a failure describes a run that was resumed after a reset', async () => {
+    const { kit, model, toolgate, ask } = await shop();
+    model.calls('refund', { cents: 9000 });
+    const { approvalId, workflowRunId } = await ask().catch((error) => error);
+    kit.reset();
+    model.says('Refunded');
+    await toolgate.approvals.approve(approvalId, { approver: bob });
+    await toolgate.runs.resume(workflowRunId);
+    expect(() => kit.assertRan([])).toThrow(/ran: +refund/);
+  });
+
   test('a failure says all that happened', async () => {
     const { kit, model, ask } = await shop();
     model.calls('lookup').calls('refund', { cents: 1, currency: 'USD' }).says('No');

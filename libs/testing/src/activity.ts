@@ -48,8 +48,9 @@ export function denialsIn(evidence: readonly EvidenceRecord[]): Denial[] {
 
 /** What happened, for the message of an assertion that failed. */
 export function describeActivity(evidence: readonly EvidenceRecord[]): string {
-  const exposed = exposedIn(evidence);
-  if (!exposed) return 'No run has started.';
+  if (evidence.length === 0) return 'No run has started.';
+  // After a reset, a run can be resumed whose start is forgotten.
+  const exposed = exposedIn(evidence) ?? [];
   const denied = denialsIn(evidence).map(
     ({ toolName, reasonCode, enforcementPoint }) =>
       `${toolName ? `${toolName}: ` : ''}${reasonCode} at ${enforcementPoint}`,
