@@ -9,7 +9,7 @@ export function create({ scenario, url, runTool, fetch }: Setup, { wrapOnce = fa
   const tools = scenario.tools.map(({ name, description, parameters }) => {
     const schema = zodSchema(parameters);
     const inputSchema = wrapOnce ? asSchema(schema) : schema;
-    return [name, tool({ description, inputSchema, execute: () => runTool(name) })] as const;
+    return [name, tool({ description, inputSchema, execute: runTool })] as const;
   });
   const settings = {
     model: createOpenAI({ baseURL: `${url}/v1`, apiKey: API_KEY, fetch }).chat(MODEL),

@@ -18,9 +18,9 @@ import { agentOptions } from './langchain.js';
 export async function create(setup: Setup, options: { postgres: string }): Promise<Loop> {
   const { model, systemPrompt, tools } = agentOptions({
     ...setup,
-    runTool(name) {
-      assert.equal(interrupt({ name }), 'approved');
-      return setup.runTool(name);
+    runTool() {
+      assert.equal(interrupt('May it run?'), 'approved');
+      return setup.runTool();
     },
   });
   const bound = model.bindTools(tools);

@@ -11,7 +11,7 @@ export function create({ scenario, url, runTool, fetch }: Setup): Loop {
       name,
       description,
       parameters: zodSchema(parameters),
-      function: () => runTool(name),
+      function: runTool,
     }),
   );
   return {

@@ -42,7 +42,7 @@ export function toolsClass({ scenario, runTool }: Setup, kind: ToolKind): new ()
   @Injectable()
   class Tools {}
   for (const { name, description, parameters } of scenario.tools) {
-    const method = { value: () => runTool(name), writable: true, configurable: true };
+    const method = { value: () => runTool(), writable: true, configurable: true };
     const decorators = [
       AiTool({ description, permission: PERMISSION, ...KINDS[kind] }),
       ...(kind === 'enhanced read' ? ENHANCERS : []),
