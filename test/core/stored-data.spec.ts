@@ -73,6 +73,19 @@ describe('tampering', () => {
     ]);
   });
 
+  test('evidence that was edited in a run made to look pruned is not shown', async () => {
+    const {
+      file,
+      ids: [a],
+      runs,
+    } = await twoApproved();
+    await runs.resume(a);
+    file.sql(
+      `update toolgate_journal set sealed = null, evidence = replace(evidence, 'bob', 'cho')`,
+    );
+    expect(await failure(runs.timeline(a))).toMatchObject({ name: 'IntegrityException' });
+  });
+
   test('an edited inbox row shows nobody anything, and a damaged run does not close the inbox', async () => {
     const file = sharedFile();
     const { model, ask, approvals } = await file.desk();

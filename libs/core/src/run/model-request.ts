@@ -76,30 +76,24 @@ export function requestReply(
     onText: onText && ((text) => (controller.signal.aborted ? undefined : onText(text))),
   };
 
-  const send = async () => {
-    halt.check();
-    let cleanUp!: () => void;
-    try {
-      return await new Promise<ModelReply>((resolve, reject) => {
-        const stop = (error: Error) => (reject(error), controller.abort(error));
-        const timer = setTimeout(
-          () => stop(new ProviderException('timeout')),
-          run.engine.settings.bounds.modelTimeoutMs,
-        );
-        const forgetHalt = halt.onHalt((reason) => stop(new Halted(reason)));
-        cleanUp = () => (clearTimeout(timer), forgetHalt());
-        route.provider.generate(request).then(resolve, reject);
-      });
-    } catch (cause) {
-      if (cause instanceof ProviderException || cause instanceof Halted) throw cause;
-      throw new ProviderException('invalid-response', {
-        cause,
-        hint: 'The provider threw; see the cause.',
-      });
-    } finally {
-      cleanUp();
-    }
-  };
+  // Not an async function, whose frame would be held for as long as the model thinks.
+  const send = () =>
+    new Promise<ModelReply>((resolve, reject) => {
+      halt.check();
+      const cleanUp = () => (clearTimeout(timer), forgetHalt());
+      const fail = (cause: unknown) => (cleanUp(), reject(asFailure(cause)));
+      const stop = (error: Error) => (fail(error), controller.abort(error));
+      const timer = setTimeout(
+        () => stop(new ProviderException('timeout')),
+        run.engine.settings.bounds.modelTimeoutMs,
+      );
+      const forgetHalt = halt.onHalt((reason) => stop(new Halted(reason)));
+      try {
+        route.provider.generate(request).then((reply) => (cleanUp(), resolve(reply)), fail);
+      } catch (cause) {
+        fail(cause);
+      }
+    });
   return observe(
     {
       kind: 'chat',
@@ -110,6 +104,14 @@ export function requestReply(
     },
     send,
   );
+}
+
+function asFailure(cause: unknown): Error {
+  if (cause instanceof ProviderException || cause instanceof Halted) return cause;
+  return new ProviderException('invalid-response', {
+    cause,
+    hint: 'The provider threw; see the cause.',
+  });
 }
 
 function describe({ stop, usage }: ModelReply) {

@@ -33,7 +33,7 @@ export interface RunRequest {
 }
 
 /** Starts a run, or rejoins the one that has the same idempotency key. */
-export async function start(
+export function start(
   engine: Engine,
   request: RunRequest,
   attendant: Attendant,
@@ -41,16 +41,35 @@ export async function start(
   const { operation, principal } = request;
   const journal = createJournal(engine, request);
   const { requestKey, conversationKey } = journal.record;
+  const rejoin = (id: string) => follow(engine, id, { ...attendant, principal });
+  const driveOwn = () =>
+    drive(engine, journal, { operation, mode: 'first', ...attendant }).then(
+      (finished) => finished ?? rejoin(journal.id),
+    );
 
   // Keys are taken before anything else happens. Without any, the first commit can wait.
-  while (requestKey || conversationKey) {
+  if (!requestKey && !conversationKey) return driveOwn();
+  return takeKeys(engine, journal, operation, attendant).then((firstId) =>
+    firstId === undefined ? driveOwn() : rejoin(firstId),
+  );
+}
+
+/** Stores a run with its keys, or gives the id of the run that has its idempotency key. */
+async function takeKeys(
+  engine: Engine,
+  journal: RunJournal,
+  operation: CompiledOperation,
+  attendant: Attendant,
+): Promise<string | undefined> {
+  const { requestKey } = journal.record;
+  for (;;) {
     attendant.halt.check();
     const refusal = await journal.commit().catch((thrown: unknown) => {
       const error = fromRun(toException(thrown), journal.state);
       stopLater(engine, journal, leaseOf(journal), { operation, mode: 'first', error });
       throw error;
     });
-    if (!refusal || !('runId' in refusal)) break;
+    if (!refusal || !('runId' in refusal)) return undefined;
     if (refusal.reason === 'conversation-taken') {
       await takeConversation(engine, refusal.runId);
       continue;
@@ -61,11 +80,8 @@ export async function start(
     if (!first.pruned && first.state.start.requestDigest !== journal.state.start.requestDigest) {
       throw fromRun(new RunStateException('idempotency-conflict'), first.state);
     }
-    return follow(engine, first.id, { ...attendant, principal });
+    return first.id;
   }
-
-  const finished = await drive(engine, journal, { operation, mode: 'first', ...attendant });
-  return finished ?? follow(engine, journal.id, { ...attendant, principal });
 }
 
 function createJournal(

@@ -29,32 +29,31 @@ export class OperationInterceptor implements Interceptor {
   }
 
   call(name: string, find: Find, request: AskRequest): Promise<unknown> | OperationStream<unknown> {
-    if (!request.streams) return this.answer(name, find, request);
+    if (!request.streams) {
+      return this.run(find, request, () => captureScope(name)).then(({ result }) => result);
+    }
     const scope = captureScope(name);
     return streamRun(this.runtime.logger, (emit, unsubscribed) =>
-      this.run(find, request, scope, emit, unsubscribed),
+      this.run(find, request, () => scope, emit, unsubscribed),
     );
-  }
-
-  private async answer(name: string, find: Find, request: AskRequest): Promise<unknown> {
-    return (await this.run(find, request, captureScope(name))).result;
   }
 
   private async run(
     find: Find,
     { input, options, streams }: AskRequest,
-    scope: CallerScope,
+    scopeOf: () => CallerScope,
     emit?: Attendant['emit'],
     unsubscribed?: AbortSignal,
   ): Promise<Finished> {
     const { runtime } = this;
+    const scope = scopeOf();
     if (typeof input === 'function' && !streams)
       throw new UsageException('Only ask.stream() takes a function.');
     const principal = await principalOf(scope);
     const content =
       typeof input === 'function' ? await inScope(scope, input as () => unknown) : input;
 
-    const finished = await runtime.attend(
+    const running = runtime.attend(
       [options.signal, scope.signal?.(), unsubscribed],
       async (engine, halt) => {
         const request = {
@@ -74,11 +73,15 @@ export class OperationInterceptor implements Interceptor {
         });
       },
     );
+    return options.onFinish ? running.then((finished) => this.report(finished, options)) : running;
+  }
+
+  private async report(finished: Finished, options: AskRequest['options']): Promise<Finished> {
     try {
       await options.onFinish?.(summaryOf(finished));
     } catch (error) {
       // The run has completed, and its caller must not be led to send it again.
-      runtime.logger.error(`onFinish of run ${finished.state.id} threw ${loggable(error)}.`);
+      this.runtime.logger.error(`onFinish of run ${finished.state.id} threw ${loggable(error)}.`);
     }
     return finished;
   }

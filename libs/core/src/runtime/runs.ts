@@ -2,7 +2,7 @@ import { samePrincipal, sameTenant, toPrincipal, type PrincipalLike } from '../c
 import { successOutcome } from '../calls/classify.js';
 import { RunStateException, type RunRefusal } from '../errors/run-exceptions.js';
 import { UsageException } from '../errors/usage-exception.js';
-import { parseEvidence } from '../evidence/chain.js';
+import { checkedChain } from '../evidence/export.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { isAuthentic } from '../journal/run-record.js';
 import { isOver } from '../journal/run-state.js';
@@ -92,7 +92,10 @@ export class Runs {
     const engine = await this.runtime.start();
     const stored = await engine.journals.read(workflowRunId);
     const journal = engine.journals.open(stored);
-    const evidence = stored.journal.flatMap((record) => parseEvidence(record.evidence));
+    const evidence = checkedChain(
+      stored.run,
+      stored.journal.map((record) => record.evidence).join(''),
+    );
     return { ...(await describeRun(engine, journal)), turns: turnsOf(journal), evidence };
   }
 
