@@ -193,7 +193,7 @@ describe('who decides', () => {
     } while (cursor);
     expect(pages).toEqual(['ab', 'cd', 'e']);
     expect(await failure(approvals.list({ viewer: bob, limit: 0 }))).toMatchObject({
-      name: 'UsageException',
+      name: 'InvalidRequestException',
     });
   });
 });

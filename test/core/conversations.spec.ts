@@ -139,7 +139,9 @@ test('images and PDFs reach the provider, and anything else is refused', async (
     { mediaType: 'image/png', data: './a.png' },
     { mediaType: 'image/png', url: 'a.png' },
   ]) {
-    expect(await failure(ask({ attachments: [bad] }))).toMatchObject({ name: 'UsageException' });
+    expect(await failure(ask({ attachments: [bad] }))).toMatchObject({
+      name: 'InvalidRequestException',
+    });
   }
 });
 

@@ -379,7 +379,7 @@ describe('bounds', () => {
   test('an oversized or empty message is refused before any request', async () => {
     const { model, ask } = await desk({ bounds: { maxInputBytes: 10 } });
     expect(await failure(ask({}, ann, 'x'.repeat(11)))).toMatchObject({ limit: 'maxInputBytes' });
-    expect(await failure(ask({}, ann, ' '))).toMatchObject({ name: 'UsageException' });
+    expect(await failure(ask({}, ann, ' '))).toMatchObject({ name: 'InvalidRequestException' });
     expect(model.requests).toEqual([]);
   });
 

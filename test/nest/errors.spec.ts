@@ -12,6 +12,7 @@ import {
   RunStateException,
   StoreException,
   ToolSourceException,
+  InvalidRequestException,
   UsageException,
 } from 'toolgate';
 import { RESULT_LOCATOR } from '#nest';
@@ -27,6 +28,7 @@ test('each exception has its status, and no cause reaches the client or the log'
     [new ToolSourceException('files', 'is down.', { cause }), 502],
     [new StoreException('The store is down.', { cause }), 503],
     [new IntegrityException('A row was edited.', { cause }), 500],
+    [new InvalidRequestException('message', 'It is empty.'), 400],
     [new UsageException('Something is misused.'), 500],
     [new RunInterruptedException('shutdown'), 503],
     [new RunInterruptedException('timeout'), 504],

@@ -1,5 +1,5 @@
 import { LimitExceededException } from '../errors/run-exceptions.js';
-import { UsageException } from '../errors/usage-exception.js';
+import { InvalidRequestException, UsageException } from '../errors/usage-exception.js';
 import type { MessageAttachment, UserMessage } from '../model/provider.js';
 import { sendable } from '../values/sendable.js';
 import { isThenable } from '../support/time.js';
@@ -17,12 +17,14 @@ export function toUserMessage(
   const isObject = typeof input === 'object' && input !== null;
   const text = isObject ? JSON.stringify(sendable(input)) : input;
   if (typeof text !== 'string') {
-    throw new UsageException(
+    throw new InvalidRequestException(
+      'message',
       `ask() takes text or an object, but got ${input === null ? 'null' : typeof input}.`,
     );
   }
   const attachments = given?.length ? given.map(toAttachment) : undefined;
-  if (!attachments && !text.trim()) throw new UsageException('ask() was given an empty message.');
+  if (!attachments && !text.trim())
+    throw new InvalidRequestException('message', 'ask() was given an empty message.');
 
   const attached = (attachments ?? []).reduce(
     (sum, each) => sum + ('data' in each ? each.data : each.url).length,
@@ -40,7 +42,10 @@ function toAttachment(attachment: Attachment): MessageAttachment {
     .toLowerCase()
     .replace('image/jpg', 'image/jpeg');
   if (!MEDIA_TYPES.includes(mediaType)) {
-    throw new UsageException(`An attachment's mediaType must be one of ${MEDIA_TYPES.join(', ')}.`);
+    throw new InvalidRequestException(
+      'attachment',
+      `An attachment's mediaType must be one of ${MEDIA_TYPES.join(', ')}.`,
+    );
   }
   const described = {
     mediaType,
@@ -49,13 +54,16 @@ function toAttachment(attachment: Attachment): MessageAttachment {
   if ('url' in attachment) {
     const url = String(attachment.url);
     if (!URL.canParse(url) || !/^https?:/i.test(url))
-      throw new UsageException("An attachment's url must be http or https.");
+      throw new InvalidRequestException('attachment', "An attachment's url must be http or https.");
     return { ...described, url };
   }
   const { data } = attachment;
   const isBase64 = typeof data === 'string' && !/[^\w\s+/=-]/.test(data);
   if (!(isBase64 || ArrayBuffer.isView(data)) || data.length === 0) {
-    throw new UsageException("An attachment's data must be bytes or base64 text, and not empty.");
+    throw new InvalidRequestException(
+      'attachment',
+      "An attachment's data must be bytes or base64 text, and not empty.",
+    );
   }
   const bytes =
     typeof data === 'string'

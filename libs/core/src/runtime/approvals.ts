@@ -12,7 +12,7 @@ import {
   type ApprovalRefusal,
 } from '../errors/run-exceptions.js';
 import { IntegrityException } from '../errors/store-exceptions.js';
-import { UsageException } from '../errors/usage-exception.js';
+import { InvalidRequestException } from '../errors/usage-exception.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { expiryOf, type ApprovalState } from '../journal/run-state.js';
 import { expireApprovals, noteApproval, unpark } from '../journal/transitions.js';
@@ -132,7 +132,8 @@ export class Approvals {
     const approver = toPrincipal(who, 'approver');
     const approverId = approver.id;
     if (note != null && (typeof note !== 'string' || note.length > MAX_NOTE_LENGTH)) {
-      throw new UsageException(
+      throw new InvalidRequestException(
+        'comment',
         `A comment or reason must be text of at most ${MAX_NOTE_LENGTH} characters.`,
       );
     }

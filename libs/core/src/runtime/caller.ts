@@ -1,6 +1,6 @@
 import { toCaller, type Principal } from '../caller/principal.js';
 import { currentScope, type CallerScope } from '../caller/scope.js';
-import { UsageException } from '../errors/usage-exception.js';
+import { InvalidRequestException, UsageException } from '../errors/usage-exception.js';
 import type { Attributes } from '../types.js';
 import { snapshot } from '../values/snapshot.js';
 
@@ -34,11 +34,14 @@ export function toAttributes(attributes: Attributes | undefined): Attributes {
 }
 
 /** A missing header gives `undefined` or `null`, which both mean no key. An empty key is a mistake. */
-export function toKey(key: unknown, name: string): string | undefined {
+export function toKey(key: unknown, name: 'conversationId' | 'idempotencyKey'): string | undefined {
   if (key == null) return undefined;
   const text = Number.isSafeInteger(key) ? String(key as number) : key;
   if (typeof text !== 'string' || !text || text.length > MAX_KEY_LENGTH) {
-    throw new UsageException(`${name} must be text of 1 to ${MAX_KEY_LENGTH} characters.`);
+    throw new InvalidRequestException(
+      name,
+      `${name} must be text of 1 to ${MAX_KEY_LENGTH} characters.`,
+    );
   }
   return text;
 }

@@ -1,3 +1,4 @@
+import type { ApprovalRequirement } from '../policy/decision.js';
 import type { Application } from '../setup/application.js';
 import type { SideEffectLevel, ToolSecurity } from '../tools/security.js';
 import type { Tool } from '../tools/tool.js';
@@ -16,7 +17,10 @@ export interface CatalogueTool {
     per: string;
     max: number;
     windowMs: number;
+    counts: 'amount' | 'calls';
     beyond: 'deny' | 'approve';
+    /** Who approves beyond it, if the limit says. */
+    requirement?: ApprovalRequirement;
   }[];
   /** For a caller who holds the permission, before rules and limits. `CUSTOM` if only a call can tell. */
   readonly decision: 'ALLOW' | 'REQUIRE_APPROVAL' | 'DENY' | 'CUSTOM';
@@ -80,13 +84,17 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
     idempotent: options.idempotent ?? false,
     timeoutMs: tool.timeoutMs,
     security: security ?? null,
-    limits: (options.limits ?? []).map(({ name: limit, per, max, windowMs, beyond = 'deny' }) => ({
-      name: limit,
-      per: typeof per === 'function' ? 'key' : per,
-      max,
-      windowMs,
-      beyond: beyond === 'deny' ? 'deny' : 'approve',
-    })),
+    limits: (options.limits ?? []).map(
+      ({ name: limit, per, max, windowMs, beyond = 'deny', ...rest }) => ({
+        name: limit,
+        per: typeof per === 'function' ? 'key' : per,
+        max,
+        windowMs,
+        counts: rest.amount ? 'amount' : 'calls',
+        beyond: beyond === 'deny' ? 'deny' : 'approve',
+        ...(typeof beyond === 'object' && { requirement: beyond }),
+      }),
+    ),
     decision: (decision?.type ?? 'CUSTOM') as CatalogueTool['decision'],
     ...(decision?.type === 'DENY' && { reasonCode: decision.reasonCode }),
     rules: rules.length,

@@ -1,4 +1,4 @@
-import { UsageException } from '../errors/usage-exception.js';
+import { InvalidRequestException } from '../errors/usage-exception.js';
 
 /** Selects one page of a list. */
 export interface PageRequest {
@@ -17,10 +17,13 @@ export interface Page<T> {
 
 export function readPageRequest({ limit = 50, cursor }: PageRequest) {
   if (!Number.isInteger(limit) || limit < 1 || limit > 200) {
-    throw new UsageException('`limit` must be a whole number from 1 to 200.');
+    throw new InvalidRequestException('page', '`limit` must be a whole number from 1 to 200.');
   }
   if (cursor !== undefined && !(typeof cursor === 'string' && /^[\w-]{1,64}$/.test(cursor))) {
-    throw new UsageException('`cursor` must be the `nextCursor` of an earlier page.');
+    throw new InvalidRequestException(
+      'page',
+      '`cursor` must be the `nextCursor` of an earlier page.',
+    );
   }
   return { limit, cursor };
 }

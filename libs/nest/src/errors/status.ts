@@ -1,6 +1,7 @@
 import {
   ApprovalException,
   ApprovalSuspendedException,
+  InvalidRequestException,
   LimitExceededException,
   PolicyViolationException,
   ProviderException,
@@ -40,6 +41,7 @@ export function httpStatusOf(error: ToolgateException): number {
   if (error instanceof ApprovalSuspendedException) return 202;
   // Clients and proxies send a request again after a 5xx, which would repeat the write.
   if (error.effects.length > 0 || error instanceof ToolOutcomeUnknownException) return 409;
+  if (error instanceof InvalidRequestException) return 400;
   if (error instanceof PolicyViolationException) return 403;
   if (error instanceof ProviderException) return error.failure === 'timeout' ? 504 : 502;
   if (error instanceof ToolSourceException) return 502;
