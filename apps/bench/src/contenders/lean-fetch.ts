@@ -1,8 +1,9 @@
+import type * as Http from '../../../../dist/esm/providers/src/http/transport.js';
+
 // The transport is no public export, so it is taken from the built files.
-import {
-  CALLER_SIGNAL,
-  Transport,
-} from '../../node_modules/toolgate/dist/esm/providers/src/http/transport.js';
+const { CALLER_SIGNAL, Transport } = (await import(
+  new URL('../http/transport.js', import.meta.resolve('toolgate/openai')).href
+)) as typeof Http;
 
 /** Toolgate's transport, with the few other members of `fetch` that the peers use. */
 export function leanFetch(): typeof fetch {
@@ -10,11 +11,14 @@ export function leanFetch(): typeof fetch {
   const never = new AbortController().signal;
 
   return async (url, { headers, body, signal } = {}) => {
-    const response = await transport.fetch(url as string, {
-      headers: headers instanceof Headers ? headers : new Headers(headers),
-      body: Buffer.from(body as string),
-      [CALLER_SIGNAL]: signal ?? never,
-    });
+    const response = await transport.fetch(
+      url as string,
+      {
+        headers: headers instanceof Headers ? headers : new Headers(headers),
+        body: Buffer.from(body as string),
+        [CALLER_SIGNAL]: signal ?? never,
+      } as never,
+    );
     const text = await response.text();
     const entries = response.headers.entries();
     const reader = () => {
