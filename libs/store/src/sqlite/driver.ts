@@ -12,10 +12,8 @@ export const IN_MEMORY = ':memory:';
 /** About a second of trying to empty the log while other processes read it. */
 const SCRUB_ATTEMPTS = 500;
 
-// A longer log means fewer checkpoints, each of which syncs twice and copies the same hot pages.
 const PRAGMAS = `
   pragma journal_mode = wal;
-  pragma wal_autocheckpoint = 4000;
   pragma fullfsync = on;
   pragma secure_delete = on;
   pragma temp_store = memory;
