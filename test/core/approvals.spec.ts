@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { IsString } from 'class-validator';
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomUUID } from 'node:crypto';
 import { inspect } from 'node:util';
 import { ApprovalSuspendedException, PolicyDecision } from 'toolgate/standalone';
@@ -329,7 +330,10 @@ describe('at resume', () => {
       'input-not-repeatable',
       {
         inputType: z.object({
-          orderId: z.string().transform(() => randomUUID()),
+          orderId: z.string().transform(() => {
+            const id = randomUUID();
+            return { toJSON: () => id };
+          }),
           amount: z.number(),
         }),
       },
@@ -356,6 +360,73 @@ describe('at resume', () => {
     expect([refunds, model.lastResults[0].content]).toEqual([
       [],
       expect.stringContaining('changed the input'),
+    ]);
+  });
+
+  test('a value that a transform looks up is compared, not pinned', async () => {
+    let iban = 'OLD';
+    const inputType = z
+      .object({ orderId: z.string(), amount: z.number() })
+      .transform((input) => ({ ...input, iban }));
+    const { approvals, runs, id, runId, refunds } = await suspended({ refund: { inputType } });
+    await approvals.approve(id, { approver: bob });
+    iban = 'NEW';
+    await failure(runs.resume(runId));
+    expect([(await runs.get(runId)).approvals[1].input.iban, refunds]).toEqual(['NEW', []]);
+  });
+
+  test("guards and rules see the user's dates and hidden fields as the first call did", async () => {
+    class User {
+      id = 'ann';
+      tenantId = 't1';
+      permissions = ann.permissions;
+      lockedUntil = new Date(5);
+      isBlocked = false;
+      get ban() {
+        return { since: new Date(7) };
+      }
+      get plan() {
+        return Promise.reject(new Error('lazy'));
+      }
+      toJSON() {
+        return { id: this.id };
+      }
+    }
+    const seen = [];
+    const { model, ask, approvals, runs } = await desk({
+      rules: [{ decide: ({ principal }) => void seen.push(principal) }],
+    });
+    model.calls('refund', ORDER).says('ok');
+    const { approvalId, workflowRunId } = await failure(ask({}, new User()));
+    await approvals.approve(approvalId, { approver: bob });
+    await runs.resume(workflowRunId);
+    expect(seen).toHaveLength(2);
+    for (const principal of seen) {
+      expect(principal).toEqual({
+        ...ann,
+        lockedUntil: new Date(5),
+        isBlocked: false,
+        ban: { since: new Date(7) },
+      });
+      expect(() => principal.plan).toThrow('was not kept');
+    }
+  });
+
+  test("a result is withheld from a requester who has lost its permission, and the approver's context stays behind", async () => {
+    const context = new AsyncLocalStorage();
+    let leaked = 'not run';
+    const { model, ask, approvals, runs } = await desk({
+      reloadPrincipal: () => ({ ...ann, permissions: ['payment.refund'] }),
+      refund: { execute: () => (leaked = context.getStore()) },
+    });
+    model.calls('lookup').calls('refund', ORDER).says('ok');
+    const { approvalId, workflowRunId } = await failure(ask());
+    await approvals.approve(approvalId, { approver: bob });
+    context.run('bob', () => runs.continueInBackground(workflowRunId));
+    await until(() => model.requests.length === 3);
+    expect([leaked, model.requests[2].messages[2].results[0].content]).toEqual([
+      undefined,
+      expect.stringContaining('no longer available'),
     ]);
   });
 

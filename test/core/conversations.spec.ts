@@ -162,3 +162,24 @@ test('a turn stores only its own exchange', async () => {
   expect(model.requests[1].messages[0].attachments).toHaveLength(1);
   expect(Math.max(...sizes)).toBeLessThan(2000);
 });
+
+test('an expired link or an overflowing exchange does not break every later message', async () => {
+  const { model, ask } = await desk({ lookup: { execute: () => 'x'.repeat(5000) } });
+  model
+    .calls('lookup')
+    .says('answer')
+    .fails('context-length')
+    .says('answer')
+    .fails('bad-request')
+    .fails('bad-request');
+  await ask({
+    ...chat,
+    attachments: [{ mediaType: 'image/png', url: 'https://example.com/a.png' }],
+  });
+  await ask(chat);
+  expect(JSON.stringify(model.requests.at(-1).messages)).toMatch(
+    /^(?!.*(a\.png|xxx)).*no longer available.*too long to repeat/,
+  );
+  expect(await failure(ask(chat))).toMatchObject({ failure: 'bad-request' });
+  model.assertDone();
+});

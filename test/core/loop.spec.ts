@@ -128,6 +128,21 @@ describe('outcomes of a call', () => {
     }
   });
 
+  test("a DTO's inbound transform is not applied again on the way out", async () => {
+    class Payment {
+      @Transform(({ value }) => value * 100) @IsInt() amount: number;
+    }
+    const { model, ask } = await desk({
+      lookup: { inputType: Payment, execute: (input) => ({ paid: input }) },
+    });
+    model.calls('lookup', { amount: 40 }).says('ok');
+    await ask({}, ann, Object.assign(new Payment(), { amount: 1250 }));
+    expect([model.requests[0].messages[0].text, model.lastResults[0].content]).toEqual([
+      '{"amount":1250}',
+      '{"paid":{"amount":4000}}',
+    ]);
+  });
+
   test('a cycle is marked, and the tool is not run again', async () => {
     let runs = 0;
     const told = await toldAfter(() => {

@@ -6,6 +6,7 @@ import {
   RequestTimeoutException,
 } from '@nestjs/common';
 import { StoreException, ToolOutcomeUnknownException, ToolResult } from 'toolgate/standalone';
+import { z } from 'zod';
 import { ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
 import { interceptedStore } from '../support/temp-store.js';
 
@@ -167,6 +168,27 @@ describe('settling', () => {
     model.says('ok');
     expect(await runs.resume(runId)).toBe('ok');
     expect((await runs.get(runId)).effects).toEqual([]);
+  });
+
+  test('reconcile is asked about the input that ran, and cannot deny it if that has changed', async () => {
+    let balance = 60;
+    const asked = [];
+    const inputType = z.object({
+      orderId: z.string(),
+      amount: z.number().transform((amount) => Math.min(amount, balance)),
+    });
+    const { graceOver, runs, runId } = await parked(
+      {
+        inputType,
+        timeoutMs: 50,
+        execute: ({ amount }) => ((balance -= amount), crash()),
+        reconcile: ({ amount }) => (asked.push(amount), { happened: false }),
+      },
+      { settleGraceMs: 0 },
+    );
+    await graceOver();
+    expect(await failure(runs.resume(runId))).toBeInstanceOf(ToolOutcomeUnknownException);
+    expect(asked).toEqual([40, 40]);
   });
 
   test('a late result settles the doubt', async () => {

@@ -1,13 +1,14 @@
 import { expect, test } from '@jest/globals';
 import {
   BadRequestException,
+  ConflictException,
   Injectable,
   UseGuards,
   UseInterceptors,
   UsePipes,
   ValidationPipe,
 } from '@nestjs/common';
-import { Transform } from 'class-transformer';
+import { Exclude, Transform } from 'class-transformer';
 import { IsNumber } from 'class-validator';
 import { catchError, throwError } from 'rxjs';
 import { AiTool, ToolResult } from 'toolgate';
@@ -17,7 +18,7 @@ import { bob, boot, failure, ORDER, RefundInput, WRITE } from './shop.js';
 const mapsErrorsTo = (error) => ({
   intercept: (_, next) => next.handle().pipe(catchError(() => throwError(() => error))),
 });
-let guard;
+let guard, pipe;
 
 class Euros {
   @Transform(({ value }) => value * 100) @IsNumber() amount: number;
@@ -40,6 +41,12 @@ class Tools {
   @AiTool(WRITE)
   @UsePipes(new ValidationPipe({ transform: true, whitelist: true }))
   converted(input: Euros) {
+    return input.amount;
+  }
+
+  @AiTool({ ...WRITE, risk: 'HIGH' })
+  @UsePipes({ transform: (input) => pipe(input) })
+  piped(input: RefundInput) {
     return input.amount;
   }
 
@@ -83,4 +90,28 @@ test('a provider without a key stops start-up', async () => {
     providers: { fake: new OpenAiProvider({ apiKey: '', baseURL: 'https://api.openai.com/v1' }) },
   };
   expect((await failure(boot({ options }))).message).toContain('There is no API key');
+});
+
+test("an approver does not see the hidden fields of what a pipe loaded, and a pipe's 409 is a refusal", async () => {
+  class Customer {
+    name = 'Ann';
+    @Exclude() passwordHash = 'hash';
+  }
+  const { call, model, toolgate } = await boot({ providers: [Tools] });
+  pipe = (input) => Object.assign(input, { customer: new Customer() });
+  const { approvalId, workflowRunId } = await failure(call('piped', ORDER));
+  expect((await toolgate.approvals.approve(approvalId, { approver: bob })).input).toEqual({
+    ...ORDER,
+    customer: { name: 'Ann' },
+  });
+  pipe = () => Promise.reject(new ConflictException('Already refunded'));
+  await toolgate.runs.resume(workflowRunId);
+  expect(model.lastResults[0].content).toBe('Already refunded');
+});
+
+test('nobody is asked to approve an input that a pipe makes differently each time', async () => {
+  const { call } = await boot({ providers: [Tools] });
+  let count = 0;
+  pipe = (input) => Object.assign(input, { reference: ++count });
+  expect(await failure(call('piped', ORDER))).toMatchObject({ reasonCode: 'input-not-repeatable' });
 });

@@ -155,6 +155,15 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
     expect(app.get(Gateway).paid).toEqual([{ ...ORDER, by: 'ann' }]);
   });
 
+  test("a browser's reconnection does not start the run again", async () => {
+    const { url, model } = await boot({ ...SHOP, platform });
+    const headers = { 'x-user': 'ann', 'last-event-id': '4' };
+    expect(await eventsOf(await fetch(`${url}/stream`, { headers }))).toMatchObject([
+      { type: 'failed', data: { reason: 'idempotencyKey' } },
+    ]);
+    expect(model.requests).toEqual([]);
+  });
+
   test('closing a stream aborts its model request', async () => {
     const { model, url } = await shop();
     const client = new AbortController();

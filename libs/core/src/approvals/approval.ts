@@ -69,7 +69,7 @@ export function describeApproval(
     toolCallId: state.calls[request.call]!.id,
     risk: request.tool.risk,
     summary: request.summary,
-    input: request.pinned.input,
+    input: request.pinned.shown ?? request.pinned.input,
     requesterId: state.start.principal?.id,
     tenantId: state.start.principal?.tenantId,
     permissionsAsOf: request.reloadsRequester ? 'resume' : 'request',

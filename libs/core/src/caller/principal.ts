@@ -1,9 +1,10 @@
 import { UsageException } from '../errors/usage-exception.js';
 import { snapshot } from '../values/snapshot.js';
+import { fieldsOfUser, reviveFields } from './user-fields.js';
 
 /**
  * Who is asking. Identity is the tenant and the id together. Other fields of the object that it
- * was made from are kept, as JSON, for guards and policies to read.
+ * was made from are kept for guards and policies to read.
  */
 export interface Principal {
   readonly id: string;
@@ -18,6 +19,10 @@ export interface PrincipalLike {
   readonly permissions?: readonly string[] | ReadonlySet<string>;
 }
 
+/** Marks a checked principal, and holds its JSON form. */
+const STORED = Symbol.for('toolgate.storedPrincipal');
+type Checked = { [STORED]?: Principal };
+
 const MAX_ID_LENGTH = 256;
 const TENANT_LOOKALIKES = ['tenant', 'tenant_id', 'tenantID'];
 
@@ -31,33 +36,12 @@ function readId(value: unknown, field: string): string {
   return id;
 }
 
-/** An entity's getters, such as `isBlocked`. A rule that found one missing would fail open. */
-function computedFields(source: object): Record<string, unknown> {
-  const fields: Record<string, unknown> = {};
-  for (
-    let prototype = Object.getPrototypeOf(source);
-    prototype && Object.getPrototypeOf(prototype);
-    prototype = Object.getPrototypeOf(prototype)
-  ) {
-    for (const [key, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(prototype))) {
-      // A getter with a setter is an ORM's column or lazy relation, and reading it may run a query.
-      if (!descriptor.get || descriptor.set) continue;
-      try {
-        const value: unknown = Reflect.get(source, key);
-        if (typeof value !== 'object' || Array.isArray(value)) fields[key] = snapshot(value);
-      } catch {
-        // It needs data that was not loaded, so the principal simply lacks it.
-      }
-    }
-  }
-  return fields;
-}
-
 /** Checks a principal and takes a frozen copy, the same as a resume would read from the store. */
 export function toPrincipal(source: PrincipalLike, role = 'principal'): Principal {
   if (typeof source !== 'object' || source === null) {
     throw new UsageException(`The ${role} must be an object: { id, tenantId?, permissions }.`);
   }
+  if (Object.hasOwn(source, STORED)) return source as Principal;
   const id = readId(source.id, `The ${role}'s id`);
   const tenantId =
     source.tenantId == null ? undefined : readId(source.tenantId, `The ${role}'s tenantId`);
@@ -73,16 +57,21 @@ export function toPrincipal(source: PrincipalLike, role = 'principal'): Principa
   if (!Array.isArray(permissions) || !permissions.every((each) => typeof each === 'string')) {
     throw new UsageException(`The ${role}'s permissions must be an array of strings.`);
   }
-  const { tenantId: _, ...rest } = Object.assign(
-    snapshot(source) as Record<string, unknown>,
-    computedFields(source),
+  const { tenantId: _, ...fields } = fieldsOfUser(source);
+  return revivePrincipal(
+    Object.assign(fields, { id, permissions }, tenantId !== undefined && { tenantId }),
   );
-  return Object.freeze({
-    ...rest,
-    id,
-    ...(tenantId !== undefined && { tenantId }),
-    permissions: Object.freeze(permissions),
-  });
+}
+
+/** A principal as JSON, for the journal. */
+export function storedForm(principal: Principal): Principal {
+  return (principal as Checked)[STORED]!;
+}
+
+export function revivePrincipal(stored: Principal): Principal {
+  const principal = Object.defineProperty(reviveFields({ ...stored }), STORED, { value: stored });
+  Object.freeze(principal.permissions);
+  return Object.freeze(principal) as unknown as Principal;
 }
 
 /** Nothing for an anonymous caller, which Passport marks with `false`. */

@@ -1,4 +1,4 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import type { MaybePromise } from '../types.js';
 import { toPrincipal, type PrincipalLike } from './principal.js';
 
@@ -8,6 +8,8 @@ export interface CallerScope {
   readonly principal?: () => MaybePromise<PrincipalLike | null | undefined>;
   /** Gives the signal that aborts when the caller goes away. */
   readonly signal?: () => AbortSignal | undefined;
+  /** Whether a client is sending its request again by itself, as an EventSource does. */
+  readonly isReconnect?: () => boolean;
   /** Set while a tool's code is on the stack. */
   readonly tool?: { readonly name: string; running: boolean };
 }
@@ -24,9 +26,14 @@ export function inScope<T>(scope: CallerScope, work: () => T): T {
   return storage.run(scope, work);
 }
 
-/** For timers and listeners, which must not inherit whichever caller happened to start them. */
+const atLoad = new AsyncResource('Toolgate');
+
+/**
+ * For timers, listeners and background runs, which must not inherit whichever caller happened to
+ * start them: neither this scope, nor the application's own async context.
+ */
 export function outsideScope<T>(work: () => T): T {
-  return storage.run(undefined, work);
+  return atLoad.runInAsyncScope(() => storage.run(undefined, work));
 }
 
 /** Runs `work`, and every operation that it calls, on behalf of `principal`. */

@@ -59,6 +59,14 @@ export function classifyError(cause: unknown): Ending {
   return { kind: 'refused', message, cause };
 }
 
+/** What a guard or a pipe said, if what it threw is a "no" and not an outage. */
+export function refusalIn(error: unknown): string | undefined {
+  const status = isHttpError(error) ? error.getStatus() : undefined;
+  const ending = classifyError(error);
+  if (ending.kind === 'success' || status === 429) return undefined;
+  return ending.kind === 'refused' || status === 409 ? ending.message : undefined;
+}
+
 export function failureOutcome(message: unknown): Outcome {
   const text = typeof message === 'string' && message.trim() ? message : 'The tool failed.';
   const cut =

@@ -6,6 +6,7 @@ import type { ActiveRun } from '../run/active-run.js';
 import type { Settings } from '../setup/settings.js';
 import { backoff, TIMED_OUT, within } from '../support/time.js';
 import type { Tool } from '../tools/tool.js';
+import { canonical } from '../values/canonical.js';
 import { asTool, CallContext } from './call-context.js';
 import { BatchLedger } from './claims.js';
 import { successOutcome } from './classify.js';
@@ -56,11 +57,13 @@ async function reconcile(run: ActiveRun, call: CallState, tool: Tool): Promise<v
   const prepared = await prepare(run, call, tool, 'without guards');
   if (prepared.type !== 'prepared') return;
 
-  // "It did not happen" is only as good as the moment at which it was asked.
-  const mayDeny = Date.now() >= settlesAt(call, settings.settleGraceMs);
+  // "It did not happen" is only as good as the moment and the input that it was asked about.
+  const { pinned } = call.intent!;
+  const isSame = canonical(prepared.pinned.input) === canonical(pinned.input);
+  const input = isSame ? prepared.input : structuredClone(pinned.input);
+  const mayDeny = isSame && Date.now() >= settlesAt(call, settings.settleGraceMs);
   const context = new CallContext(run, tool, call, call.intent!.attempt);
-  const ask = () =>
-    tool.options.reconcile!.call(prepared.binding.instance, prepared.input, context);
+  const ask = () => tool.options.reconcile!.call(prepared.binding.instance, input, context);
   const settlement = await Promise.resolve(within(tool.timeoutMs, asTool(run, tool, ask))).catch(
     (error: unknown) => run.reportError(tool, error),
   );

@@ -3,19 +3,20 @@ import { aboutCall, factsOf } from '../journal/transitions.js';
 import { toolCalled } from '../operations/toolset.js';
 import type { Ruling } from '../policy/policy-guard.js';
 import { deny, type ReasonCode } from '../policy/reason-codes.js';
-import { parseLimitsOf, type ActiveRun } from '../run/active-run.js';
+import type { ActiveRun } from '../run/active-run.js';
 import { TIMED_OUT, within } from '../support/time.js';
 import { asTool } from './call-context.js';
 import { canonical } from '../values/canonical.js';
 import { effectClaim, InvalidClaim, limitClaims, type BatchLedger } from './claims.js';
 import { covers, demandOf } from './demand.js';
-import { isRepeatable, isUnchanged, samePinnedCall } from './pinning.js';
+import { isUnchanged, samePinnedCall } from './pinning.js';
 import { offeredTool, prepare } from './prepare.js';
 import { EFFECT_CONFLICT } from './repeat.js';
 import type { Denial, PreparedCall, Refusal, Verdict } from './verdict.js';
 
 const POINT = 'BEFORE_TOOL_EXECUTION';
 const MAX_SUMMARY_LENGTH = 2000;
+const MAX_CHANGED_REQUESTS = 2;
 const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
 /** Refuses a call to a tool that the model was not shown, without telling whether it exists. */
@@ -117,8 +118,7 @@ async function decide(
     try {
       summary = await summarize(run, prepared);
       if (!isUnchanged(prepared)) return denied(deny('input-changed'));
-      if (!(await isRepeatable(prepared, parseLimitsOf(run.engine))))
-        return denied(deny('input-not-repeatable'));
+      if (!(await isRepeatable(run, prepared))) return denied(deny('input-not-repeatable'));
     } catch (error) {
       return hookFailed(error);
     }
@@ -160,4 +160,26 @@ async function summarize(
   if (summary === TIMED_OUT) throw new DOMException('summary() did not answer.', 'TimeoutError');
   const text = String(summary);
   return text.length > MAX_SUMMARY_LENGTH ? `${text.slice(0, MAX_SUMMARY_LENGTH)}… [cut]` : text;
+}
+
+/** Whether a resume could arrive at this input again. If not, no approval would ever cover it. */
+async function isRepeatable(
+  run: ActiveRun,
+  { call, tool, binding, pinned }: PreparedCall,
+): Promise<boolean> {
+  const changes = [...run.state.approvals.values()].filter(
+    ({ request }) => request.call === call.index && request.reasons[0] === CHANGED,
+  );
+  if (changes.length >= MAX_CHANGED_REQUESTS) return false;
+  // A guard can change the input too, so what it did would be missed without it.
+  const isReshaped =
+    binding.transform || canonical(pinned.parsed ?? pinned.input) !== canonical(pinned.input);
+  const again = await prepare(
+    run,
+    call,
+    tool,
+    isReshaped ? 'with guards' : 'without guards',
+    pinned,
+  );
+  return again.type !== 'prepared' || samePinnedCall(again.pinned, pinned);
 }

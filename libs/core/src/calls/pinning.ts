@@ -1,11 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { PinnedCall } from '../journal/entries.js';
-import type { CallState } from '../journal/run-state.js';
 import type { Parsed, ParseLimits } from '../schema/schema.js';
 import type { Tool } from '../tools/tool.js';
+import type { Json } from '../types.js';
 import { canonical } from '../values/canonical.js';
 import { restore } from '../values/restore.js';
+import { visibleFields } from '../values/serialization-rules.js';
 import { snapshot } from '../values/snapshot.js';
 import type { PreparedCall } from './verdict.js';
+
+const matches = (value: unknown, pinned: Json) => canonical(snapshot(value)) === canonical(pinned);
 
 export function samePinnedCall(a: PinnedCall, b: PinnedCall): boolean {
   return a.definition === b.definition && canonical(a.input) === canonical(b.input);
@@ -13,29 +17,34 @@ export function samePinnedCall(a: PinnedCall, b: PinnedCall): boolean {
 
 /** Whether an input is still what was pinned. Hooks, rules and interceptors all get the live object. */
 export function isUnchanged({ input, pinned }: Pick<PreparedCall, 'input' | 'pinned'>): boolean {
-  return canonical(snapshot(input)) === canonical(pinned.input);
+  return matches(input, pinned.input);
 }
 
 /** Parses a call's arguments, with the generated values of an earlier pin if there is one. */
 export async function parseAsPinned(
   tool: Tool,
-  call: CallState,
+  text: string,
   limits: ParseLimits,
-  pinned = call.intent?.pinned ?? call.approval?.request.pinned,
+  pinned: PinnedCall | undefined,
 ): Promise<Parsed> {
-  const parsed = await tool.schema.parse(call.arguments, limits);
+  const parsed = await tool.schema.parse(text, limits);
   if (!parsed.ok || pinned?.definition !== tool.definition()) return parsed;
-  // The schema has accepted the text, so it is blank or JSON.
-  let given: unknown = JSON.parse(call.arguments.trim() || '{}');
-  if (typeof given === 'string') given = JSON.parse(given.trim() || '{}');
-  return { ok: true, value: restore(parsed.value, pinned.parsed ?? pinned.input, given ?? {}) };
+  const earlier = pinned.parsed ?? pinned.input;
+  if (matches(parsed.value, earlier)) return parsed;
+
+  // The clock has to move, or a timestamp would not show as generated.
+  await sleep(2);
+  const again = await tool.schema.parse(text, limits);
+  return again.ok ? { ok: true, value: restore(parsed.value, again.value, earlier) } : again;
 }
 
-/** Whether a resume could arrive at this input again. If not, no approval would ever cover it. */
-export async function isRepeatable(
-  { tool, call, pinned }: PreparedCall,
-  limits: ParseLimits,
-): Promise<boolean> {
-  const again = await parseAsPinned(tool, call, limits, pinned);
-  return again.ok && canonical(snapshot(again.value)) === canonical(pinned.parsed ?? pinned.input);
+/**
+ * Prepares to show an input once its pipes have run: all that the model sent, but not the hidden
+ * fields of what a pipe loaded.
+ */
+export function displayFor(parsed: unknown): (input: unknown) => Json {
+  const fromModel = new Set<object>();
+  snapshot(parsed, { screen: (value) => (fromModel.add(value), value) });
+  const readFields = (value: object) => (fromModel.has(value) ? undefined : visibleFields(value));
+  return (input) => snapshot(input, { readFields }) ?? null;
 }

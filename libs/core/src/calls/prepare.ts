@@ -1,4 +1,5 @@
 import { ToolSourceException } from '../errors/run-exceptions.js';
+import type { PinnedCall } from '../journal/entries.js';
 import type { CallState } from '../journal/run-state.js';
 import { toolCalled } from '../operations/toolset.js';
 import { deny } from '../policy/reason-codes.js';
@@ -7,8 +8,8 @@ import { TIMED_OUT, within } from '../support/time.js';
 import type { Tool, ToolBinding } from '../tools/tool.js';
 import { snapshot } from '../values/snapshot.js';
 import { asTool } from './call-context.js';
-import { classifyError, failureOutcome } from './classify.js';
-import { parseAsPinned } from './pinning.js';
+import { failureOutcome, refusalIn } from './classify.js';
+import { displayFor, parseAsPinned } from './pinning.js';
 import type { Denial, PreparedCall, Refusal } from './verdict.js';
 
 type Preparation = ({ type: 'prepared' } & PreparedCall) | Refusal | Denial;
@@ -34,12 +35,13 @@ export async function prepare(
   call: CallState,
   tool: Tool,
   guards: Guards,
+  earlier = call.intent?.pinned ?? call.approval?.request.pinned,
 ): Promise<Preparation> {
   let cause: unknown;
   try {
     const result = await within(
       tool.timeoutMs,
-      asTool(run, tool, () => check(run, call, tool, guards)),
+      asTool(run, tool, () => check(run, call, tool, guards, earlier)),
     );
     if (result !== TIMED_OUT) return result;
     cause = new DOMException(
@@ -52,9 +54,9 @@ export async function prepare(
   }
 
   run.reportError(tool, cause);
-  const ending = classifyError(cause);
-  if (ending.kind === 'refused')
-    return { type: 'refuse', call, message: failureOutcome(ending.message).content };
+  const refusal = refusalIn(cause);
+  if (refusal !== undefined)
+    return { type: 'refuse', call, message: failureOutcome(refusal).content };
   // An outage must not use up an approval.
   if (call.approval)
     return { type: 'deny', call, tool, decision: { ...deny('tool-check-failed'), cause } };
@@ -66,8 +68,9 @@ async function check(
   call: CallState,
   tool: Tool,
   guards: Guards,
+  earlier: PinnedCall | undefined,
 ): Promise<Preparation> {
-  const parsed = await parseAsPinned(tool, call, parseLimitsOf(run.engine));
+  const parsed = await parseAsPinned(tool, call.arguments, parseLimitsOf(run.engine), earlier);
   if (!parsed.ok) return { type: 'refuse', call, message: parsed.problem };
   const { value } = parsed;
   const asParsed = snapshot(value) ?? null;
@@ -82,11 +85,12 @@ async function check(
     binding.authorize && guards === 'with guards' && (await authorize(run, tool, binding));
   if (refusal) return { type: 'deny', call, tool, decision: refusal };
 
+  const display = binding.transform && displayFor(value);
   const input = binding.transform ? await binding.transform(value) : value;
   const definition = tool.definition();
   const pinned =
     binding.transform || binding.authorize
-      ? { definition, input: snapshot(input) ?? null, parsed: asParsed }
+      ? { definition, input: snapshot(input) ?? null, parsed: asParsed, shown: display?.(input) }
       : { definition, input: asParsed };
   return { type: 'prepared', call, tool, binding, input, pinned };
 }
@@ -102,7 +106,7 @@ async function authorize(
   } catch (cause) {
     run.reportError(tool, cause);
     return {
-      ...deny(classifyError(cause).kind === 'refused' ? 'guard-denied' : 'tool-check-failed'),
+      ...deny(refusalIn(cause) !== undefined ? 'guard-denied' : 'tool-check-failed'),
       cause,
     };
   }

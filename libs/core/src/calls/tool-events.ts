@@ -7,7 +7,9 @@ export function emitStarted(
   { emit, operation }: ActiveRun,
   { call, tool, pinned }: PreparedCall,
 ): void {
-  const input = operation.options.streamToolData && { input: structuredClone(pinned.input) };
+  const input = operation.options.streamToolData && {
+    input: structuredClone(pinned.shown ?? pinned.input),
+  };
   emit?.({ type: 'tool-started', data: { toolName: tool.name, toolCallId: call.id, ...input } });
 }
 

@@ -49,6 +49,8 @@ export interface PinnedCall {
   readonly input: Json;
   /** Before pipes, if they changed it. */
   readonly parsed?: Json;
+  /** For people, if pipes ran: `input` without the hidden fields of what they loaded. */
+  readonly shown?: Json;
 }
 
 /** What is still needed of a tool after a deploy has removed it. */

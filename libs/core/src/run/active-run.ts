@@ -55,7 +55,6 @@ export class ActiveRun {
     readonly emit: Attendant['emit'],
   ) {
     this.state = journal.state;
-    this.principal = journal.state.start.principal;
   }
 
   /** Commits what is pending, or throws `Halted` if the run has changed under this process. */

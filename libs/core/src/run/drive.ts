@@ -1,4 +1,4 @@
-import type { Principal } from '../caller/principal.js';
+import { revivePrincipal, type Principal } from '../caller/principal.js';
 import { RunStateException, ToolOutcomeUnknownException } from '../errors/run-exceptions.js';
 import { StoreException } from '../errors/store-exceptions.js';
 import type { ToolgateException } from '../errors/toolgate-exception.js';
@@ -24,7 +24,7 @@ export interface Finished {
 export interface Drive extends Attendant {
   readonly operation: CompiledOperation;
   readonly mode: DriveMode;
-  /** The caller, when they have come back themselves: fresher than the stored requester. */
+  /** The requester, when they are the caller: fresher than the stored one. */
   readonly principal?: Principal;
 }
 
@@ -103,7 +103,8 @@ async function advanceAndCommit(run: ActiveRun, request: Drive): Promise<DriveEn
   let error: ToolgateException | undefined;
   let completion: Completion;
   try {
-    run.principal = request.principal ?? run.principal;
+    const requester = state.start.principal;
+    run.principal = request.principal ?? (requester && revivePrincipal(requester));
     if (request.mode !== 'first') await passResumeGate(run);
     completion = await advance(run);
   } catch (thrown) {

@@ -20,8 +20,7 @@ export type Completion = { readonly result: unknown } | undefined;
 /** Takes a run from wherever it stands until it completes or suspends. The caller commits that. */
 export async function advance(run: ActiveRun): Promise<Completion> {
   const { state, operation } = run;
-  if (run.journal.record.conversationKey)
-    run.history = await loadHistory(run.engine, run.journal, run.principal);
+  if (run.journal.record.conversationKey) run.history = await loadHistory(run.engine, run.journal);
   if (!state.exposed) await expose(run);
   const cache = CacheSlot.of(run);
   let completion = cache && state.steps === 0 ? await answerFromCache(run, cache) : undefined;

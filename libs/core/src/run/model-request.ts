@@ -8,10 +8,11 @@ import type {
   ToolChoice,
 } from '../model/provider.js';
 import type { Route } from '../model/routes.js';
-import type { Toolset } from '../operations/toolset.js';
+import { toolsetOf, type Toolset } from '../operations/toolset.js';
 import { observe } from '../telemetry/spans.js';
 import type { ActiveRun } from './active-run.js';
 import { Halted } from './halt.js';
+import { transcriptFor } from './history.js';
 
 // Providers cache encodings by identity, so each message has one object per way of replaying it.
 const foreign = new WeakMap<StoredReply, AssistantMessage>();
@@ -31,9 +32,17 @@ function replayed(message: TranscriptMessage, route: Route, prefix: string): Mod
   return variants.get(message)!;
 }
 
-/** Identifies what a reply's reasoning is bound to, besides the run's own messages. */
-export function prefixOf(run: ActiveRun, toolset: Toolset): string {
-  return toolset.prefix + run.history.shape;
+/** What one step sends. `prefix` identifies all that a reply's reasoning is bound to. */
+export interface Prompt {
+  readonly toolset: Toolset;
+  readonly messages: readonly TranscriptMessage[];
+  readonly prefix: string;
+}
+
+export function promptOf({ operation, state, history, principal }: ActiveRun): Prompt {
+  const toolset = toolsetOf(operation, state.exposed!);
+  const { messages, shape } = transcriptFor(history, state.messages, principal);
+  return { toolset, messages, prefix: toolset.prefix + shape };
 }
 
 function toolChoiceOf({ operation, state }: ActiveRun, toolset: Toolset): ToolChoice | undefined {
@@ -51,19 +60,16 @@ function toolChoiceOf({ operation, state }: ActiveRun, toolset: Toolset): ToolCh
 export function requestReply(
   run: ActiveRun,
   route: Route,
-  toolset: Toolset,
+  { toolset, messages, prefix }: Prompt,
   onText: ModelRequest['onText'],
 ): Promise<ModelReply> {
   const { operation, state, halt } = run;
-  const prefix = prefixOf(run, toolset);
   const controller = new AbortController();
   const own = operation.options.providerOptions?.[route.providerName];
   const request: ModelRequest = {
     model: route.model,
     system: operation.system,
-    messages: run.history.messages
-      .concat(state.messages)
-      .map((message) => replayed(message, route, prefix)),
+    messages: messages.map((message) => replayed(message, route, prefix)),
     tools: toolset.modelTools,
     toolChoice: toolChoiceOf(run, toolset),
     output: operation.answer?.output,

@@ -2,11 +2,11 @@ import { ProviderException } from '../errors/provider-exception.js';
 import type { StoredReply } from '../journal/entries.js';
 import type { ModelReply } from '../model/provider.js';
 import { costOf, type Route } from '../model/routes.js';
-import { toolsetOf } from '../operations/toolset.js';
 import type { Ruling } from '../policy/policy-guard.js';
 import { backoff } from '../support/time.js';
 import { violation, type ActiveRun } from './active-run.js';
-import { prefixOf, requestReply } from './model-request.js';
+import { lighten } from './history.js';
+import { promptOf, requestReply, type Prompt } from './model-request.js';
 
 const POINT = 'BEFORE_PROVIDER_INVOCATION';
 
@@ -27,9 +27,9 @@ export async function ruleOnRoute(
 
 /** Gets the next reply. This is the only layer that retries, and then falls back to other models. */
 export async function nextReply(run: ActiveRun, onText?: (text: string) => void): Promise<Step> {
-  const { operation, state } = run;
+  const { operation } = run;
   const { retry } = run.engine.settings;
-  const toolset = toolsetOf(operation, state.exposed!);
+  const prompt = promptOf(run);
   const { routes } = operation;
   let failure: ProviderException | undefined;
   let textLeft = false;
@@ -50,7 +50,7 @@ export async function nextReply(run: ActiveRun, onText?: (text: string) => void)
       const startedAt = Date.now();
       let reply: ModelReply;
       try {
-        reply = await requestReply(run, route, toolset, forward);
+        reply = await requestReply(run, route, prompt, forward);
       } catch (error) {
         if (!(error instanceof ProviderException)) throw error;
         failure = attribute(error, route);
@@ -63,10 +63,15 @@ export async function nextReply(run: ActiveRun, onText?: (text: string) => void)
         continue;
       }
       run.routeIndex = index;
-      return accept(run, route, prefixOf(run, toolset), reply, startedAt);
+      return accept(run, route, prompt, reply, startedAt);
     }
   }
-  throw failure;
+
+  const mayBeHistory = failure!.failure === 'bad-request' || failure!.failure === 'context-length';
+  const lighter = mayBeHistory && lighten(run.history);
+  if (!lighter) throw failure;
+  run.history = lighter;
+  return nextReply(run, onText);
 }
 
 export function attribute(
@@ -79,7 +84,7 @@ export function attribute(
 function accept(
   run: ActiveRun,
   route: Route,
-  prefix: string,
+  prompt: Prompt,
   reply: ModelReply,
   startedAt: number,
 ): Step {
@@ -88,7 +93,7 @@ function accept(
   const at = Date.now();
   const isReported = usage.inputTokens + usage.outputTokens > 0;
   const cost = prices && isReported ? costOf(usage, prices) : undefined;
-  const estimatedTokens = isReported ? undefined : estimateTokens(run, reply);
+  const estimatedTokens = isReported ? undefined : estimateTokens(run, prompt, reply);
   run.journal.append({
     type: 'spent',
     at,
@@ -101,7 +106,7 @@ function accept(
   });
   if (stop === 'truncated' || stop === 'refused')
     throw attribute(new ProviderException(stop), route);
-  const origin = native === undefined ? undefined : { providerName, model, prefix };
+  const origin = native === undefined ? undefined : { providerName, model, prefix: prompt.prefix };
   return {
     message: { role: 'assistant', text, calls, native, origin },
     paused: stop === 'paused' && calls.length === 0,
@@ -110,11 +115,11 @@ function accept(
 
 /** Some servers report no usage, and the token budget must still hold. A token is about four characters. */
 function estimateTokens(
-  { operation, state, history }: ActiveRun,
+  { operation }: ActiveRun,
+  { toolset, messages }: Prompt,
   { text, calls }: ModelReply,
 ): number {
-  const { modelTools } = toolsetOf(operation, state.exposed!);
-  const exchanged = [operation.system, modelTools, history.messages, state.messages, text, calls];
+  const exchanged = [operation.system, toolset.modelTools, messages, text, calls];
   // An image costs far less than its bytes.
   return Math.ceil(
     JSON.stringify(exchanged, (key, value: unknown) => (key === 'attachments' ? undefined : value))

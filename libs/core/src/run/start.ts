@@ -1,4 +1,4 @@
-import { identityOf, type Principal } from '../caller/principal.js';
+import { identityOf, storedForm, type Principal } from '../caller/principal.js';
 import { RunStateException } from '../errors/run-exceptions.js';
 import { UsageException } from '../errors/usage-exception.js';
 import type { Started } from '../journal/entries.js';
@@ -43,7 +43,7 @@ export function start(
   const { requestKey, conversationKey } = journal.record;
   const rejoin = (id: string) => follow(engine, id, { ...attendant, principal });
   const driveOwn = () =>
-    drive(engine, journal, { operation, mode: 'first', ...attendant }).then(
+    drive(engine, journal, { operation, mode: 'first', principal, ...attendant }).then(
       (finished) => finished ?? rejoin(journal.id),
     );
 
@@ -108,7 +108,7 @@ function createJournal(
   const requestScope = [who, operation.name, idempotencyKey, isNobody ? [message, calls] : null];
   const started: Started = {
     type: 'started',
-    principal,
+    principal: principal && storedForm(principal),
     attributes,
     conversationId,
     message,

@@ -1,5 +1,5 @@
 import { inScope, type CallerScope } from '../caller/scope.js';
-import { UsageException } from '../errors/usage-exception.js';
+import { InvalidRequestException, UsageException } from '../errors/usage-exception.js';
 import type { AskRequest } from '../operations/ask.js';
 import type { Interceptor } from '../operations/decorators.js';
 import type { CompiledOperation } from '../operations/operation.js';
@@ -68,6 +68,8 @@ export class OperationInterceptor implements Interceptor {
             engine.settings.bounds.maxInputBytes,
           ),
         };
+        if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
+          refuseReplay(request.operation);
         return start(engine, request, { halt, emit }).catch((error: unknown) => {
           throw toException(error);
         });
@@ -85,4 +87,11 @@ export class OperationInterceptor implements Interceptor {
     }
     return finished;
   }
+}
+
+/** A browser opens a finished stream again, which would make its writes again. */
+function refuseReplay({ name, tools }: CompiledOperation): void {
+  if (![...tools.values()].some((tool) => tool.writes)) return;
+  const message = `A client reconnected to ${name}, which can write. Pass an idempotencyKey, so that it rejoins its run.`;
+  throw new InvalidRequestException('idempotencyKey', message);
 }

@@ -108,7 +108,7 @@ export async function describeRun(engine: Engine, journal: RunJournal): Promise<
       toolName: doubt.intent!.tool.name,
       toolCallId: doubt.id,
       idempotencyKey: state.idempotencyKey(doubt),
-      input: doubt.intent!.pinned.input,
+      input: doubt.intent!.pinned.shown ?? doubt.intent!.pinned.input,
       attempts: doubt.intent!.attempt,
       permission: approvePermissionOf(doubt.intent!.tool),
       settlesAt: iso(settlesAt(doubt, engine.settings.settleGraceMs)),

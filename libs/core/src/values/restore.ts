@@ -4,36 +4,26 @@ import { hasToJson } from './snapshot.js';
 
 type Fields = Record<string, unknown>;
 
-const isContainer = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null;
+const isObject = (value: unknown): value is Fields => typeof value === 'object' && value !== null;
 
 /**
- * Gives a freshly parsed input the generated values that it had when it was pinned: a default such
- * as `new Date()` or a random id differs at each parse, and what runs must be what was approved.
- *
- * Only dates and scalars that the model's own arguments (`given`) left out are put back. Anything
- * else may be the application's live data, whose change the caller's comparison must find. Nothing
- * is changed in place.
+ * Gives an input the generated values that it had when it was pinned, such as a random id or the
+ * time. They are the scalars and dates in which two parses, `fresh` and `again`, differ. Any other
+ * change is real, and is left for the caller's comparison to find. Nothing is changed in place.
  */
-export function restore(fresh: unknown, pinned: Json | undefined, given: unknown): unknown {
-  if (!isContainer(fresh) || !isContainer(pinned) || hasToJson(fresh)) return fresh;
+export function restore(fresh: unknown, again: unknown, pinned: Json | undefined): unknown {
+  if (fresh === again) return fresh;
+  if (types.isDate(fresh) && types.isDate(again)) {
+    return fresh.getTime() !== again.getTime() && typeof pinned === 'string'
+      ? new Date(pinned)
+      : fresh;
+  }
+  if (!isObject(fresh)) return typeof fresh === typeof pinned && fresh !== null ? pinned : fresh;
+  if (!isObject(again) || !isObject(pinned) || hasToJson(fresh)) return fresh;
 
   let copy: Fields | undefined;
   for (const [key, value] of Object.entries(fresh)) {
-    if (!Object.hasOwn(pinned, key)) continue;
-    const earlier = (pinned as Record<string, Json>)[key];
-    const written = isContainer(given) ? given[key] : undefined;
-    let restored = value;
-    if (isContainer(value) && !types.isDate(value)) restored = restore(value, earlier, written);
-    else if (written == null && types.isDate(value) && typeof earlier === 'string') {
-      restored = value.toJSON() === earlier ? value : new Date(earlier);
-    } else if (
-      written == null &&
-      isContainer(given) &&
-      value !== null &&
-      typeof value === typeof earlier
-    )
-      restored = earlier;
+    const restored = restore(value, again[key], (pinned as Record<string, Json>)[key]);
     if (restored !== value) (copy ??= shallowCopy(fresh))[key] = restored;
   }
   return copy ?? fresh;

@@ -1,11 +1,12 @@
 import { Stream } from 'node:stream';
 import { types } from 'node:util';
 import { UsageException } from '../errors/usage-exception.js';
+import { isThenable } from '../support/time.js';
 import type { Json } from '../types.js';
 import { serializedFields } from './serialization-rules.js';
 import { snapshot } from './snapshot.js';
 
-const HANDLES = new Set(['Promise', 'Request', 'Response', 'ReadableStream']);
+const HANDLES = new Set(['Request', 'Response', 'ReadableStream']);
 
 /** What `HttpService` and axios give. Its `config` and `request` hold the downstream credentials. */
 function isHttpResponse(value: object): value is { data: unknown } {
@@ -21,7 +22,11 @@ function isHttpResponse(value: object): value is { data: unknown } {
 function screen(value: object): unknown {
   if (isHttpResponse(value)) return value.data;
   if (types.isNativeError(value) || value instanceof Error) return '[Error]';
-  if (value instanceof Stream || HANDLES.has(Reflect.get(value, Symbol.toStringTag))) {
+  if (
+    value instanceof Stream ||
+    isThenable(value) ||
+    HANDLES.has(Reflect.get(value, Symbol.toStringTag))
+  ) {
     throw new UsageException(
       'A value for the model holds a stream, a Response or a promise instead of its data.',
     );

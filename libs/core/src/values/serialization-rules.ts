@@ -2,6 +2,7 @@ import { TransformationType, type TransformFnParams } from 'class-transformer';
 // @ts-expect-error -- class-transformer ships this file's types in another folder.
 import * as storage from 'class-transformer/cjs/storage.js';
 import type { MetadataStorage } from 'class-transformer/types/MetadataStorage.js';
+import { getMetadataStorage } from 'class-validator';
 import type { Class } from '../types.js';
 import { hasToJson, type FieldReader } from './snapshot.js';
 
@@ -48,11 +49,15 @@ function fieldRule(type: Class, rules: ClassRules, key: string): FieldRule {
   let rule = rules.fields.get(key);
   if (!rule) {
     const nested = metadata.findTypeMetadata(type, key);
+    // On a validated field, a two-way transform has converted the value on its way in.
+    const isInput = getMetadataStorage()
+      .getTargetValidationMetadatas(type, '', true, false)
+      .some((each) => each.propertyName === key);
     rule = {
       name: metadata.findExposeMetadata(type, key)?.options.name ?? key,
       transforms: metadata
         .findTransformMetadatas(type, key, OUTBOUND)
-        .filter((each) => !each.options.groups?.length)
+        .filter((each) => !each.options.groups?.length && (each.options.toPlainOnly || !isInput))
         .map((each) => each.transformFn),
       declared: nested?.typeFunction?.length === 0 ? nested.typeFunction() : undefined,
     };
@@ -98,4 +103,14 @@ function readField(type: Class, value: object, key: string): [string, unknown, u
     field = transform({ value: field, key, obj: value, type: OUTBOUND, options: {} });
   }
   return [rule.name, field, rule.declared];
+}
+
+/** An instance's own fields, unchanged, without those that `@Exclude` hides. */
+export function visibleFields(value: object): [string, unknown][] | undefined {
+  const type = (Object.getPrototypeOf(value) as object | null)?.constructor as Class | undefined;
+  const rules = typeof type === 'function' ? rulesOf(type) : undefined;
+  if (!rules || (rules.hidden.size === 0 && !rules.exposedOnly)) return undefined;
+  return Object.entries(value).filter(
+    ([key]) => !rules.hidden.has(key) && (!rules.exposedOnly || rules.exposed.includes(key)),
+  );
 }

@@ -59,7 +59,7 @@ export function failureAnswer(error: unknown, newCallFrom?: string): Answer {
       true,
       { status: 'awaiting-approval', workflowRunId, approvalId, expiresAt },
       `This call needs a person's approval (${approvalId}) and has not run yet. It runs once ` +
-        'approved. Call again later with the same arguments to get its result; it will not run twice.',
+        'approved. Call again later with exactly the same arguments to get its result; it will not run twice.',
     );
   }
   if (error instanceof ToolOutcomeUnknownException) {
@@ -67,7 +67,7 @@ export function failureAnswer(error: unknown, newCallFrom?: string): Answer {
       true,
       { status: 'outcome-unknown', workflowRunId },
       'It is not known yet whether this call took effect. Do not work around it. Call again ' +
-        'later with the same arguments to get its outcome; it will not run twice.',
+        'later with exactly the same arguments to get its outcome; it will not run twice.',
     );
   }
   const text = effectsMade

@@ -5,6 +5,7 @@ import {
   type ExecutionContext,
   type NestInterceptor,
 } from '@nestjs/common';
+import type { IncomingMessage } from 'node:http';
 import { catchError, type Observable } from 'rxjs';
 import { currentScope, inScope, ToolgateException, type CallerScope } from '#core';
 import { FailureResponses } from '../errors/failure-responses.js';
@@ -33,6 +34,9 @@ export class CallerInterceptor implements NestInterceptor {
       ...outer,
       principal: this.callers.configured ? () => this.callers.identify(context) : outer?.principal,
       signal: () => (signal ??= disconnectSignal(context)),
+      isReconnect: () =>
+        context.getType() === 'http' &&
+        'last-event-id' in context.switchToHttp().getRequest<IncomingMessage>().headers,
     };
     // Nest runs the rest of the chain in the async context in which `handle` is called.
     const handled = inScope(scope, () => next.handle());
