@@ -29,7 +29,8 @@ export function spawn<Module>(path: string): Remote<Module> {
     // No key or proxy of the caller's reaches a contender.
     env: { PATH, TMPDIR, TOOLGATE_CORPUS, NODE_ENV: 'production', ...NO_TELEMETRY },
     serialization: 'advanced',
-    execArgv: [...process.execArgv, '--expose-gc'],
+    // V8 would shrink the heap of a process that waits for its turn, which a busy one never pays for.
+    execArgv: [...process.execArgv, '--expose-gc', '--no-memory-reducer'],
   });
   const waiting = new Map<number, { resolve(value: unknown): void; reject(error: Error): void }>();
   let calls = 0;
