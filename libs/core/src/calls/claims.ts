@@ -10,8 +10,8 @@ import type { PreparedCall } from './verdict.js';
 /** Amounts are counted in millionths, so that 0.1 and 0.2 add up to exactly 0.3. */
 const UNITS = 1e6;
 
-/** A tool's hook gave something that nothing can be counted by. */
-export class InvalidClaim extends Error {
+/** Denies a call from deep inside its judgement, such as for an amount that cannot be counted. */
+export class CallDenied extends Error {
   constructor(readonly reasonCode: ReasonCode) {
     super(reasonCode);
   }
@@ -24,7 +24,7 @@ export interface LimitClaim {
 
 function keyText(key: unknown): string {
   if ((typeof key === 'string' && key !== '') || Number.isFinite(key)) return String(key);
-  throw new InvalidClaim('key-invalid');
+  throw new CallDenied('key-invalid');
 }
 
 /** The effect that a call would make, if its tool names effects. */
@@ -53,7 +53,7 @@ export function limitClaims(
   return (tool.options.limits ?? []).map((limit) => {
     const amount: unknown = limit.amount ? limit.amount(input) : 1;
     if (typeof amount !== 'number' || !Number.isFinite(amount * UNITS) || amount < 0) {
-      throw new InvalidClaim('limit-amount-invalid');
+      throw new CallDenied('limit-amount-invalid');
     }
     const { per } = limit;
     const subject =

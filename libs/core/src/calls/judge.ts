@@ -4,20 +4,15 @@ import { toolCalled } from '../operations/toolset.js';
 import type { Ruling } from '../policy/policy-guard.js';
 import { deny, type ReasonCode } from '../policy/reason-codes.js';
 import type { ActiveRun } from '../run/active-run.js';
-import { TIMED_OUT, within } from '../support/time.js';
-import { asTool } from './call-context.js';
 import { canonical } from '../values/canonical.js';
-import { effectClaim, InvalidClaim, limitClaims, type BatchLedger } from './claims.js';
+import { approvalNeed } from './approval-need.js';
+import { effectClaim, CallDenied, limitClaims, type BatchLedger } from './claims.js';
 import { covers, demandOf } from './demand.js';
-import { isUnchanged, samePinnedCall } from './pinning.js';
 import { offeredTool, prepare } from './prepare.js';
 import { EFFECT_CONFLICT } from './repeat.js';
 import type { Denial, PreparedCall, Refusal, Verdict } from './verdict.js';
 
 const POINT = 'BEFORE_TOOL_EXECUTION';
-const MAX_SUMMARY_LENGTH = 2000;
-const MAX_CHANGED_REQUESTS = 2;
-const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
 /** Refuses a call to a tool that the model was not shown, without telling whether it exists. */
 export function refuseUnoffered(run: ActiveRun, call: CallState): Refusal {
@@ -76,7 +71,7 @@ async function decide(
     return { type: 'deny', call, tool, decision };
   };
   const hookFailed = (cause: unknown) => {
-    const code: ReasonCode = cause instanceof InvalidClaim ? cause.reasonCode : 'tool-hook-failed';
+    const code: ReasonCode = cause instanceof CallDenied ? cause.reasonCode : 'tool-hook-failed';
     if (code === 'tool-hook-failed') run.reportError(tool, cause);
     return denied(code === 'tool-hook-failed' ? { ...deny(code), cause } : deny(code));
   };
@@ -114,19 +109,8 @@ async function decide(
   const demand = demandOf(tool, requirements, exceeded, run.engine.settings.approvalTimeoutMs);
   const approved = covers(call.approval, prepared, demand);
   if (demand && !approved) {
-    let summary: string | undefined;
-    try {
-      summary = await summarize(run, prepared);
-      if (!isUnchanged(prepared)) return denied(deny('input-changed'));
-      if (!(await isRepeatable(run, prepared))) return denied(deny('input-not-repeatable'));
-    } catch (error) {
-      return hookFailed(error);
-    }
-    const earlierPin = call.approval?.request.pinned;
-    const reasons =
-      earlierPin && !samePinnedCall(earlierPin, pinned)
-        ? [CHANGED, ...demand.reasons]
-        : demand.reasons;
+    const need = await approvalNeed(run, prepared, demand).catch(hookFailed);
+    if (need.type === 'deny') return need;
     ledger.add(counted, effect);
     const needed: Ruling = { type: 'REQUIRE_APPROVAL', requirements };
     run.record(
@@ -134,7 +118,7 @@ async function decide(
       needed,
       exceeded.length > 0 ? { ...about, reasonCode: 'limit-exceeded' } : about,
     );
-    return { ...prepared, type: 'ask', demand: { ...demand, reasons }, summary };
+    return need;
   }
 
   ledger.add(counted, effect);
@@ -146,40 +130,4 @@ async function decide(
     call.intent?.shares ??
     claims.map((claim) => (exceeded.includes(claim) ? { ...claim.share, max: null } : claim.share));
   return { type: 'run', call, tool, binding, input, pinned, approved, effect, shares };
-}
-
-async function summarize(
-  run: ActiveRun,
-  { tool, input }: PreparedCall,
-): Promise<string | undefined> {
-  if (!tool.options.summary) return undefined;
-  const summary = await within(
-    tool.timeoutMs,
-    asTool(run, tool, () => tool.options.summary!(input)),
-  );
-  if (summary === TIMED_OUT) throw new DOMException('summary() did not answer.', 'TimeoutError');
-  const text = String(summary);
-  return text.length > MAX_SUMMARY_LENGTH ? `${text.slice(0, MAX_SUMMARY_LENGTH)}… [cut]` : text;
-}
-
-/** Whether a resume could arrive at this input again. If not, no approval would ever cover it. */
-async function isRepeatable(
-  run: ActiveRun,
-  { call, tool, binding, pinned }: PreparedCall,
-): Promise<boolean> {
-  const changes = [...run.state.approvals.values()].filter(
-    ({ request }) => request.call === call.index && request.reasons[0] === CHANGED,
-  );
-  if (changes.length >= MAX_CHANGED_REQUESTS) return false;
-  // A guard can change the input too, so what it did would be missed without it.
-  const isReshaped =
-    binding.transform || canonical(pinned.parsed ?? pinned.input) !== canonical(pinned.input);
-  const again = await prepare(
-    run,
-    call,
-    tool,
-    isReshaped ? 'with guards' : 'without guards',
-    pinned,
-  );
-  return again.type !== 'prepared' || samePinnedCall(again.pinned, pinned);
 }
