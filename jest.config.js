@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+
 const shared = {
   testEnvironment: 'node',
   testEnvironmentOptions: { customExportConditions: ['toolgate-source', 'node', 'node-addons'] },
@@ -16,6 +18,8 @@ const separate = ['corpus', 'soak', 'packaging', 'live'];
 
 export default {
   testTimeout: 30_000,
+  // Many tests wait on servers and child processes, so even two cores can take two workers.
+  maxWorkers: Math.max(2, availableParallelism() - 1),
   projects: [
     {
       ...shared,
