@@ -6,7 +6,7 @@ import { S } from '../model/synthetic.js';
 import type * as StoredRuns from '../workers/stored-runs.js';
 
 const IN_FLIGHT = 1000;
-const SUSPENDED = 5000;
+const SUSPENDED = 20_000;
 const STRETCH = 20_000;
 
 /** Each operation has run its tool, and waits for the model's answer on a new connection. */
