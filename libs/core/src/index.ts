@@ -3,6 +3,7 @@ export * from './public.js';
 export * from './caller/principal.js';
 export * from './caller/scope.js';
 export { parseEvidence } from './evidence/chain.js';
+export * from './model/usage.js';
 export * from './operations/ask.js';
 export * from './operations/decorators.js';
 export * from './operations/operation.js';

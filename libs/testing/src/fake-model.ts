@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import {
+  NO_USAGE,
   ProviderException,
   type MaybePromise,
   type ModelProvider,
@@ -32,14 +33,6 @@ export interface FakeReply {
 
 /** Works out a reply from the request. It may throw, or wait. */
 export type FakeResponder = (request: ModelRequest) => MaybePromise<FakeReply | string>;
-
-const NO_TOKENS = {
-  inputTokens: 0,
-  outputTokens: 0,
-  cacheReadTokens: 0,
-  cacheWriteTokens: 0,
-  reasoningTokens: 0,
-};
 
 /** A scripted model for tests and demos. It plays its steps in order, and fails when it has none left. */
 export class FakeModel implements ModelProvider {
@@ -134,7 +127,7 @@ export class FakeModel implements ModelProvider {
       text: pieces.join(''),
       calls,
       stop: reply.stop ?? (calls.length > 0 ? 'calls' : 'end'),
-      usage: { ...NO_TOKENS, ...reply.usage },
+      usage: { ...NO_USAGE, ...reply.usage },
     };
   }
 

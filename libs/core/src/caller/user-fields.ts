@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { UsageException } from '../errors/usage-exception.js';
 import { isThenable } from '../support/time.js';
-import { snapshot } from '../values/snapshot.js';
+import { isPlain, snapshot } from '../values/snapshot.js';
 
 // Guards and rules read a copy of the user, so that a resume sees what the first call saw. A field
 // that the copy silently lacked, such as `isBlocked`, would make them fail open.
@@ -13,11 +13,6 @@ const UNAVAILABLE = '$unavailable';
 const isInternal = (key: string) => /^[$_]/.test(key);
 const tagDates = (value: object) => (types.isDate(value) ? { $date: value.getTime() } : value);
 const toJson = (value: unknown) => snapshot(value, { screen: tagDates });
-
-function isPlain(value: object): boolean {
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
 
 /** A user object as JSON: its fields and getters, also those that its `toJSON` hides. */
 export function fieldsOfUser(user: object): Fields {

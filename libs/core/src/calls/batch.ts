@@ -5,10 +5,10 @@ import { aboutCall, factsOf, noteApproval, refuseCall } from '../journal/transit
 import { toolCalled } from '../operations/toolset.js';
 import { isPolicyOutage } from '../policy/reason-codes.js';
 import { violation, type ActiveRun } from '../run/active-run.js';
-import { canonical } from '../values/canonical.js';
 import { BatchLedger } from './claims.js';
 import { resolveDoubt } from './doubt.js';
 import { judge } from './judge.js';
+import { aboutPinned } from './pinning.js';
 import { read } from './read.js';
 import { reinject } from './reinject.js';
 import { answerRepeat } from './repeat.js';
@@ -73,26 +73,20 @@ function apply(run: ActiveRun, verdicts: readonly Verdict[]): ClearedCall[] {
   return [];
 }
 
-function requestApproval(
-  run: ActiveRun,
-  { call, tool, pinned, demand, summary }: ApprovalNeed,
-): void {
-  const facts = factsOf(tool);
+function requestApproval(run: ActiveRun, need: ApprovalNeed): void {
+  const { call, tool, pinned, demand, summary } = need;
   run.journal.append({
     type: 'requested',
     id: nextApprovalId(run.state),
     at: Date.now(),
     call: call.index,
-    tool: facts,
+    tool: factsOf(tool),
     pinned,
     summary,
     reloadsRequester: run.engine.options.reloadPrincipal !== undefined,
     ...demand,
   });
-  const about = aboutCall(facts, call.index, () => ({
-    inputDigest: run.digest(canonical(pinned.input)),
-  }));
-  noteApproval(run.journal, call.approval!, 'requested', about);
+  noteApproval(run.journal, call.approval!, 'requested', aboutPinned(run, need));
 }
 
 async function judgeAgain(run: ActiveRun, { call }: ClearedCall, fullLimits?: readonly string[]) {

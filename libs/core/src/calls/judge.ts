@@ -2,12 +2,12 @@ import type { CallState } from '../journal/run-state.js';
 import { aboutCall, factsOf } from '../journal/transitions.js';
 import { toolCalled } from '../operations/toolset.js';
 import type { Ruling } from '../policy/policy-guard.js';
-import { deny, type ReasonCode } from '../policy/reason-codes.js';
+import { deny } from '../policy/reason-codes.js';
 import type { ActiveRun } from '../run/active-run.js';
-import { canonical } from '../values/canonical.js';
 import { approvalNeed } from './approval-need.js';
 import { effectClaim, CallDenied, limitClaims, type BatchLedger } from './claims.js';
 import { covers, demandOf } from './demand.js';
+import { aboutPinned } from './pinning.js';
 import { offeredTool, prepare } from './prepare.js';
 import { EFFECT_CONFLICT } from './repeat.js';
 import type { Denial, PreparedCall, Refusal, Verdict } from './verdict.js';
@@ -63,17 +63,15 @@ async function decide(
   ledger: BatchLedger,
 ): Promise<Verdict> {
   const { call, tool, binding, input, pinned } = prepared;
-  const about = aboutCall(factsOf(tool), call.index, () => ({
-    inputDigest: run.digest(canonical(pinned.input)),
-  }));
+  const about = aboutPinned(run, prepared);
   const denied = (decision: Denial['decision']): Denial => {
     run.record(POINT, decision, about);
     return { type: 'deny', call, tool, decision };
   };
   const hookFailed = (cause: unknown) => {
-    const code: ReasonCode = cause instanceof CallDenied ? cause.reasonCode : 'tool-hook-failed';
-    if (code === 'tool-hook-failed') run.reportError(tool, cause);
-    return denied(code === 'tool-hook-failed' ? { ...deny(code), cause } : deny(code));
+    if (cause instanceof CallDenied) return denied(deny(cause.reasonCode));
+    run.reportError(tool, cause);
+    return denied({ ...deny('tool-hook-failed'), cause });
   };
 
   const ruling = await run.ask(POINT, tool, { input });

@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { EvidenceFact } from '../evidence/record.js';
 import type { PinnedCall } from '../journal/entries.js';
+import { aboutCall, factsOf } from '../journal/transitions.js';
+import type { ActiveRun } from '../run/active-run.js';
 import type { Parsed, ParseLimits } from '../schema/schema.js';
 import type { Tool } from '../tools/tool.js';
 import type { Json } from '../types.js';
@@ -47,4 +50,14 @@ export function displayFor(parsed: unknown): (input: unknown) => Json {
   snapshot(parsed, { screen: (value) => (fromModel.add(value), value) });
   const readFields = (value: object) => (fromModel.has(value) ? undefined : visibleFields(value));
   return (input) => snapshot(input, { readFields }) ?? null;
+}
+
+/** The part of an evidence record that is about one exact call. */
+export function aboutPinned(
+  run: ActiveRun,
+  { call, tool, pinned }: PreparedCall,
+): Partial<EvidenceFact> {
+  return aboutCall(factsOf(tool), call.index, () => ({
+    inputDigest: run.digest(canonical(pinned.input)),
+  }));
 }

@@ -1,13 +1,13 @@
 import type { Outcome } from '../journal/entries.js';
-import { aboutCall, factsOf } from '../journal/transitions.js';
+import { factsOf } from '../journal/transitions.js';
 import { recordAttempt, type AttemptReport } from '../journal/write-outcomes.js';
 import type { ActiveRun } from '../run/active-run.js';
 import { Halted } from '../run/halt.js';
 import { persist } from '../run/persist.js';
 import type { CommitRefusal } from '../store/store.js';
-import { canonical } from '../values/canonical.js';
 import { attempt, type Attempt } from './attempt.js';
 import { failureOutcome, successOutcome, type Ending } from './classify.js';
+import { aboutPinned } from './pinning.js';
 import { emitStarted } from './tool-events.js';
 import type { ClearedCall } from './verdict.js';
 
@@ -29,7 +29,6 @@ export async function write(
   const { engine, journal, state } = run;
   const number = (call.intent?.attempt ?? 0) + 1;
   const deadline = Date.now() + tool.timeoutMs;
-  const facts = factsOf(tool);
 
   run.halt.check();
   const refusal = await run.commit({
@@ -38,7 +37,7 @@ export async function write(
       call: call.index,
       attempt: number,
       deadline,
-      tool: facts,
+      tool: factsOf(tool),
       pinned,
       effect,
       shares,
@@ -46,7 +45,7 @@ export async function write(
     fact: {
       family: 'tool.execution',
       event: 'intent',
-      ...aboutCall(facts, call.index, () => ({ inputDigest: run.digest(canonical(pinned.input)) })),
+      ...aboutPinned(run, cleared),
       attempt: number,
     },
     ...(number === 1 && effect && { reserveEffect: { ...effect, owner: journal.record.owner } }),

@@ -1,5 +1,6 @@
 import type { Effect } from '../errors/toolgate-exception.js';
 import type { ModelToolCall } from '../model/provider.js';
+import { NO_USAGE } from '../model/usage.js';
 import type { RunUsage } from '../operations/stream.js';
 import type { RunStatus } from '../store/records.js';
 import type {
@@ -45,14 +46,6 @@ export interface CallState extends ModelToolCall {
   answer?: StoredResult;
 }
 
-export const NO_USAGE = {
-  inputTokens: 0,
-  outputTokens: 0,
-  cacheReadTokens: 0,
-  cacheWriteTokens: 0,
-  reasoningTokens: 0,
-} as const;
-
 export function isOver(status: RunStatus): boolean {
   return status === 'completed' || status === 'failed' || status === 'cancelled';
 }
@@ -64,6 +57,11 @@ export function inDoubt(call: CallState): boolean {
 
 export function expiryOf({ at, timeoutMs }: Requested): number | undefined {
   return timeoutMs === undefined ? undefined : at + timeoutMs;
+}
+
+/** Its time is up, though that may not be recorded yet. */
+export function isOverdue({ status, request }: ApprovalState): boolean {
+  return status === 'pending' && (expiryOf(request) ?? Infinity) <= Date.now();
 }
 
 /** A run, as the fold of its journal. `apply` is the only thing that changes it. */

@@ -4,7 +4,7 @@ import { RunInterruptedException } from '../errors/run-exceptions.js';
 import type { Tool } from '../tools/tool.js';
 import type { StatusChange, ToolFacts } from './entries.js';
 import type { RunJournal } from './run-journal.js';
-import { expiryOf, inDoubt, type ApprovalState, type CallState } from './run-state.js';
+import { inDoubt, isOverdue, type ApprovalState, type CallState } from './run-state.js';
 
 /** Lets a caller who resumes straight after deciding, perhaps to stream, get in before recovery. */
 const HEAD_START_MS = 500;
@@ -75,10 +75,7 @@ function lapse(
 
 /** Closes the approvals whose time is up, and says whether there were any. */
 export function expireApprovals(journal: RunJournal): boolean {
-  const now = Date.now();
-  const expired = journal.state.pendingApprovals.filter(
-    ({ request }) => (expiryOf(request) ?? Infinity) <= now,
-  );
+  const expired = journal.state.pendingApprovals.filter(isOverdue);
   for (const approval of expired) lapse(journal, approval, 'expired');
   if (expired.length > 0) unpark(journal);
   return expired.length > 0;

@@ -48,10 +48,15 @@ export function start(
     );
 
   // Keys are taken before anything else happens. Without any, the first commit can wait.
-  if (!requestKey && !conversationKey) return driveOwn();
-  return takeKeys(engine, journal, operation, attendant).then((firstId) =>
-    firstId === undefined ? driveOwn() : rejoin(firstId),
-  );
+  const running =
+    requestKey || conversationKey
+      ? takeKeys(engine, journal, operation, attendant).then((firstId) =>
+          firstId === undefined ? driveOwn() : rejoin(firstId),
+        )
+      : driveOwn();
+  return running.catch((error: unknown) => {
+    throw toException(error);
+  });
 }
 
 /** Stores a run with its keys, or gives the id of the run that has its idempotency key. */

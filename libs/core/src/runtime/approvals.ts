@@ -14,7 +14,7 @@ import {
 import { IntegrityException } from '../errors/store-exceptions.js';
 import { InvalidRequestException } from '../errors/usage-exception.js';
 import type { RunJournal } from '../journal/run-journal.js';
-import { expiryOf, type ApprovalState } from '../journal/run-state.js';
+import { isOverdue, type ApprovalState } from '../journal/run-state.js';
 import { expireApprovals, noteApproval, unpark } from '../journal/transitions.js';
 import type { Engine } from '../run/engine.js';
 import { loggable } from '../support/logger.js';
@@ -39,10 +39,8 @@ function objection(
 }
 
 function describe({ state, record }: RunJournal, approval: ApprovalState): Approval {
-  const expired =
-    approval.status === 'pending' && (expiryOf(approval.request) ?? Infinity) <= Date.now();
   return describeApproval(
-    expired ? { ...approval, status: 'expired' } : approval,
+    isOverdue(approval) ? { ...approval, status: 'expired' } : approval,
     state,
     record.operation,
   );

@@ -5,7 +5,6 @@ import type { DirectSelection } from '../operations/operation.js';
 import { toolsetOf } from '../operations/toolset.js';
 import { proposeCall, type CallResult } from '../run/results.js';
 import { start } from '../run/start.js';
-import { toException } from '../run/stop.js';
 import type { Parsed } from '../schema/schema.js';
 import type { Tool } from '../tools/tool.js';
 import type { Attributes } from '../types.js';
@@ -70,9 +69,7 @@ export async function exposeTools(
           },
         };
         const finished = await runtime.attend([options.signal, scope.signal?.()], (_, callHalt) =>
-          start(engine, request, { halt: callHalt }).catch((error: unknown) => {
-            throw toException(error);
-          }),
+          start(engine, request, { halt: callHalt }),
         );
         return { workflowRunId: finished.state.id, results: finished.result as CallResult[] };
       },

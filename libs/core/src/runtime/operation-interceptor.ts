@@ -8,7 +8,6 @@ import { toUserMessage } from '../operations/user-message.js';
 import type { Attendant } from '../run/active-run.js';
 import type { Finished } from '../run/drive.js';
 import { start } from '../run/start.js';
-import { toException } from '../run/stop.js';
 import type { Application } from '../setup/application.js';
 import { loggable } from '../support/logger.js';
 import type { Class } from '../types.js';
@@ -70,9 +69,7 @@ export class OperationInterceptor implements Interceptor {
         };
         if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
           refuseReplay(request.operation);
-        return start(engine, request, { halt, emit }).catch((error: unknown) => {
-          throw toException(error);
-        });
+        return start(engine, request, { halt, emit });
       },
     );
     return options.onFinish ? running.then((finished) => this.report(finished, options)) : running;

@@ -4,7 +4,7 @@ import * as storage from 'class-transformer/cjs/storage.js';
 import type { MetadataStorage } from 'class-transformer/types/MetadataStorage.js';
 import { getMetadataStorage } from 'class-validator';
 import type { Class } from '../types.js';
-import { hasToJson, type FieldReader } from './snapshot.js';
+import { hasToJson, isPlain, type FieldReader } from './snapshot.js';
 
 const metadata: MetadataStorage = storage.defaultMetadataStorage;
 const OUTBOUND = TransformationType.CLASS_TO_PLAIN;
@@ -71,9 +71,8 @@ function fieldRule(type: Class, rules: ClassRules, key: string): FieldRule {
  * also ignore `toJSON`, turning a decimal or an object id into its internals, and drop cycles.
  */
 export const serializedFields: FieldReader = (value, declared) => {
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
-  const type = (isPlain ? declared : prototype.constructor) as Class | undefined;
+  const type = (isPlain(value) ? declared : Object.getPrototypeOf(value).constructor) as
+    Class | undefined;
   if (typeof type !== 'function') return undefined;
 
   const rules = rulesOf(type);

@@ -17,6 +17,12 @@ const MAX_DEPTH = 200;
 /** Shared references can make the JSON form of a small graph enormous. */
 const MAX_VALUES = 2_000_000;
 
+/** An object of no class, from whichever realm. */
+export function isPlain(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value) as object | null;
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
 export function hasToJson(value: object): value is { toJSON(): unknown } {
   return typeof (value as { toJSON?: unknown }).toJSON === 'function';
 }

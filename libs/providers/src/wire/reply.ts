@@ -1,13 +1,5 @@
-import { ProviderException, type Json, type ModelReply, type TokenUsage } from '#core';
+import { ProviderException, type Json, type ModelReply } from '#core';
 import { safeCode } from './failure.js';
-
-export const NO_USAGE: TokenUsage = Object.freeze({
-  inputTokens: 0,
-  outputTokens: 0,
-  cacheReadTokens: 0,
-  cacheWriteTokens: 0,
-  reasoningTokens: 0,
-});
 
 /** What a stop reason means. With `whole`, the presence of calls decides, whatever the label. */
 export type Ending = 'whole' | 'calls' | 'paused' | 'truncated' | 'refused' | 'unavailable';

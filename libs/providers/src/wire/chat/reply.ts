@@ -1,8 +1,8 @@
-import type { ModelReply, TokenUsage } from '#core';
+import { NO_USAGE, type ModelReply, type TokenUsage } from '#core';
 import { readCall } from '../calls.js';
 import { errorFields, reportedFailure } from '../failure.js';
 import { countOf, fieldsOf, isFields, listOf, textOf, tryParse, type Fields } from '../json.js';
-import { endReply, NO_USAGE, notAReply, type Ending } from '../reply.js';
+import { endReply, notAReply, type Ending } from '../reply.js';
 
 const ENDINGS = new Map<unknown, Ending>([
   ['stop', 'whole'],
