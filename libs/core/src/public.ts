@@ -1,56 +1,54 @@
-export type { Approval, ApprovalDecision } from './approvals/approval.js';
-export type { Principal, PrincipalLike } from './caller/principal.js';
-export { runAs } from './caller/scope.js';
-export * from './errors/configuration-exception.js';
-export { summarizeFailure, type FailureSummary } from './errors/failure.js';
-export * from './errors/policy-exceptions.js';
-export * from './errors/provider-exception.js';
-export * from './errors/run-exceptions.js';
-export * from './errors/store-exceptions.js';
-export * from './errors/toolgate-exception.js';
-export * from './errors/usage-exception.js';
-export * from './evidence/public.js';
-export type * from './journal/lifecycle-event.js';
-export type { ApprovalStatus } from './journal/run-state.js';
-export type * from './model/provider.js';
-export type { ModelAlias, ModelPrices, RoutingOptions } from './model/routes.js';
-export { ask, type AskInput, type AskOptions, type Attachment } from './operations/ask.js';
-export { Operation, type OperationDecorator } from './operations/decorators.js';
-export type * from './operations/operation-options.js';
-export * from './operations/stream.js';
-export * from './policy/context.js';
-export { PolicyDecision, type ApprovalRequirement, type DenyDecision } from './policy/decision.js';
+export type { Approval, ApprovalDecision } from './contracts/approval.js';
+export type { Principal, PrincipalLike } from './contracts/principal.js';
+export { runAs } from './contracts/scope.js';
+export * from './shared/errors/configuration-exception.js';
+export { summarizeFailure, type FailureSummary } from './contracts/failure.js';
+export * from './contracts/policy-exceptions.js';
+export * from './shared/errors/provider-exception.js';
+export * from './shared/errors/run-exceptions.js';
+export * from './shared/errors/store-exceptions.js';
+export * from './shared/errors/toolgate-exception.js';
+export * from './shared/errors/usage-exception.js';
+export * from './audit/public.js';
+export type * from './contracts/lifecycle-event.js';
+export type { ApprovalStatus } from './state/run-state.js';
+export type * from './contracts/model-provider.js';
+export type { ModelAlias, ModelPrices, RoutingOptions } from './contracts/routes.js';
+export { ask, type AskInput, type AskOptions, type Attachment } from './declare/ask.js';
+export { Operation, type OperationDecorator } from './declare/operation-decorators.js';
+export type * from './declare/operation-options.js';
+export * from './declare/stream.js';
+export * from './contracts/policy-context.js';
+export {
+  PolicyDecision,
+  type ApprovalRequirement,
+  type DenyDecision,
+} from './contracts/policy-decision.js';
 export * from './policy/default-policy-engine.js';
 export { PolicyConfiguration } from './policy/policy-configuration.js';
 export type * from './policy/policy-engine.js';
 export { PolicyGuard, type Ruling } from './policy/policy-guard.js';
-export type { ReasonCode } from './policy/reason-codes.js';
+export type { ReasonCode } from './contracts/reason-codes.js';
 export * from './policy/rule.js';
-export type { CallResult } from './run/results.js';
-export * from './runtime/approvals.js';
-export type { Catalogue, CatalogueTool } from './runtime/catalogue.js';
-export * from './runtime/operation-interceptor.js';
-export type {
-  ModelTurn,
-  Run,
-  RunHeader,
-  RunTimeline,
-  UnknownOutcome,
-} from './runtime/run-views.js';
-export * from './runtime/runs.js';
+export type { CallResult } from './runner/results.js';
+export * from './api/approvals.js';
+export type { Catalogue, CatalogueTool } from './api/catalogue.js';
+export * from './api/operation-interceptor.js';
+export type { ModelTurn, Run, RunHeader, RunTimeline, UnknownOutcome } from './api/run-views.js';
+export * from './api/runs.js';
 export * from './schema/public.js';
-export type * from './setup/options.js';
-export type * from './store/records.js';
-export type * from './store/store.js';
-export type { ToolgateLogger } from './support/logger.js';
-export type { Page, PageRequest } from './support/page.js';
+export type * from './registry/options.js';
+export type * from './contracts/store-records.js';
+export type * from './contracts/store.js';
+export type { ToolgateLogger } from './shared/logger.js';
+export type { Page, PageRequest } from './shared/page.js';
 export {
   AiTool,
   FunctionCall,
   type AiToolOptions,
   type FunctionCallOptions,
-} from './tools/decorators.js';
-export * from './tools/define-tool.js';
+} from './declare/tool-decorators.js';
+export * from './declare/define-tool.js';
 export {
   ApprovalMode,
   AuditDetail,
@@ -60,9 +58,9 @@ export {
   SideEffectLevel,
   type ToolSecurity,
   type ToolSecurityMetadata,
-} from './tools/security.js';
-export { ToolExecutionContext } from './tools/tool-execution-context.js';
-export type * from './tools/tool-options.js';
-export { ToolResult, type Settlement } from './tools/tool-result.js';
-export type { ToolSource } from './tools/tool.js';
-export type * from './types.js';
+} from './contracts/tool-security.js';
+export { ToolExecutionContext } from './declare/tool-execution-context.js';
+export type * from './declare/tool-options.js';
+export { ToolResult, type Settlement } from './declare/tool-result.js';
+export type { ToolSource } from './declare/tool.js';
+export type * from './shared/types.js';

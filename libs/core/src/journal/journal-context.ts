@@ -1,8 +1,8 @@
-import type { Keyring } from '../crypto/keyring.js';
-import type { Settings } from '../setup/settings.js';
-import type { RunRecord } from '../store/records.js';
-import type { Store } from '../store/store.js';
-import type { LifecycleEvent } from './lifecycle-event.js';
+import type { Keyring } from '../shared/crypto/keyring.js';
+import type { Settings } from '../registry/settings.js';
+import type { RunRecord } from '../contracts/store-records.js';
+import type { Store } from '../contracts/store.js';
+import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 
 /** What journals need from the engine. */
 export interface JournalContext {

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { identityOf } from '../caller/principal.js';
-import { RunStateException } from '../errors/run-exceptions.js';
-import { StoreException } from '../errors/store-exceptions.js';
-import { EMPTY_HEAD } from '../evidence/chain.js';
-import type { StoredRun } from '../store/records.js';
-import { backoff } from '../support/time.js';
-import type { Entry, Started } from './entries.js';
+import { identityOf } from '../contracts/principal.js';
+import { RunStateException } from '../shared/errors/run-exceptions.js';
+import { StoreException } from '../shared/errors/store-exceptions.js';
+import { EMPTY_HEAD } from './evidence-chain.js';
+import type { StoredRun } from '../contracts/store-records.js';
+import { backoff } from '../shared/time.js';
+import type { Entry, Started } from '../state/entries.js';
 import type { JournalContext } from './journal-context.js';
 import { journalPlace, RunJournal } from './run-journal.js';
 import { isAuthentic, isRunId, newRunId, tampered } from './run-record.js';
-import { RunState } from './run-state.js';
+import { RunState } from '../state/run-state.js';
 
 const MAX_UPDATE_ATTEMPTS = 100;
 

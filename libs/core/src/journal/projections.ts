@@ -1,12 +1,17 @@
-import { describeApproval } from '../approvals/approval.js';
-import { reviveFailure, summarizeFailure } from '../errors/failure.js';
-import { RunStateException } from '../errors/run-exceptions.js';
-import type { ConversationRecord, EffectRecord, InboxRecord, RunRecord } from '../store/records.js';
-import type { CommitChanges } from '../store/store.js';
-import type { Entry, Outcome, StatusChange } from './entries.js';
+import { describeApproval } from '../contracts/approval.js';
+import { reviveFailure, summarizeFailure } from '../contracts/failure.js';
+import { RunStateException } from '../shared/errors/run-exceptions.js';
+import type {
+  ConversationRecord,
+  EffectRecord,
+  InboxRecord,
+  RunRecord,
+} from '../contracts/store-records.js';
+import type { CommitChanges } from '../contracts/store.js';
+import type { Entry, Outcome, StatusChange } from '../state/entries.js';
 import type { JournalContext } from './journal-context.js';
-import type { LifecycleDetail } from './lifecycle-event.js';
-import { expiryOf, inDoubt, isOver, type CallState, type RunState } from './run-state.js';
+import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
+import { expiryOf, inDoubt, isOver, type CallState, type RunState } from '../state/run-state.js';
 
 /** What entries mean outside the journal, gathered until the next commit. */
 export class Projections {

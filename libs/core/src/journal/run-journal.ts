@@ -1,13 +1,13 @@
-import { linkHash, toLine } from '../evidence/chain.js';
-import type { EvidenceFact } from '../evidence/record.js';
-import type { RunRecord, Share } from '../store/records.js';
-import type { Commit, CommitRefusal } from '../store/store.js';
-import type { Entry, StatusChange } from './entries.js';
+import { linkHash, toLine } from './evidence-chain.js';
+import type { EvidenceFact } from '../contracts/evidence-record.js';
+import type { RunRecord, Share } from '../contracts/store-records.js';
+import type { Commit, CommitRefusal } from '../contracts/store.js';
+import type { Entry, StatusChange } from '../state/entries.js';
 import type { JournalContext } from './journal-context.js';
-import type { LifecycleDetail } from './lifecycle-event.js';
+import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
 import { Projections } from './projections.js';
 import { signRunRecord } from './run-record.js';
-import { expiryOf, isOver, type RunState } from './run-state.js';
+import { expiryOf, isOver, type RunState } from '../state/run-state.js';
 
 /** A step that counts only if the store grants what it asks for. */
 export interface Proposal extends Pick<

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import type { Keyring } from '../crypto/keyring.js';
-import { IntegrityException } from '../errors/store-exceptions.js';
-import type { RunRecord } from '../store/records.js';
+import type { Keyring } from '../shared/crypto/keyring.js';
+import { IntegrityException } from '../shared/errors/store-exceptions.js';
+import type { RunRecord } from '../contracts/store-records.js';
 
 let lastMs = 0;
 let counter = 0;

@@ -1,10 +1,10 @@
-import type { EvidenceFact } from '../evidence/record.js';
-import { storeFailure } from '../errors/failure.js';
-import { RunInterruptedException } from '../errors/run-exceptions.js';
-import type { Tool } from '../tools/tool.js';
-import type { StatusChange, ToolFacts } from './entries.js';
+import type { EvidenceFact } from '../contracts/evidence-record.js';
+import { storeFailure } from '../contracts/failure.js';
+import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
+import type { Tool } from '../declare/tool.js';
+import type { StatusChange, ToolFacts } from '../state/entries.js';
 import type { RunJournal } from './run-journal.js';
-import { inDoubt, isOverdue, type ApprovalState, type CallState } from './run-state.js';
+import { inDoubt, isOverdue, type ApprovalState, type CallState } from '../state/run-state.js';
 
 /** Lets a caller who resumes straight after deciding, perhaps to stream, get in before recovery. */
 const HEAD_START_MS = 500;

@@ -1,8 +1,8 @@
-import type { Keyring } from '../crypto/keyring.js';
-import type { EvidenceFact } from '../evidence/record.js';
-import type { Outcome } from './entries.js';
+import type { Keyring } from '../shared/crypto/keyring.js';
+import type { EvidenceFact } from '../contracts/evidence-record.js';
+import type { Outcome } from '../state/entries.js';
 import type { RunJournal } from './run-journal.js';
-import type { CallState } from './run-state.js';
+import type { CallState } from '../state/run-state.js';
 import { aboutCall, unpark } from './transitions.js';
 
 /** What one attempt of a write came to. */

@@ -1,11 +1,11 @@
-import { ConfigurationException } from '../errors/configuration-exception.js';
-import { RiskLevel } from '../tools/security.js';
-import { fingerprint } from '../values/canonical.js';
-import type { PolicyContext } from './context.js';
-import { PolicyDecision } from './decision.js';
+import { ConfigurationException } from '../shared/errors/configuration-exception.js';
+import { RiskLevel } from '../contracts/tool-security.js';
+import { fingerprint } from '../shared/values/canonical.js';
+import type { PolicyContext } from '../contracts/policy-context.js';
+import { PolicyDecision } from '../contracts/policy-decision.js';
 import { ALLOWLISTS, PolicyConfiguration } from './policy-configuration.js';
 import type { PolicyEngine } from './policy-engine.js';
-import { deny } from './reason-codes.js';
+import { deny } from '../contracts/reason-codes.js';
 
 type Allowlist = (name: string | undefined) => boolean;
 

@@ -1,4 +1,4 @@
-import type { RiskLevel } from '../tools/security.js';
+import type { RiskLevel } from '../contracts/tool-security.js';
 
 /** Allowlists for the default engine. `'*'` in a list allows everything. */
 export interface PolicyConfiguration {

@@ -1,6 +1,6 @@
-import type { MaybePromise } from '../types.js';
-import type { PolicyContext } from './context.js';
-import type { PolicyDecision } from './decision.js';
+import type { MaybePromise } from '../shared/types.js';
+import type { PolicyContext } from '../contracts/policy-context.js';
+import type { PolicyDecision } from '../contracts/policy-decision.js';
 
 /**
  * Decides at every enforcement point. One that throws, hangs or returns anything else denies.

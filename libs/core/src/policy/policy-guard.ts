@@ -1,15 +1,15 @@
-import { isThenable, TIMED_OUT, within } from '../support/time.js';
-import { approvePermissionOf } from '../tools/tool.js';
-import type { MaybePromise } from '../types.js';
-import type { EnforcementPoint, PolicyContext } from './context.js';
+import { isThenable, TIMED_OUT, within } from '../shared/time.js';
+import { approvePermissionOf } from '../declare/tool.js';
+import type { MaybePromise } from '../shared/types.js';
+import type { EnforcementPoint, PolicyContext } from '../contracts/policy-context.js';
 import {
   isRequirement,
   PolicyDecision,
   type ApprovalRequirement,
   type DenyDecision,
-} from './decision.js';
+} from '../contracts/policy-decision.js';
 import type { PolicyEngine } from './policy-engine.js';
-import { deny } from './reason-codes.js';
+import { deny } from '../contracts/reason-codes.js';
 import type { PolicyRule, RuleContext } from './rule.js';
 
 /** The strictest of what the caller's permissions, the engine and the rules say. */

@@ -1,7 +1,7 @@
 import type { InputOf, InputType } from '../schema/schema.js';
-import type { MaybePromise } from '../types.js';
-import type { EnforcementPoint, PolicyContext } from './context.js';
-import type { PolicyDecision } from './decision.js';
+import type { MaybePromise } from '../shared/types.js';
+import type { EnforcementPoint, PolicyContext } from '../contracts/policy-context.js';
+import type { PolicyDecision } from '../contracts/policy-decision.js';
 
 /** What a rule decides on, with the input typed. */
 export interface RuleContext<Input> extends PolicyContext {

@@ -1,4 +1,4 @@
-import type { Class, JsonSchema } from '../types.js';
+import type { Class, JsonSchema } from '../shared/types.js';
 import { dtoSource } from './dto/dto-source.js';
 import { isNative } from './dto/value-plan.js';
 import { isRecord } from './json-schema/nodes.js';

@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
-import type { Class, JsonSchema, MaybePromise } from '../types.js';
+import type { Class, JsonSchema, MaybePromise } from '../shared/types.js';
 
 /** Describes a tool's input: a DTO class, a Standard Schema (zod, valibot) or a JSON Schema. */
 export type InputType = Class | StandardSchemaV1 | JsonSchema;

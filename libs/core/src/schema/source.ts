@@ -1,4 +1,4 @@
-import type { JsonSchema, MaybePromise } from '../types.js';
+import type { JsonSchema, MaybePromise } from '../shared/types.js';
 
 /** A place in a value: field names and array indexes. */
 export type Path = readonly (string | number)[];

@@ -1,5 +1,5 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
-import type { JsonSchema } from '../types.js';
+import type { JsonSchema } from '../shared/types.js';
 import { normalize } from './json-schema/normalize.js';
 import { SchemaError } from './schema-error.js';
 import type { Checked, Source } from './source.js';

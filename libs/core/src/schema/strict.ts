@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { JsonSchema } from '../types.js';
+import type { JsonSchema } from '../shared/types.js';
 import {
   branchesOf,
   isRecord,

@@ -1,5 +1,5 @@
 import { getMetadataStorage, type ValidationArguments } from 'class-validator';
-import type { MaybePromise } from '../../types.js';
+import type { MaybePromise } from '../../shared/types.js';
 import { isBuiltIn, isInline, type Validation } from './rules.js';
 
 type Constraint = ReturnType<

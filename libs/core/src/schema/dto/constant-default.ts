@@ -1,4 +1,4 @@
-import type { Class } from '../../types.js';
+import type { Class } from '../../shared/types.js';
 
 const LITERAL = String.raw`-?\d[\d_.e]*|true|false|null|\[\]|'[^'\\]*'|"[^"\\]*"`;
 const ENUM_MEMBER = String.raw`(?:\w+\.)?[A-Z]\w*\.\w+`;

@@ -1,6 +1,6 @@
 import 'reflect-metadata';
 import { getMetadataStorage, ValidationTypes } from 'class-validator';
-import type { Class } from '../../types.js';
+import type { Class } from '../../shared/types.js';
 
 /** A field's type: a JSON type's name, `String`, `Number`, `Boolean`, `Date` or a DTO class. */
 export type ParameterType =

@@ -1,4 +1,4 @@
-import type { Class } from '../../types.js';
+import type { Class } from '../../shared/types.js';
 import { SchemaError, type SchemaProblem } from '../schema-error.js';
 import type { Source } from '../source.js';
 import { Check } from './checks.js';

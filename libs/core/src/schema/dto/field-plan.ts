@@ -1,4 +1,4 @@
-import type { Class } from '../../types.js';
+import type { Class } from '../../shared/types.js';
 import { Check } from './checks.js';
 import { isConstantDefault } from './constant-default.js';
 import type { ParameterValueOptions } from './decorators.js';

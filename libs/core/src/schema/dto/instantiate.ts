@@ -1,6 +1,6 @@
 import { TransformationType } from 'class-transformer';
 import { validate, type ValidationError } from 'class-validator';
-import type { MaybePromise } from '../../types.js';
+import type { MaybePromise } from '../../shared/types.js';
 import type { Checked, Issue, Path } from '../source.js';
 import { observed } from './checks.js';
 import type { CheckedMember, DtoPlan, ValuePlan } from './plan.js';

@@ -4,7 +4,7 @@ import { Expose, TransformationType } from 'class-transformer';
 import * as transformerStorage from 'class-transformer/cjs/storage.js';
 import type { MetadataStorage as TransformerStorage } from 'class-transformer/types/MetadataStorage.js';
 import { getMetadataStorage, ValidationTypes } from 'class-validator';
-import type { Class } from '../../types.js';
+import type { Class } from '../../shared/types.js';
 import { SchemaError } from '../schema-error.js';
 import { FUNCTION_PARAMETER, type FunctionParameterOptions } from './decorators.js';
 import { isBuiltIn, type Validation } from './rules.js';

@@ -1,5 +1,5 @@
 import { TransformationType } from 'class-transformer';
-import type { Class } from '../../types.js';
+import type { Class } from '../../shared/types.js';
 import type { SchemaProblem } from '../schema-error.js';
 import type { FieldMetadata } from './metadata.js';
 import type { ValuePlan } from './plan.js';

@@ -1,4 +1,4 @@
-import type { Class, JsonSchema } from '../../types.js';
+import type { Class, JsonSchema } from '../../shared/types.js';
 import type { Check } from './checks.js';
 import type { FieldMetadata } from './metadata.js';
 

@@ -1,5 +1,5 @@
 import * as classValidator from 'class-validator';
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { listOf } from '../json-schema/nodes.js';
 
 export type Validation = ReturnType<

@@ -1,4 +1,4 @@
-import type { Class } from '../../types.js';
+import type { Class } from '../../shared/types.js';
 import { isRecord, typesCovering, withNotes, type Draft } from '../json-schema/nodes.js';
 import type { SchemaProblem } from '../schema-error.js';
 import type { ParameterValueOptions } from './decorators.js';

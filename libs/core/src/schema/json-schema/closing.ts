@@ -1,4 +1,4 @@
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { isRecord, listOf, propertiesOf, type Draft } from './nodes.js';
 import type { References } from './references.js';
 

@@ -1,4 +1,4 @@
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { isRecord, mapSubschemas, resolvePointer } from './nodes.js';
 
 const ROOT_DEFINITION = 'Root.self';

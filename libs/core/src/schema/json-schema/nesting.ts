@@ -1,4 +1,4 @@
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { isRecord, listOf, propertiesOf, resolvePointer } from './nodes.js';
 
 const COMFORTABLE_LEVELS = 4;

@@ -1,5 +1,5 @@
 import { unescape as unescapeUri } from 'node:querystring';
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 
 /** A schema or subschema: `true` admits anything and `false` nothing. */
 export type SchemaNode = JsonSchema | boolean;

@@ -1,5 +1,5 @@
 import { Ajv2020, type ValidateFunction } from 'ajv/dist/2020.js';
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { SchemaError, type SchemaProblem } from '../schema-error.js';
 import { toRegExp } from './ajv.js';
 import { appliesInPlace, planClosing, roleOfChild, type Role } from './closing.js';

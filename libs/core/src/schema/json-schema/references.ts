@@ -1,4 +1,4 @@
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { mapSubschemas, resolvePointer, type SchemaNode } from './nodes.js';
 
 const DEFAULT_BASE = 'https://schema.invalid/root';

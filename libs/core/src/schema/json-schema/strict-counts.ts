@@ -1,4 +1,4 @@
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { listOf, literalsOf, propertiesOf, resolvePointer, typesOf } from './nodes.js';
 import type { Counted } from './strict-dialects.js';
 

@@ -1,4 +1,4 @@
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { isRecord, listOf, typesOf, type Draft } from './nodes.js';
 
 /** Keywords that only name or locate schemas, and those to which Ajv gives a meaning of its own. */

@@ -1,5 +1,5 @@
 import type { ValidateFunction } from 'ajv/dist/2020.js';
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { createAjv } from './ajv.js';
 import { mapSubschemas, propertiesOf } from './nodes.js';
 import { isConstant } from './shapes.js';

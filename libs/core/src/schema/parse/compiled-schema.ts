@@ -1,5 +1,5 @@
 import type { ValidateFunction } from 'ajv/dist/2020.js';
-import type { JsonSchema, MaybePromise } from '../../types.js';
+import type { JsonSchema, MaybePromise } from '../../shared/types.js';
 import { envelop, inlineRoot, needsEnvelope } from '../json-schema/envelope.js';
 import { nestingWarnings } from '../json-schema/nesting.js';
 import { isRecord } from '../json-schema/nodes.js';

@@ -1,5 +1,5 @@
 import type { ErrorObject, ValidateFunction } from 'ajv/dist/2020.js';
-import type { JsonSchema } from '../../types.js';
+import type { JsonSchema } from '../../shared/types.js';
 import { createAjv } from '../json-schema/ajv.js';
 import {
   branchesOf,

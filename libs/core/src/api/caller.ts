@@ -1,0 +1,47 @@
+import { toCaller, type Principal } from '../contracts/principal.js';
+import { currentScope, type CallerScope } from '../contracts/scope.js';
+import { InvalidRequestException, UsageException } from '../shared/errors/usage-exception.js';
+import type { Attributes } from '../shared/types.js';
+import { snapshot } from '../shared/values/snapshot.js';
+
+const MAX_KEY_LENGTH = 1024;
+const NO_ATTRIBUTES = Object.freeze({});
+
+/** The caller's scope as it is now. A stream that is subscribed to later would no longer see it. */
+export function captureScope(what: string): CallerScope {
+  const scope = currentScope() ?? {};
+  if (scope.tool?.running) {
+    throw new UsageException(
+      `${what} was called from inside the tool "${scope.tool.name}". A tool cannot start or resume a ` +
+        'run: its approvals and writes would escape the run that it belongs to.',
+    );
+  }
+  return scope;
+}
+
+export async function principalOf(scope: CallerScope): Promise<Principal | undefined> {
+  return toCaller(await scope.principal?.());
+}
+
+/** Attributes as a resume would read them back. */
+export function toAttributes(attributes: Attributes | undefined): Attributes {
+  if (attributes === undefined) return NO_ATTRIBUTES;
+  const copy = snapshot(attributes);
+  if (typeof copy !== 'object' || copy === null || Array.isArray(copy)) {
+    throw new UsageException('attributes must be an object.');
+  }
+  return Object.freeze(copy);
+}
+
+/** A missing header gives `undefined` or `null`, which both mean no key. An empty key is a mistake. */
+export function toKey(key: unknown, name: 'conversationId' | 'idempotencyKey'): string | undefined {
+  if (key == null) return undefined;
+  const text = Number.isSafeInteger(key) ? String(key as number) : key;
+  if (typeof text !== 'string' || !text || text.length > MAX_KEY_LENGTH) {
+    throw new InvalidRequestException(
+      name,
+      `${name} must be text of 1 to ${MAX_KEY_LENGTH} characters.`,
+    );
+  }
+  return text;
+}

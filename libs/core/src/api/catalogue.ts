@@ -1,0 +1,103 @@
+import type { ApprovalRequirement } from '../contracts/policy-decision.js';
+import type { Application } from '../registry/application.js';
+import type { SideEffectLevel, ToolSecurity } from '../contracts/tool-security.js';
+import type { Tool } from '../declare/tool.js';
+import type { JsonSchema } from '../shared/types.js';
+
+/** What a tool is, and what the allowlists make of it. */
+export interface CatalogueTool {
+  readonly name: string;
+  readonly description: string;
+  readonly sideEffectLevel: SideEffectLevel;
+  readonly idempotent: boolean;
+  readonly timeoutMs: number;
+  readonly security: ToolSecurity | null;
+  readonly limits: readonly {
+    name: string;
+    per: string;
+    max: number;
+    windowMs: number;
+    counts: 'amount' | 'calls';
+    beyond: 'deny' | 'approve';
+    /** Who approves beyond it, if the limit says. */
+    requirement?: ApprovalRequirement;
+  }[];
+  /** For a caller who holds the permission, before rules and limits. `CUSTOM` if only a call can tell. */
+  readonly decision: 'ALLOW' | 'REQUIRE_APPROVAL' | 'DENY' | 'CUSTOM';
+  /** Why it is denied. */
+  readonly reasonCode?: string;
+  /** How many rules apply to it. */
+  readonly rules: number;
+  readonly inputSchema: JsonSchema;
+}
+
+/** What each operation of an application may do. It is sorted, so that it diffs well. */
+export interface Catalogue {
+  readonly policyVersion: string;
+  readonly operations: readonly {
+    readonly name: string;
+    /** The model and its fallbacks. */
+    readonly models: readonly { provider: string; model: string }[];
+    readonly tools: readonly string[];
+    readonly maxSteps: number;
+  }[];
+  readonly tools: readonly CatalogueTool[];
+}
+
+const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
+
+export function catalogueOf(application: Application): Catalogue {
+  const { operations, tools } = application.registry;
+  return {
+    policyVersion: application.policy.guard.version,
+    operations: [...operations.values()].sort(byName).map((operation) => ({
+      name: operation.name,
+      models: operation.routes.map(({ providerName, model }) => ({
+        provider: providerName,
+        model,
+      })),
+      tools: [...operation.tools.keys()],
+      maxSteps: operation.maxSteps,
+    })),
+    tools: [...tools.values()].sort(byName).map((tool) => describeTool(tool, application)),
+  };
+}
+
+function describeTool(tool: Tool, { policy, registry }: Application): CatalogueTool {
+  const { name, options, security } = tool;
+  const decision = policy.allowlists?.evaluate({
+    enforcementPoint: 'BEFORE_TOOL_EXECUTION',
+    workflowRunId: '',
+    operationName: '',
+    principal: undefined,
+    attributes: {},
+    toolName: name,
+    toolSecurity: security,
+  });
+  const rules = (registry.options.rules ?? []).filter(
+    (rule) => (rule.tool ?? name) === name && (rule.at ?? 'BEFORE_TOOL').startsWith('BEFORE_TOOL'),
+  );
+  return {
+    name,
+    description: options.description,
+    sideEffectLevel: options.sideEffectLevel ?? 'UNKNOWN',
+    idempotent: options.idempotent ?? false,
+    timeoutMs: tool.timeoutMs,
+    security: security ?? null,
+    limits: (options.limits ?? []).map(
+      ({ name: limit, per, max, windowMs, beyond = 'deny', ...rest }) => ({
+        name: limit,
+        per: typeof per === 'function' ? 'key' : per,
+        max,
+        windowMs,
+        counts: rest.amount ? 'amount' : 'calls',
+        beyond: beyond === 'deny' ? 'deny' : 'approve',
+        ...(typeof beyond === 'object' && { requirement: beyond }),
+      }),
+    ),
+    decision: (decision?.type ?? 'CUSTOM') as CatalogueTool['decision'],
+    ...(decision?.type === 'DENY' && { reasonCode: decision.reasonCode }),
+    rules: rules.length,
+    inputSchema: tool.schema.jsonSchema,
+  };
+}

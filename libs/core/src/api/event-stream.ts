@@ -1,0 +1,57 @@
+import { summarizeFailure } from '../contracts/failure.js';
+import { ApprovalSuspendedException } from '../shared/errors/run-exceptions.js';
+import { UsageException } from '../shared/errors/usage-exception.js';
+import { OperationStream, type OperationEvent, type RunSummary } from '../declare/stream.js';
+import type { Finished } from '../runner/drive.js';
+import { loggable, type ToolgateLogger } from '../shared/logger.js';
+
+type Emit = (event: OperationEvent<unknown>) => void;
+
+export function summaryOf({ state }: Finished): RunSummary {
+  return { workflowRunId: state.id, steps: state.steps, usage: state.usage };
+}
+
+/** Streams a run. However it ends is an event, so that nothing unmasked reaches an SSE client. */
+export function streamRun<T>(
+  logger: ToolgateLogger,
+  run: (emit: Emit, unsubscribed: AbortSignal) => Promise<Finished>,
+): OperationStream<T> {
+  let started = false;
+  return new OperationStream<T>((subscriber) => {
+    if (started) {
+      throw new UsageException(
+        'A stream can be subscribed to only once. Use share() for more listeners.',
+      );
+    }
+    started = true;
+    const controller = new AbortController();
+    const emit: Emit = (event) => subscriber.next(event as OperationEvent<T>);
+    let ended = false;
+    const end = (event: OperationEvent<unknown>) => {
+      ended = true;
+      emit(event);
+      subscriber.complete();
+    };
+    run(emit, controller.signal).then(
+      (finished) =>
+        end({ type: 'result', data: { ...summaryOf(finished), result: finished.result } }),
+      (error: unknown) => {
+        const event = lastEventFor(error);
+        // No exception reaches the application, so nothing else would log it.
+        if (event.type === 'failed' && !subscriber.closed)
+          logger.warn(`A stream failed with ${loggable(error)}`);
+        end(event);
+      },
+    );
+    return () => ended || controller.abort();
+  });
+}
+
+function lastEventFor(error: unknown): OperationEvent<unknown> {
+  if (error instanceof ApprovalSuspendedException) {
+    const { workflowRunId, challenge, approvals } = error;
+    return { type: 'approval-required', data: { workflowRunId, challenge, approvals } };
+  }
+  const event = { type: 'failed' as const, data: summarizeFailure(error), error };
+  return Object.defineProperty(event, 'error', { enumerable: false });
+}

@@ -1,0 +1,94 @@
+import { inScope, type CallerScope } from '../contracts/scope.js';
+import { InvalidRequestException, UsageException } from '../shared/errors/usage-exception.js';
+import type { AskRequest } from '../declare/ask.js';
+import type { Interceptor } from '../declare/operation-decorators.js';
+import type { CompiledOperation } from '../declare/operation.js';
+import type { OperationStream } from '../declare/stream.js';
+import { toUserMessage } from '../declare/user-message.js';
+import type { Attendant } from '../runner/active-run.js';
+import type { Finished } from '../runner/drive.js';
+import { start } from '../runner/start.js';
+import type { Application } from '../registry/application.js';
+import { loggable } from '../shared/logger.js';
+import type { Class } from '../shared/types.js';
+import { captureScope, principalOf, toAttributes, toKey } from './caller.js';
+import { streamRun, summaryOf } from './event-stream.js';
+import type { Runtime } from './runtime.js';
+
+type Find = (application: Application) => CompiledOperation;
+
+/** Takes what an operation's body asked for, runs the tool loop, and gives the caller the answer. */
+export class OperationInterceptor implements Interceptor {
+  constructor(private readonly runtime: Runtime) {}
+
+  intercept(service: Class, method: string, request: AskRequest): unknown {
+    // A factory can make a service of a class that start-up could not see.
+    const find: Find = (application) => application.addService(service).get(method)!;
+    return this.call(`${service.name}.${method}`, find, request);
+  }
+
+  call(name: string, find: Find, request: AskRequest): Promise<unknown> | OperationStream<unknown> {
+    if (!request.streams) {
+      return this.run(find, request, () => captureScope(name)).then(({ result }) => result);
+    }
+    const scope = captureScope(name);
+    return streamRun(this.runtime.logger, (emit, unsubscribed) =>
+      this.run(find, request, () => scope, emit, unsubscribed),
+    );
+  }
+
+  private async run(
+    find: Find,
+    { input, options, streams }: AskRequest,
+    scopeOf: () => CallerScope,
+    emit?: Attendant['emit'],
+    unsubscribed?: AbortSignal,
+  ): Promise<Finished> {
+    const { runtime } = this;
+    const scope = scopeOf();
+    if (typeof input === 'function' && !streams)
+      throw new UsageException('Only ask.stream() takes a function.');
+    const principal = await principalOf(scope);
+    const content =
+      typeof input === 'function' ? await inScope(scope, input as () => unknown) : input;
+
+    const running = runtime.attend(
+      [options.signal, scope.signal?.(), unsubscribed],
+      async (engine, halt) => {
+        const request = {
+          operation: find(await runtime.application()),
+          principal,
+          attributes: toAttributes(options.attributes),
+          idempotencyKey: toKey(options.idempotencyKey, 'idempotencyKey'),
+          conversationId: toKey(options.conversationId, 'conversationId'),
+          message: toUserMessage(
+            content,
+            options.attachments,
+            engine.settings.bounds.maxInputBytes,
+          ),
+        };
+        if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
+          refuseReplay(request.operation);
+        return start(engine, request, { halt, emit });
+      },
+    );
+    return options.onFinish ? running.then((finished) => this.report(finished, options)) : running;
+  }
+
+  private async report(finished: Finished, options: AskRequest['options']): Promise<Finished> {
+    try {
+      await options.onFinish?.(summaryOf(finished));
+    } catch (error) {
+      // The run has completed, and its caller must not be led to send it again.
+      this.runtime.logger.error(`onFinish of run ${finished.state.id} threw ${loggable(error)}.`);
+    }
+    return finished;
+  }
+}
+
+/** A browser opens a finished stream again, which would make its writes again. */
+function refuseReplay({ name, tools }: CompiledOperation): void {
+  if (![...tools.values()].some((tool) => tool.writes)) return;
+  const message = `A client reconnected to ${name}, which can write. Pass an idempotencyKey, so that it rejoins its run.`;
+  throw new InvalidRequestException('idempotencyKey', message);
+}

@@ -1,0 +1,128 @@
+import { describeApproval, type Approval } from '../contracts/approval.js';
+import { reviveFailure, summarizeFailure, type FailureSummary } from '../contracts/failure.js';
+import type { Effect } from '../shared/errors/toolgate-exception.js';
+import type { EvidenceRecord } from '../contracts/evidence-record.js';
+import type { RunJournal } from '../journal/run-journal.js';
+import { settlesAt } from '../journal/write-outcomes.js';
+import type { TokenUsage } from '../contracts/model-provider.js';
+import type { RunUsage } from '../declare/stream.js';
+import { fromRun } from '../runner/conclusion.js';
+import type { Engine } from '../runner/engine.js';
+import { operationOf } from '../runner/follow.js';
+import { resultOf } from '../runner/results.js';
+import type { RunRecord, RunStatus } from '../contracts/store-records.js';
+import { approvePermissionOf } from '../declare/tool.js';
+import type { Json } from '../shared/types.js';
+
+/** A run in a list. Times are ISO strings. */
+export interface RunHeader {
+  readonly workflowRunId: string;
+  readonly operationName: string;
+  readonly status: RunStatus;
+  readonly principalId?: string;
+  readonly tenantId?: string;
+  readonly createdAt: string;
+  readonly updatedAt: string;
+}
+
+/** A write whose outcome has to be settled. */
+export interface UnknownOutcome {
+  readonly toolName: string;
+  readonly toolCallId: string;
+  readonly idempotencyKey: string;
+  /** What the tool got. */
+  readonly input: Json;
+  readonly attempts: number;
+  /** What an operator needs in order to settle it. */
+  readonly permission: string;
+  /** When "it did not happen" starts to count. */
+  readonly settlesAt: string;
+}
+
+/** Where a run stands, and what it has done. */
+export interface Run extends RunHeader {
+  /** Only the header and the evidence are left. */
+  readonly pruned: boolean;
+  /** Once completed: typed if this process has the operation, and the answer's text if not. */
+  readonly result?: unknown;
+  readonly failure?: FailureSummary;
+  readonly steps: number;
+  readonly usage: RunUsage;
+  readonly effects: readonly Effect[];
+  /** Every approval that it has asked for, in order. */
+  readonly approvals: readonly Approval[];
+  readonly unknownOutcome?: UnknownOutcome;
+}
+
+/** One reply from a model, without its content. */
+export interface ModelTurn {
+  /** When the reply arrived. */
+  readonly time: string;
+  readonly durationMs: number;
+  readonly providerName: string;
+  readonly modelName: string;
+  readonly usage: TokenUsage;
+  readonly cost?: number;
+}
+
+/** A run with its model turns and its evidence. */
+export interface RunTimeline extends Run {
+  readonly turns: readonly ModelTurn[];
+  readonly evidence: readonly EvidenceRecord[];
+}
+
+const iso = (time: number) => new Date(time).toISOString();
+
+export function headerOf(record: Omit<RunRecord, 'mac'>): RunHeader {
+  return {
+    workflowRunId: record.id,
+    operationName: record.operation,
+    status: record.status,
+    principalId: record.principalId ?? undefined,
+    tenantId: record.tenantId ?? undefined,
+    createdAt: iso(record.createdAt),
+    updatedAt: iso(record.updatedAt),
+  };
+}
+
+export async function describeRun(engine: Engine, journal: RunJournal): Promise<Run> {
+  const { state, record, pruned } = journal;
+  const { failure } = state.phase;
+  // While the run is being driven, a write without an outcome is simply under way.
+  const doubt = state.status === 'running' ? undefined : state.doubt;
+  const hasResult = state.status === 'completed' && !pruned;
+  return {
+    ...headerOf(record),
+    pruned,
+    result: hasResult
+      ? await resultOf(engine, operationOf(engine, journal), state).catch(() => state.phase.answer)
+      : undefined,
+    failure: failure && summarizeFailure(fromRun(reviveFailure(failure), state)),
+    steps: state.steps,
+    usage: state.usage,
+    effects: state.effects,
+    approvals: [...state.approvals.values()].map((each) =>
+      describeApproval(each, state, record.operation),
+    ),
+    unknownOutcome: doubt && {
+      toolName: doubt.intent!.tool.name,
+      toolCallId: doubt.id,
+      idempotencyKey: state.idempotencyKey(doubt),
+      input: doubt.intent!.pinned.shown ?? doubt.intent!.pinned.input,
+      attempts: doubt.intent!.attempt,
+      permission: approvePermissionOf(doubt.intent!.tool),
+      settlesAt: iso(settlesAt(doubt, engine.settings.settleGraceMs)),
+    },
+  };
+}
+
+export function turnsOf({ state }: RunJournal): ModelTurn[] {
+  return state.requests.map(({ at, durationMs, providerName, model, usage, cost }) => ({
+    time: iso(at),
+    durationMs,
+    providerName,
+    modelName: model,
+    usage,
+    cost,
+  }));
+}

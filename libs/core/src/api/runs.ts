@@ -1,0 +1,197 @@
+import {
+  samePrincipal,
+  sameTenant,
+  toPrincipal,
+  type PrincipalLike,
+} from '../contracts/principal.js';
+import { successOutcome } from '../runner/calls/classify.js';
+import { RunStateException, type RunRefusal } from '../shared/errors/run-exceptions.js';
+import { UsageException } from '../shared/errors/usage-exception.js';
+import { checkedChain } from '../audit/export.js';
+import type { RunJournal } from '../journal/run-journal.js';
+import { isAuthentic } from '../journal/run-record.js';
+import { isOver } from '../state/run-state.js';
+import { endRun } from '../journal/transitions.js';
+import { recordSettlement, settlesAt } from '../journal/write-outcomes.js';
+import type { OperationStream } from '../declare/stream.js';
+import { fromRun, runIdOfChallenge } from '../runner/conclusion.js';
+import { prune } from '../runner/engine.js';
+import { follow } from '../runner/follow.js';
+import type { RunStatus } from '../contracts/store-records.js';
+import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
+import type { Settlement } from '../declare/tool-result.js';
+import { approvePermissionOf } from '../declare/tool.js';
+import { captureScope } from './caller.js';
+import { streamRun } from './event-stream.js';
+import {
+  describeRun,
+  headerOf,
+  turnsOf,
+  type Run,
+  type RunHeader,
+  type RunTimeline,
+} from './run-views.js';
+import type { Runtime } from './runtime.js';
+
+/** An operator's word on a write whose outcome is unknown. */
+export type SettleOptions = Settlement & {
+  /** Of the run's tenant, not its requester, and holding the tool's approve permission. */
+  readonly operator: PrincipalLike;
+  /** Names the write, so that a double click cannot settle the next one. */
+  readonly idempotencyKey: string;
+};
+
+function refusal(reason: RunRefusal, { state }: RunJournal): RunStateException {
+  return fromRun(new RunStateException(reason), state);
+}
+
+/**
+ * Reads and continues stored runs. It is a trusted, in-process API: apart from `settle`, it does
+ * not check who is asking, so any route in front of it must.
+ */
+export class Runs {
+  /** @internal */
+  constructor(private readonly runtime: Runtime) {}
+
+  /**
+   * Continues a run and gives the operation's result. It is safe to repeat and to race: every
+   * caller gets the same result, and a run that still waits throws its suspension again.
+   */
+  async resume<T = unknown>(
+    workflowRunId: string,
+    options: { signal?: AbortSignal } = {},
+  ): Promise<T> {
+    const signals = [options.signal, captureScope('runs.resume').signal?.()];
+    const { result } = await this.runtime.attend(signals, (engine, halt) =>
+      follow(engine, workflowRunId, { halt }),
+    );
+    return result as T;
+  }
+
+  /** Like `resume`, as a stream. If another caller is continuing the run, only its end is seen. */
+  stream<T = unknown>(
+    workflowRunId: string,
+    options: { signal?: AbortSignal } = {},
+  ): OperationStream<T> {
+    const scope = captureScope('runs.stream');
+    return streamRun(this.runtime.logger, (emit, unsubscribed) =>
+      this.runtime.attend([options.signal, scope.signal?.(), unsubscribed], (engine, halt) =>
+        follow(engine, workflowRunId, { halt, emit }),
+      ),
+    );
+  }
+
+  /** Continues a run now, if it is ready, with nobody waiting for it. */
+  continueInBackground(workflowRunId: string): void {
+    this.runtime.continueInBackground(workflowRunId);
+  }
+
+  /** A run's status, result, usage and effects. */
+  async get(workflowRunId: string): Promise<Run> {
+    const engine = await this.runtime.start();
+    return describeRun(engine, await engine.journals.load(workflowRunId));
+  }
+
+  /** Like `get`, with the run's model turns and evidence. */
+  async timeline(workflowRunId: string): Promise<RunTimeline> {
+    const engine = await this.runtime.start();
+    const stored = await engine.journals.read(workflowRunId);
+    const journal = engine.journals.open(stored);
+    const evidence = checkedChain(
+      stored.run,
+      stored.journal.map((record) => record.evidence).join(''),
+    );
+    return { ...(await describeRun(engine, journal)), turns: turnsOf(journal), evidence };
+  }
+
+  /**
+   * One tenant's runs, newest first; without a `tenantId`, those that have no tenant. `unsettled`
+   * gives the runs with a write of unknown outcome, cancelled ones included.
+   */
+  async list(
+    query: { tenantId?: string; status?: RunStatus; unsettled?: boolean } & PageRequest = {},
+  ): Promise<Page<RunHeader>> {
+    const { limit, cursor } = readPageRequest(query);
+    const { store, keyring, logger } = await this.runtime.start();
+    const { tenantId = null, status, unsettled } = query;
+    const page = toPage(
+      await store.listRuns({ tenantId, status, unsettled, beforeId: cursor, limit: limit + 1 }),
+      limit,
+      ({ id }) => id,
+    );
+    const intact = page.items.filter((record) => isAuthentic(record, keyring));
+    if (intact.length < page.items.length)
+      logger.error('A list of runs leaves out rows that were edited.');
+    return { ...page, items: intact.map(headerOf) };
+  }
+
+  /** The id of the run that a `challenge` token was issued for, or nothing if it is not genuine. */
+  async verifyChallenge(challenge: string): Promise<string | undefined> {
+    return runIdOfChallenge((await this.runtime.start()).keyring, challenge);
+  }
+
+  /** Ends a run that is not running, and withdraws its approvals. A doubt stays to be settled. */
+  async cancel(workflowRunId: string, options: { by?: PrincipalLike } = {}): Promise<Run> {
+    const actorId = options.by && toPrincipal(options.by, 'canceller').id;
+    return this.change(workflowRunId, (journal) => {
+      const { status } = journal.state;
+      if (status === 'cancelled') return;
+      if (status === 'running' || isOver(status)) throw refusal('not-parked', journal);
+      endRun(journal, { status: 'cancelled' }, { actorId });
+    });
+  }
+
+  /** Says what became of a write whose outcome is unknown. The run can then go on. */
+  async settle(workflowRunId: string, options: SettleOptions): Promise<Run> {
+    const operator = toPrincipal(options.operator, 'operator');
+    if (typeof options.happened !== 'boolean')
+      throw new UsageException('`happened` must be true or false.');
+    const { keyring, settings } = await this.runtime.start();
+    const result = options.happened
+      ? successOutcome(options.result, settings.bounds, true)
+      : undefined;
+
+    return this.change(workflowRunId, (journal) => {
+      const { state } = journal;
+      const { doubt, start } = state;
+      if (!sameTenant(operator, start.principal)) throw new RunStateException('not-found');
+      if (samePrincipal(operator, start.principal)) throw refusal('own-request', journal);
+      // While the run is being driven, the write may be under way or about to be retried.
+      if (
+        !doubt ||
+        state.status === 'running' ||
+        state.idempotencyKey(doubt) !== options.idempotencyKey
+      ) {
+        throw refusal('not-in-doubt', journal);
+      }
+      if (!operator.permissions.includes(approvePermissionOf(doubt.intent!.tool))) {
+        throw refusal('missing-permission', journal);
+      }
+      if (!result && Date.now() < settlesAt(doubt, settings.settleGraceMs))
+        throw refusal('too-early', journal);
+      recordSettlement(journal, keyring, doubt, result, operator.id);
+    });
+  }
+
+  /** Drops the transcripts and conversations that are past `retentionMs`. A timer also does this. */
+  async prune(): Promise<number> {
+    return prune(await this.runtime.start());
+  }
+
+  /**
+   * Erases one principal's transcripts, conversations and stored results. Evidence, effect keys
+   * and limits stay. Runs that have not ended are listed: cancel or settle them, and erase again.
+   */
+  async erase(principal: PrincipalLike): Promise<{ erased: number; unfinished: string[] }> {
+    const { store, journals } = await this.runtime.start();
+    return store.erase(journals.ownerOf(toPrincipal(principal)));
+  }
+
+  private async change(id: string, change: (journal: RunJournal) => void): Promise<Run> {
+    const engine = await this.runtime.start();
+    return describeRun(
+      engine,
+      await engine.journals.update(id, (journal) => (change(journal), journal)),
+    );
+  }
+}

@@ -1,0 +1,112 @@
+import { createHash } from 'node:crypto';
+import { isAuthentic, tampered } from '../journal/run-record.js';
+import type { Engine } from '../runner/engine.js';
+import type { RunRecord } from '../contracts/store-records.js';
+import { EMPTY_HEAD, parseEvidence } from '../journal/evidence-chain.js';
+import { openCheckpoint, signerOf } from './checkpoints.js';
+import { queryOf } from './filter.js';
+import {
+  claimsWithin,
+  endLine,
+  exportStatement,
+  FORMAT,
+  isFiltered,
+  pinOf,
+  RECORD_START,
+  type CheckpointLine,
+  type ControlLine,
+  type ExportScope,
+} from './format.js';
+import { followLink } from './links.js';
+import type { EvidenceRecord } from '../contracts/evidence-record.js';
+import { SectionTree } from './section-tree.js';
+
+const control = (line: ControlLine) => JSON.stringify(line);
+const linesOf = (evidence: string) => evidence.split('\n').filter(Boolean);
+
+/** The lines of an export, each with its newline. The last one signs all the others. */
+export async function* exportLines(engine: Engine, filter: ExportScope): AsyncIterable<string> {
+  const { key, latest } = signerOf(engine);
+  const digest = createHash('sha256');
+  const seen = latest ? pinOf(latest) : null;
+  const parts = [
+    [control({ type: 'export', format: FORMAT, time: new Date().toISOString(), filter, seen })],
+    // Checkpoints are read first. Runs only grow, so none can then be behind a checkpoint.
+    checkpointLines(engine, filter),
+    runLines(engine, filter),
+  ];
+  for (const part of parts) {
+    for await (const text of part) {
+      const line = `${text}\n`;
+      digest.update(line);
+      yield line;
+    }
+  }
+  const signature = key.sign(exportStatement(digest.digest('base64url')));
+  yield `${endLine({ key: key.name, signature })}\n`;
+}
+
+async function* checkpointLines({ store, keyring }: Engine, scope: ExportScope) {
+  const within = claimsWithin(scope);
+  /** A verifier cannot tell that a filtered checkpoint has lost a section, so that is checked here. */
+  const disclose = (checkpoint: CheckpointLine): ControlLine | undefined => {
+    const { sequence, time, previous, seen, root, key, signature, salt, sections } = checkpoint;
+    const tree = treeOf(checkpoint);
+    if (tree?.root !== root) return undefined;
+    const header = { sequence, time, previous, seen, root, key, signature };
+    if (!isFiltered(scope)) return { type: 'checkpoint', ...header, salt, sections };
+    const own = sections.flatMap(({ tenant, runs }, index) =>
+      within({ tenant, runs }).length > 0 ? { tenant, runs, proof: tree.proof(index) } : [],
+    );
+    return { type: 'checkpoint', ...header, sections: own };
+  };
+  for await (const stored of store.readCheckpoints()) {
+    const checkpoint = openCheckpoint(stored, keyring);
+    const line = checkpoint && disclose(checkpoint);
+    yield control(line ?? { type: 'fault', checkpoint: stored.sequence });
+  }
+}
+
+function treeOf({ sections, salt }: CheckpointLine): SectionTree | undefined {
+  try {
+    return new SectionTree(sections, salt!);
+  } catch {
+    return undefined;
+  }
+}
+
+async function* runLines({ store, keyring }: Engine, scope: ExportScope) {
+  for await (const { run, evidence } of store.readEvidence(queryOf(scope))) {
+    const { id } = run;
+    // An edited row may name the wrong tenant, so its records are not given out.
+    if (!isAuthentic(run, keyring)) {
+      yield control({ type: 'fault', id });
+      continue;
+    }
+    yield control({ type: 'run', id, records: run.evidenceCount, head: run.evidenceHead });
+    // Nor is a line that was moved here from another run, or that poses as part of the export.
+    const start = `${RECORD_START}"${id}",`;
+    for (const line of linesOf(evidence)) {
+      yield line.startsWith(start) ? line : control({ type: 'fault', id });
+    }
+  }
+}
+
+/** Parsed records. Each run is checked against its authenticated row before any of it is given. */
+export async function* checkedRecords(
+  { store, keyring }: Engine,
+  scope: ExportScope,
+): AsyncIterable<EvidenceRecord> {
+  for await (const { run, evidence } of store.readEvidence(queryOf(scope))) {
+    if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
+    yield* checkedChain(run, evidence);
+  }
+}
+
+/** The records of an authentic run, if they lead to the head in its row. */
+export function checkedChain(run: RunRecord, evidence: string): EvidenceRecord[] {
+  let head: string | undefined = EMPTY_HEAD;
+  for (const line of linesOf(evidence)) if (head !== undefined) head = followLink(head, line);
+  if (head !== run.evidenceHead) throw tampered(run.id, 'its evidence was edited');
+  return parseEvidence(evidence);
+}

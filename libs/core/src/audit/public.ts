@@ -1,0 +1,8 @@
+export * from '../api/evidence.js';
+export * from './family-exporters.js';
+export type { EvidenceFilter } from './filter.js';
+export type { ExportScope } from './format.js';
+export type * from '../contracts/evidence-record.js';
+export type { EvidenceSource } from './verify/lines.js';
+export type { EvidenceProblem, EvidenceProblemCode, EvidenceReport } from './verify/report.js';
+export * from './verify/verify-evidence.js';

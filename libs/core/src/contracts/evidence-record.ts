@@ -1,0 +1,50 @@
+import type { EnforcementPoint } from './policy-context.js';
+import type { RiskLevel } from './tool-security.js';
+
+/** The kinds of evidence. Each record belongs to exactly one. */
+export type EvidenceFamily =
+  'tool.permission' | 'policy.decision' | 'approval' | 'tool.execution' | 'network.egress' | 'run';
+
+/** What happened. It holds no text from a user, a model or a tool. */
+export interface EvidenceFact {
+  readonly family: EvidenceFamily;
+  /** For the families that are not decisions, such as `requested`, `intent` or `completed`. */
+  readonly event?: string;
+  readonly enforcementPoint?: EnforcementPoint;
+  readonly decision?: 'ALLOW' | 'DENY' | 'REQUIRE_APPROVAL' | 'REDACT' | 'WITHHOLD';
+  readonly reasonCode?: string;
+  readonly toolName?: string;
+  /** At exposure: the tools that were shown. */
+  readonly exposed?: readonly string[];
+  /** At exposure: the tools that were not. */
+  readonly hidden?: readonly { readonly toolName: string; readonly reasonCode: string }[];
+  /** The call's position in the run, from 0. Its idempotency key is `<workflowRunId>-<call>`. */
+  readonly call?: number;
+  readonly attempt?: number;
+  readonly durationMs?: number;
+  readonly approvalId?: string;
+  /** The approver, operator or canceller. */
+  readonly actorId?: string;
+  readonly providerName?: string;
+  readonly modelName?: string;
+  readonly permission?: string;
+  readonly risk?: RiskLevel;
+  readonly inputDigest?: string;
+  readonly resultDigest?: string;
+  readonly hostDigest?: string;
+}
+
+/** One link of a run's evidence chain. */
+export interface EvidenceRecord extends EvidenceFact {
+  readonly workflowRunId: string;
+  /** Counts from 1 within the run. */
+  readonly sequence: number;
+  /** An ISO time. */
+  readonly time: string;
+  readonly operationName: string;
+  readonly principalId: string | null;
+  readonly tenantId: string | null;
+  readonly policyVersion: string;
+  /** SHA-256, in base64url, of the hash before it and this record's JSON without this field. */
+  readonly hash: string;
+}

@@ -1,0 +1,39 @@
+import type { Approval } from './approval.js';
+import type { FailureSummary } from './failure.js';
+import type { Effect } from '../shared/errors/toolgate-exception.js';
+import type { RunUsage } from '../declare/stream.js';
+
+/** What each kind of event adds. */
+export type LifecycleDetail =
+  | { readonly type: 'approval.requested'; readonly approval: Approval }
+  /** Approved, rejected, expired or cancelled. */
+  | { readonly type: 'approval.decided'; readonly approval: Approval }
+  | {
+      readonly type: 'run.completed';
+      readonly usage: RunUsage;
+      readonly effects: readonly Effect[];
+    }
+  /** The run ended, or will go on only if it is resumed. */
+  | {
+      readonly type: 'run.failed';
+      readonly status: 'failed' | 'cancelled' | 'interrupted';
+      readonly failure: FailureSummary;
+      readonly effects: readonly Effect[];
+    }
+  | { readonly type: 'outcome.unknown'; readonly effect: Effect }
+  /** A result came late, and contradicts how the write had been settled. */
+  | {
+      readonly type: 'outcome.conflict';
+      readonly idempotencyKey: string;
+      readonly happened: boolean;
+    }
+  /** The real error of a tool, a guard, a pipe or a hook, which the model never sees. */
+  | { readonly type: 'tool.error'; readonly toolName: string; readonly error: unknown };
+
+/** Something that an application may want to tell people about. */
+export type LifecycleEvent = LifecycleDetail & {
+  readonly workflowRunId: string;
+  readonly operationName: string;
+  readonly principalId: string | undefined;
+  readonly tenantId: string | undefined;
+};

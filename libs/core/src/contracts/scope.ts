@@ -1,0 +1,43 @@
+import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
+import type { MaybePromise } from '../shared/types.js';
+import { toPrincipal, type PrincipalLike } from './principal.js';
+
+/** What is known about the code that is calling, without passing it by hand. */
+export interface CallerScope {
+  /** Called only when an operation starts, so requests that use none pay nothing. */
+  readonly principal?: () => MaybePromise<PrincipalLike | null | undefined>;
+  /** Gives the signal that aborts when the caller goes away. */
+  readonly signal?: () => AbortSignal | undefined;
+  /** Whether a client is sending its request again by itself, as an EventSource does. */
+  readonly isReconnect?: () => boolean;
+  /** Set while a tool's code is on the stack. */
+  readonly tool?: { readonly name: string; running: boolean };
+}
+
+const KEY = Symbol.for('toolgate.scope');
+const shared = globalThis as { [KEY]?: AsyncLocalStorage<CallerScope | undefined> };
+const storage = (shared[KEY] ??= new AsyncLocalStorage());
+
+export function currentScope(): CallerScope | undefined {
+  return storage.getStore();
+}
+
+export function inScope<T>(scope: CallerScope, work: () => T): T {
+  return storage.run(scope, work);
+}
+
+const atLoad = new AsyncResource('Toolgate');
+
+/**
+ * For timers, listeners and background runs, which must not inherit whichever caller happened to
+ * start them: neither this scope, nor the application's own async context.
+ */
+export function outsideScope<T>(work: () => T): T {
+  return atLoad.runInAsyncScope(() => storage.run(undefined, work));
+}
+
+/** Runs `work`, and every operation that it calls, on behalf of `principal`. */
+export function runAs<T, P extends PrincipalLike>(principal: P, work: () => T): T {
+  const checked = toPrincipal(principal);
+  return storage.run({ ...storage.getStore(), principal: () => checked }, work);
+}

@@ -1,0 +1,172 @@
+import type {
+  CheckpointRecord,
+  ConversationRecord,
+  EffectRecord,
+  InboxRecord,
+  RunRecord,
+  RunStatus,
+  Share,
+  StoredRun,
+} from './store-records.js';
+
+/** Changes outside the journal that land with a commit, or not at all. */
+export interface CommitChanges {
+  readonly openApprovals?: readonly InboxRecord[];
+  /** Approval ids. Applied after `openApprovals`. */
+  readonly closeApprovals?: readonly string[];
+  /** Refuses the commit if the key exists. */
+  readonly reserveEffect?: Pick<EffectRecord, 'key' | 'owner' | 'fingerprint'>;
+  /** Marks effects done. One that was released is inserted again; one that is done is left alone. */
+  readonly completeEffects?: readonly Omit<EffectRecord, 'done'>[];
+  /** Keys to delete, unless they are done. */
+  readonly releaseEffects?: readonly string[];
+  /**
+   * Replaces the holder's shares, dated `run.updatedAt`. Refuses the commit if any of them, with
+   * what other holders have taken, would pass its `max`.
+   */
+  readonly takeShares?: { readonly holder: string; readonly shares: readonly Share[] };
+  /** Holders whose shares are given back. Applied before `takeShares`. */
+  readonly releaseShares?: readonly string[];
+  /** Inserted or replaced, and dated `run.updatedAt`. Exchanges before `keepFrom` are deleted. */
+  readonly saveConversation?: ConversationRecord & { readonly keepFrom?: number };
+}
+
+/** One atomic step of a run: its new row, a journal record and whatever goes with them. */
+export interface Commit extends CommitChanges {
+  /** Version 1 creates the run. Any other replaces the row only if it is at the version before. */
+  readonly run: RunRecord;
+  /**
+   * The `mac` of the row that is replaced; the commit is stale if it is another. A database that
+   * has lost its last commits can reach the same version twice.
+   */
+  readonly replaces?: string;
+  readonly sealed: Uint8Array;
+  readonly evidence: string;
+  /** The commit must be on disk, not just handed to the operating system, when it resolves. */
+  readonly durable: boolean;
+  /** For taking over a lease: the commit is stale unless the stored `wakeAt` is at or before this. */
+  readonly leaseExpiredBy?: number;
+}
+
+/** Why a commit changed nothing. When several apply, the first one listed here is given. */
+export type CommitRefusal =
+  | { readonly reason: 'stale' }
+  | { readonly reason: 'request-taken' | 'conversation-taken'; readonly runId: string }
+  | { readonly reason: 'effect-taken' }
+  | { readonly reason: 'limit-exceeded'; readonly keys: readonly string[] };
+
+/** Selects pending approvals, by ascending id. */
+export interface InboxQuery {
+  /** Null matches only null. */
+  readonly tenantId: string | null;
+  /** The row's permission is one of these. */
+  readonly permissions: readonly string[];
+  /** Leaves out what this principal requested. */
+  readonly exceptRequester?: string;
+  /** Leaves out what has expired by this time. */
+  readonly now: number;
+  readonly afterId?: string;
+  readonly limit: number;
+}
+
+/** Selects runs, by descending id. */
+export interface RunQuery {
+  /** Null matches only null. */
+  readonly tenantId: string | null;
+  readonly status?: RunStatus;
+  /** Only runs with an unsettled write: `unknown`, or `cancelled` with no `endedAt`. */
+  readonly unsettled?: boolean;
+  readonly beforeId?: string;
+  readonly limit: number;
+}
+
+/** Selects runs for an evidence export. */
+export interface EvidenceQuery {
+  readonly runId?: string;
+  /** Null matches only null; undefined matches any. */
+  readonly tenantId?: string | null;
+  /** Runs last changed at or after this time. */
+  readonly from?: number;
+  /** Runs created before this time. */
+  readonly to?: number;
+}
+
+/** A run's row and its evidence as JSON Lines, read in one snapshot. */
+export interface RunEvidence {
+  readonly run: RunRecord;
+  readonly evidence: string;
+}
+
+/**
+ * The seam between the run loop and a database. It holds no keys and reads no sealed data.
+ * Every method rejects with a `StoreException` when the database fails.
+ */
+export interface Store {
+  /** False if the data is lost with the process. */
+  readonly persistent: boolean;
+
+  /** Connects and migrates. Safe to repeat, and to race from several processes. */
+  open(): Promise<void>;
+  /** Waits for commits in flight, then releases what the store itself opened. */
+  close(): Promise<void>;
+
+  /** Resolves to nothing if the commit landed. */
+  commit(commit: Commit): Promise<CommitRefusal | undefined>;
+  /** Moves `wakeAt` if the run still has this fence and status, and says whether it did. */
+  setWakeAt(
+    run: Pick<RunRecord, 'id' | 'fence' | 'status'>,
+    wakeAt: number | null,
+  ): Promise<boolean>;
+
+  findRun(id: string): Promise<RunRecord | undefined>;
+  /** The row and every journal record of the run, from one snapshot. */
+  loadRun(id: string): Promise<StoredRun | undefined>;
+  listRuns(query: RunQuery): Promise<RunRecord[]>;
+  /** Runs of these operations whose `wakeAt` is at or before `now`, longest overdue first. */
+  dueRuns(operations: readonly string[], now: number, limit: number): Promise<RunRecord[]>;
+  listInbox(query: InboxQuery): Promise<InboxRecord[]>;
+  findEffect(key: string): Promise<EffectRecord | undefined>;
+  /** A conversation's exchanges, in order. */
+  findConversation(key: string): Promise<ConversationRecord[]>;
+  /** What holders other than this one have taken of a limit after `since`. */
+  sumShares(key: string, since: number, exceptHolder: string): Promise<number>;
+
+  /**
+   * Drops the sealed journal and the `conversationKey` of runs that ended before `before`,
+   * exchanges saved before it, and shares that have expired by `now`. Evidence, rows and
+   * effects stay. Works in short transactions. Returns the number of runs pruned.
+   */
+  prune(before: number, now: number): Promise<number>;
+  /**
+   * Prunes the owner's ended runs, deletes their conversations and drops their effects' results.
+   * Returns the number of runs pruned, and the ids of those left because they have not ended.
+   */
+  erase(owner: string): Promise<{ erased: number; unfinished: string[] }>;
+
+  /** Yields runs by ascending id, in bounded memory and without holding a transaction open. */
+  readEvidence(query: EvidenceQuery): AsyncIterable<RunEvidence>;
+  /** Runs whose `evidenceCount` is not the one that a checkpoint last covered, by ascending id. */
+  uncheckpointedRuns(afterId: string | undefined, limit: number): Promise<RunRecord[]>;
+  lastCheckpoint(): Promise<CheckpointRecord | undefined>;
+  /** Stores a checkpoint and what it covers, atomically. False if the sequence number is taken. */
+  addCheckpoint(
+    checkpoint: CheckpointRecord,
+    covered: readonly Pick<RunRecord, 'id' | 'evidenceCount'>[],
+  ): Promise<boolean>;
+  /** Yields checkpoints in order, in bounded memory. */
+  readCheckpoints(): AsyncIterable<CheckpointRecord>;
+
+  /** Every setting, by name. There are only a few. */
+  readSettings(): Promise<Map<string, string>>;
+  /** Stores a setting durably, unless the name is taken. Settings never change. */
+  addSetting(name: string, value: string): Promise<void>;
+}
+
+/** A store and a secret, for an application that gave neither or only one. */
+export type DefaultStorage = (given: {
+  store?: Store;
+  secret?: string | readonly string[];
+}) => Promise<{
+  store: Store;
+  secret: string | readonly string[];
+}>;

@@ -1,0 +1,72 @@
+import { UsageException } from '../shared/errors/usage-exception.js';
+import type { Attributes, MaybePromise } from '../shared/types.js';
+import type { OperationStream, RunSummary } from './stream.js';
+
+/** The user message: text, or an object that is sent as JSON. */
+export type AskInput = string | object;
+
+/** An image or a PDF: its bytes (or base64), or a URL that the provider fetches. */
+export type Attachment = {
+  /** `image/png`, `image/jpeg`, `image/gif`, `image/webp` or `application/pdf`. */
+  readonly mediaType: string;
+  readonly filename?: string;
+} & ({ readonly data: Uint8Array | string } | { readonly url: string | URL });
+
+/** Options for one call of an operation. */
+export interface AskOptions {
+  /** Keeps history under this id, for this principal only. */
+  readonly conversationId?: string;
+  /** Stops further steps. A write that has started still finishes. */
+  readonly signal?: AbortSignal;
+  /** Given to policy, guards and tools. */
+  readonly attributes?: Attributes;
+  /** The same principal, operation and key rejoin the same run. */
+  readonly idempotencyKey?: string;
+  readonly attachments?: readonly Attachment[];
+  /** Called before the answer is returned to this caller. */
+  onFinish?(summary: RunSummary): unknown;
+}
+
+/** What an operation's body asks for. */
+export interface AskRequest {
+  readonly input: AskInput | (() => MaybePromise<AskInput>);
+  readonly options: AskOptions;
+  readonly streams: boolean;
+}
+
+const REQUEST = Symbol.for('toolgate.ask');
+
+function placeholder(request: AskRequest): never {
+  return new Proxy(Object.create(null), {
+    get(_, property) {
+      if (property === REQUEST) return request;
+      // An async body resolves its return value, which reads `then`.
+      if (property === 'then') return undefined;
+      throw new UsageException(
+        `ask() only describes the request, so "${String(property)}" cannot be read from its value. ` +
+          'Return it from the @Operation method, and use the answer in the caller.',
+      );
+    },
+  }) as never;
+}
+
+/**
+ * Ends an `@Operation` method: `return ask(input)`. It runs nothing itself; the method's caller
+ * gets the model's answer.
+ */
+export function ask<T = string>(input: AskInput, options: AskOptions = {}): Promise<T> {
+  return placeholder({ input, options, streams: false });
+}
+
+/** Like `ask`, but the caller gets a stream of events. `input` may be a function, even an async one. */
+ask.stream = function stream<T = string>(
+  input: AskInput | (() => MaybePromise<AskInput>),
+  options: AskOptions = {},
+): OperationStream<T> {
+  return placeholder({ input, options, streams: true });
+};
+
+/** The request behind a value that `ask` returned. */
+export function askedIn(value: unknown): AskRequest | undefined {
+  return (value as { [REQUEST]?: AskRequest } | null | undefined)?.[REQUEST];
+}

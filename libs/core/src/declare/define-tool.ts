@@ -1,0 +1,27 @@
+import type { InputOf, InputType } from '../schema/schema.js';
+import type { ToolSecurityMetadata } from '../contracts/tool-security.js';
+import type { ToolExecutionContext } from './tool-execution-context.js';
+import type { ToolOptions } from './tool-options.js';
+
+/** A tool declared as an object. */
+export interface ToolDefinition<
+  Input = unknown,
+  Name extends string = string,
+> extends ToolOptions<Input> {
+  readonly name: Name;
+  /** A DTO class, a Standard Schema or a JSON Schema. Leave it out for a tool with no input. */
+  readonly inputType?: InputType;
+  readonly security?: ToolSecurityMetadata;
+  /** Returns a value, a promise, an Observable (its last value counts) or a `ToolResult`. */
+  execute(input: Input, context: ToolExecutionContext): unknown;
+}
+
+/** Declares a tool without a class. `execute` is typed by `inputType`. */
+export function defineTool<
+  const Name extends string,
+  Type extends InputType = Record<string, never>,
+>(
+  definition: ToolDefinition<InputOf<Type>, Name> & { readonly inputType?: Type },
+): ToolDefinition<InputOf<Type>, Name> {
+  return definition;
+}

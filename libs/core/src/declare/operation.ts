@@ -1,0 +1,32 @@
+import type { ModelOutput } from '../contracts/model-provider.js';
+import type { Route } from '../contracts/routes.js';
+import type { Schema } from '../schema/schema.js';
+import type { Tool } from './tool.js';
+import type { OperationOptions } from './operation-options.js';
+
+/** A checked operation, with its tools and models resolved. */
+export interface CompiledOperation {
+  readonly name: string;
+  readonly options: OperationOptions;
+  readonly system: string;
+  /** By name, in the order listed. */
+  readonly tools: ReadonlyMap<string, Tool>;
+  /** The model and its fallbacks. Empty for a direct run, whose calls come from the caller. */
+  readonly routes: readonly Route[];
+  readonly answer?: { readonly schema: Schema; readonly output: ModelOutput };
+  readonly maxSteps: number;
+  readonly timeoutMs: number;
+  readonly tokenBudget: number;
+}
+
+/** The operation names of runs that have no model. */
+export const DIRECT_OPERATIONS = ['toolgate:functions', 'toolgate:mcp'] as const;
+export type DirectOperationName = (typeof DIRECT_OPERATIONS)[number];
+
+/** Which tools a direct run may use. */
+export interface DirectSelection {
+  readonly operation: DirectOperationName;
+  readonly tools?: readonly string[];
+  readonly mcpServices?: readonly string[];
+  readonly onDenied?: 'throw' | 'continue';
+}

@@ -1,0 +1,86 @@
+import { Observable } from 'rxjs';
+import type { FailureSummary } from '../contracts/failure.js';
+import type { PendingApproval } from '../shared/errors/run-exceptions.js';
+import type { TokenUsage } from '../contracts/model-provider.js';
+import type { Json } from '../shared/types.js';
+
+/** What a run has used. */
+export interface RunUsage extends TokenUsage {
+  /** In the currency of the aliases' `prices`. Absent unless every model used has prices. */
+  readonly cost?: number;
+}
+
+/** What `onFinish` is told. */
+export interface RunSummary {
+  readonly workflowRunId: string;
+  /** The number of model replies. */
+  readonly steps: number;
+  readonly usage: RunUsage;
+}
+
+interface ToolEventData {
+  readonly toolName: string;
+  readonly toolCallId: string;
+}
+
+/** What a stream emits. It ends with exactly one `result`, `approval-required` or `failed`. */
+export type OperationEvent<T = string> =
+  | { type: 'text'; data: { readonly text: string } }
+  | {
+      type: 'tool-started';
+      data: ToolEventData & { /** With `streamToolData`. */ readonly input?: Json };
+    }
+  | {
+      type: 'tool-finished';
+      data: ToolEventData & {
+        readonly isError: boolean;
+        /** With `streamToolData`: what the model is told. */
+        readonly result?: string;
+      };
+    }
+  | {
+      type: 'approval-required';
+      data: {
+        readonly workflowRunId: string;
+        readonly challenge: string;
+        readonly approvals: readonly PendingApproval[];
+      };
+    }
+  | { type: 'result'; data: RunSummary & { readonly result: T } }
+  | {
+      type: 'failed';
+      data: FailureSummary;
+      /** The exception. Not enumerable, so it is never serialised to a client. */
+      readonly error: unknown;
+    };
+
+/**
+ * The events of one run, which starts at the first subscription and stops at unsubscription.
+ * A second subscription is an error, since it would be a second run.
+ */
+export class OperationStream<T = string>
+  extends Observable<OperationEvent<T>>
+  implements AsyncIterable<OperationEvent<T>>
+{
+  async *[Symbol.asyncIterator](): AsyncIterator<OperationEvent<T>> {
+    let queue: OperationEvent<T>[] = [];
+    let end: { error?: unknown } | undefined;
+    let wake: (() => void) | undefined;
+    const subscription = this.subscribe({
+      next: (event) => (queue.push(event), wake?.()),
+      error: (error: unknown) => ((end = { error }), wake?.()),
+      complete: () => ((end = {}), wake?.()),
+    });
+    try {
+      while (queue.length > 0 || !end) {
+        if (queue.length === 0) await new Promise<void>((resolve) => (wake = resolve));
+        const batch = queue;
+        queue = [];
+        for (const event of batch) yield event;
+      }
+      if ('error' in end) throw end.error;
+    } finally {
+      subscription.unsubscribe();
+    }
+  }
+}

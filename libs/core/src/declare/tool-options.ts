@@ -1,0 +1,46 @@
+import type { Principal } from '../contracts/principal.js';
+import type { ApprovalRequirement } from '../contracts/policy-decision.js';
+import type { MaybePromise } from '../shared/types.js';
+import type { SideEffectLevel } from '../contracts/tool-security.js';
+import type { ToolExecutionContext } from './tool-execution-context.js';
+import type { Settlement } from './tool-result.js';
+
+/** A cap on a tool's calls, or on an amount summed over them, within a sliding window. */
+export interface ToolLimit<Input> {
+  /** Identifies the limit in the store. Renaming it starts the count again. */
+  readonly name: string;
+  /** What is counted separately: each principal, each tenant, or a key such as an order id. */
+  readonly per:
+    'principal' | 'tenant' | ((input: Input, principal: Principal | undefined) => string | number);
+  readonly windowMs: number;
+  readonly max: number;
+  /** How much one call uses. Without it, calls are counted. */
+  amount?(input: Input): number;
+  /** What happens to a call that would pass `max`. The default is `'deny'`. */
+  readonly beyond?: 'deny' | 'approve' | ApprovalRequirement;
+}
+
+/** What every way of declaring a tool has in common. */
+export interface ToolOptions<Input> {
+  /** Tells the model what the tool is for. */
+  readonly description: string;
+  /** A repeat with the same `idempotencyKey` is harmless, so a failed attempt may be retried. */
+  readonly idempotent?: boolean;
+  readonly sideEffectLevel?: SideEffectLevel;
+  /** Per attempt. The default is `bounds.toolTimeoutMs`. */
+  readonly timeoutMs?: number;
+  /** For `HUMAN_REQUIRED_WITH_TIMEOUT`. The default is the module's `approvalTimeoutMs`. */
+  readonly approvalTimeoutMs?: number;
+  /** Ask the provider to constrain the model's arguments to the schema. */
+  readonly strict?: boolean;
+  readonly limits?: readonly ToolLimit<Input>[];
+  /** One line for the approver, shown beside the exact arguments. */
+  summary?(input: Input): MaybePromise<string>;
+  /** Names a write's effect, so that asking for it again gets the first result. */
+  effectKey?(input: Input): string | number;
+  /**
+   * Asks the downstream system what became of a write whose outcome is unknown; `undefined` means
+   * that it cannot tell yet. On a decorated method, `this` is the provider.
+   */
+  reconcile?(input: Input, context: ToolExecutionContext): MaybePromise<Settlement | undefined>;
+}

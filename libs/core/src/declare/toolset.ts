@@ -1,0 +1,57 @@
+import type { ModelTool } from '../contracts/model-provider.js';
+import type { Tool } from './tool.js';
+import { fingerprint } from '../shared/values/canonical.js';
+import type { CompiledOperation } from './operation.js';
+
+/** The tools that one run was shown. Runs that were shown the same ones share it. */
+export interface Toolset {
+  readonly modelTools: readonly ModelTool[];
+  /** Identifies everything that comes before the messages in a request. */
+  readonly prefix: string;
+}
+
+const MAX_TOOLSETS = 256;
+const modelTools = new WeakMap<Tool, ModelTool>();
+const toolsets = new WeakMap<CompiledOperation, Map<string, Toolset>>();
+const byWireName = new WeakMap<CompiledOperation, Map<string, Tool>>();
+
+export function modelToolOf(tool: Tool): ModelTool {
+  let modelTool = modelTools.get(tool);
+  if (!modelTool) {
+    modelTool = {
+      name: tool.wireName,
+      description: tool.options.description,
+      parameters: tool.schema.jsonSchema,
+      strict: tool.options.strict ?? false,
+    };
+    modelTools.set(tool, modelTool);
+  }
+  return modelTool;
+}
+
+export function toolsetOf(operation: CompiledOperation, exposed: readonly string[]): Toolset {
+  let known = toolsets.get(operation);
+  if (!known || known.size > MAX_TOOLSETS) toolsets.set(operation, (known = new Map()));
+  const key = exposed.join('\n');
+  let toolset = known.get(key);
+  if (!toolset) {
+    // A resumed run may have been shown a tool that a deploy has since removed.
+    const tools = exposed.flatMap((name) => operation.tools.get(name) ?? []).map(modelToolOf);
+    toolset = {
+      modelTools: tools,
+      prefix: fingerprint([operation.system, tools, operation.answer?.output]),
+    };
+    known.set(key, toolset);
+  }
+  return toolset;
+}
+
+/** The listed tool that a call names, by its name on the wire or its own. */
+export function toolCalled(operation: CompiledOperation, name: string): Tool | undefined {
+  let tools = byWireName.get(operation);
+  if (!tools) {
+    tools = new Map([...operation.tools.values()].map((tool) => [tool.wireName, tool]));
+    byWireName.set(operation, tools);
+  }
+  return tools.get(name) ?? operation.tools.get(name);
+}

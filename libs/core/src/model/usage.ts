@@ -1,9 +1,0 @@
-import type { TokenUsage } from './provider.js';
-
-export const NO_USAGE: TokenUsage = Object.freeze({
-  inputTokens: 0,
-  outputTokens: 0,
-  cacheReadTokens: 0,
-  cacheWriteTokens: 0,
-  reasoningTokens: 0,
-});

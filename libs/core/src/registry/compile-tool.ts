@@ -1,0 +1,157 @@
+import { hostPatternProblem } from '../runner/calls/egress.js';
+import { isRequirement } from '../contracts/policy-decision.js';
+import { compileInput, wireName } from '../schema/index.js';
+import {
+  ApprovalMode,
+  AuditDetail,
+  CompatibilityMode,
+  ManagedNetworkEgress,
+  resolveSecurity,
+  RiskLevel,
+  SideEffectLevel,
+} from '../contracts/tool-security.js';
+import type { Tool, ToolDeclaration } from '../declare/tool.js';
+import { fingerprint } from '../shared/values/canonical.js';
+import type { Diagnostics } from './diagnostics.js';
+import { CENTURY_MS, type Settings } from './settings.js';
+
+const SECURITY_ENUMS = {
+  risk: RiskLevel,
+  approval: ApprovalMode,
+  managedNetworkEgress: ManagedNetworkEgress,
+  audit: AuditDetail,
+  compatibilityMode: CompatibilityMode,
+};
+
+/** Checks and compiles a tool. One with problems is still returned, so that they do not cascade. */
+export function compileTool(
+  declaration: ToolDeclaration,
+  settings: Settings,
+  diagnostics: Diagnostics,
+): Tool {
+  const { where, options } = declaration;
+  const named = typeof declaration.name === 'string' && /^\P{C}{1,256}$/u.test(declaration.name);
+  if (!named)
+    diagnostics.problem(where, 'Its name is not valid.', 'Give 1 to 256 printable characters.');
+  if (typeof options.description !== 'string') {
+    diagnostics.problem(where, 'It has no description.', 'Tell the model what the tool is for.');
+  }
+  diagnostics.oneOf(
+    where,
+    'sideEffectLevel',
+    options.sideEffectLevel,
+    Object.keys(SideEffectLevel),
+  );
+  diagnostics.oneOf(where, 'idempotent', options.idempotent, [true, false]);
+  diagnostics.count(where, 'timeoutMs', options.timeoutMs);
+
+  const writes = options.sideEffectLevel !== 'NONE' && options.sideEffectLevel !== 'READ_ONLY';
+  for (const hook of ['effectKey', 'reconcile'] as const) {
+    if (!writes && options[hook]) {
+      diagnostics.problem(
+        where,
+        `${hook} applies only to writes.`,
+        'Remove it, or make the tool a WRITE.',
+      );
+    }
+  }
+  checkSecurity(declaration, diagnostics);
+  checkLimits(declaration, diagnostics);
+
+  const schema =
+    diagnostics.collect(where, () => compileInput(declaration.inputType)) ??
+    compileInput(undefined);
+  for (const warning of [...schema.warnings, ...(declaration.warnings ?? [])]) {
+    diagnostics.warn(where, warning);
+  }
+
+  const security = resolveSecurity(declaration.security);
+  let definition: string | undefined;
+  return {
+    ...declaration,
+    security,
+    schema,
+    writes,
+    wireName: named ? wireName(declaration.name) : '',
+    timeoutMs: options.timeoutMs ?? settings.bounds.toolTimeoutMs,
+    definition: () =>
+      (definition ??= fingerprint([
+        schema.jsonSchema,
+        security,
+        writes,
+        options.idempotent ?? false,
+      ])),
+  };
+}
+
+function checkSecurity(
+  { where, security, options }: ToolDeclaration,
+  diagnostics: Diagnostics,
+): void {
+  diagnostics.count(where, 'approvalTimeoutMs', options.approvalTimeoutMs, { max: CENTURY_MS });
+  if (
+    options.approvalTimeoutMs !== undefined &&
+    security?.approval !== 'HUMAN_REQUIRED_WITH_TIMEOUT'
+  ) {
+    diagnostics.problem(
+      where,
+      'approvalTimeoutMs has no effect in this approval mode.',
+      'Set approval to HUMAN_REQUIRED_WITH_TIMEOUT.',
+    );
+  }
+  if (!security) return;
+  if (typeof security.permission !== 'string' || !security.permission) {
+    diagnostics.problem(where, 'Its permission is empty.', 'Name one, such as "payment.refund".');
+  }
+  for (const [field, members] of Object.entries(SECURITY_ENUMS)) {
+    diagnostics.oneOf(
+      where,
+      field,
+      security[field as keyof typeof SECURITY_ENUMS],
+      Object.keys(members),
+    );
+  }
+  const hosts = security.allowedHosts ?? [];
+  if ((security.managedNetworkEgress === 'ALLOWLIST_ONLY') !== hosts.length > 0) {
+    diagnostics.problem(
+      where,
+      'allowedHosts and ALLOWLIST_ONLY only work together.',
+      'List the hosts and set managedNetworkEgress to ALLOWLIST_ONLY.',
+    );
+  }
+  for (const host of hosts) {
+    const problem = hostPatternProblem(host);
+    if (problem)
+      diagnostics.problem(
+        where,
+        problem,
+        'Write api.example.com, *.example.com or localhost:8080.',
+      );
+  }
+}
+
+function checkLimits({ where, options }: ToolDeclaration, diagnostics: Diagnostics): void {
+  const names = new Set<string>();
+  for (const { name, per, max, windowMs, beyond } of options.limits ?? []) {
+    if (!name || names.has(name)) {
+      diagnostics.problem(where, 'A limit has no name of its own.', 'Name each limit differently.');
+    }
+    names.add(name);
+    if (!Number.isFinite(max) || max < 0) {
+      diagnostics.problem(
+        where,
+        `The max of limit "${name}" is not valid.`,
+        'Give a number from 0 up.',
+      );
+    }
+    diagnostics.count(where, `The windowMs of limit "${name}"`, windowMs ?? null, {
+      max: CENTURY_MS,
+    });
+    if (typeof per !== 'function') {
+      diagnostics.oneOf(where, `The per of limit "${name}"`, per ?? null, ['principal', 'tenant']);
+    }
+    if (!isRequirement(beyond)) {
+      diagnostics.oneOf(where, `The beyond of limit "${name}"`, beyond, ['deny', 'approve']);
+    }
+  }
+}

@@ -1,0 +1,60 @@
+import { closest, distance } from 'fastest-levenshtein';
+import {
+  ConfigurationException,
+  type ConfigurationProblem,
+} from '../shared/errors/configuration-exception.js';
+import { SchemaError } from '../schema/index.js';
+import type { ToolgateLogger } from '../shared/logger.js';
+import { MAX_TIMER_MS } from '../shared/time.js';
+
+/** Gathers what is wrong with a set-up, so that all of it is reported at once. */
+export class Diagnostics {
+  readonly problems: ConfigurationProblem[] = [];
+  private readonly warnings = new Set<string>();
+
+  problem(where: string, problem: string, remedy: string): void {
+    this.problems.push({ where, problem, remedy });
+  }
+
+  warn(where: string, warning: string): void {
+    this.warnings.add(`${where}: ${warning}`);
+  }
+
+  /** Runs `work`, keeping the problems that it throws. */
+  collect<T>(where: string, work: () => T): T | undefined {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof SchemaError || error instanceof ConfigurationException)) throw error;
+      this.problems.push(...error.problems.map((problem) => ({ where, ...problem })));
+      return undefined;
+    }
+  }
+
+  /** Checks that a value, if given, is a whole number that a timer can hold, or up to `max`. */
+  count(where: string, name: string, value: unknown, { min = 1, max = MAX_TIMER_MS } = {}): void {
+    if (value === undefined) return;
+    if (Number.isInteger(value) && (value as number) >= min && (value as number) <= max) return;
+    this.problem(where, `${name} is not valid.`, `Give a whole number from ${min} to ${max}.`);
+  }
+
+  /** Checks that a value, if given, is one of `allowed`. */
+  oneOf(where: string, name: string, value: unknown, allowed: readonly unknown[]): void {
+    if (value === undefined || allowed.includes(value)) return;
+    this.problem(where, `${name} is not valid.`, `Give one of ${allowed.join(', ')}.`);
+  }
+
+  /** Throws the problems, or else logs the warnings. */
+  finish(logger: ToolgateLogger): void {
+    if (this.problems.length > 0) throw new ConfigurationException(this.problems);
+    for (const warning of this.warnings) logger.warn(warning);
+  }
+}
+
+/** "Did you mean …?" for a name that is close to a known one. */
+export function suggest(name: string, known: readonly string[]): string | undefined {
+  const nearest = known.length > 0 ? closest(name, known) : undefined;
+  const isClose =
+    nearest !== undefined && distance(name, nearest) <= Math.max(2, nearest.length / 2);
+  return isClose ? `Did you mean "${nearest}"?` : undefined;
+}

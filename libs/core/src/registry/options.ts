@@ -1,0 +1,142 @@
+import type { Principal, PrincipalLike } from '../contracts/principal.js';
+import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
+import type { RoutingOptions } from '../contracts/routes.js';
+import type { PolicyConfiguration } from '../policy/policy-configuration.js';
+import type { PolicyEngine, PolicyFunction } from '../policy/policy-engine.js';
+import type { PolicyRule } from '../policy/rule.js';
+import type { Store } from '../contracts/store.js';
+import type { ToolgateLogger } from '../shared/logger.js';
+import type { ToolSource } from '../declare/tool.js';
+import type { MaybePromise } from '../shared/types.js';
+
+/** How far a run may go. */
+export interface Bounds {
+  /** Model replies per run: 32. */
+  readonly maxSteps: number;
+  /** Calls in one reply: 64. */
+  readonly maxCallsPerStep: number;
+  /** Input and output tokens per run: 2,000,000. */
+  readonly tokenBudget: number;
+  /** One call's arguments: 256 KiB. */
+  readonly maxArgumentBytes: number;
+  /** Nesting of arguments and answers: 32. */
+  readonly maxArgumentDepth: number;
+  /** One call's result: 256 KiB. */
+  readonly maxResultBytes: number;
+  /** A user message with its attachments: 32 MiB. */
+  readonly maxInputBytes: number;
+  /** Times that an answer which does not match `returns` is sent back: 2. */
+  readonly maxRepairs: number;
+  /** One attempt of a tool: 30 seconds. */
+  readonly toolTimeoutMs: number;
+  /** One model request: 5 minutes. */
+  readonly modelTimeoutMs: number;
+  /** One call or resume of an operation: 15 minutes. */
+  readonly operationTimeoutMs: number;
+  /** Exchanges kept in a conversation: 50. */
+  readonly maxHistoryExchanges: number;
+  /** Text kept in a conversation, besides its latest exchange: 400 KiB. */
+  readonly maxHistoryBytes: number;
+}
+
+/** How model requests and idempotent tools are retried. */
+export interface RetryOptions {
+  /** Attempts in all, per model or per call: 3. */
+  readonly maxAttempts: number;
+  /** The first wait, which then doubles: 500. */
+  readonly initialDelayMs: number;
+  /** The longest wait: 60,000. A provider that asks for more is not retried. */
+  readonly maxDelayMs: number;
+}
+
+/** What a recovery driver works with. */
+export interface RecoveryHost {
+  /** The operations that this process has. It grows as operations are added. */
+  operations(): string[];
+  /** Runs of those operations that the store says are due. */
+  due(limit: number): Promise<{ id: string; operation: string; version: number }[]>;
+  /** Continues a run if it is due, and does nothing otherwise. Rejects only if the store fails. */
+  recover(workflowRunId: string): Promise<void>;
+  readonly logger: ToolgateLogger;
+}
+
+/** Decides when and where due runs are continued. The store stays the only truth. */
+export interface RecoveryDriver {
+  start(host: RecoveryHost): MaybePromise<void>;
+  /** A hint that a run will be due at `wakeAt`. Losing it may only delay the run. */
+  notify?(run: { id: string; operation: string; version: number; wakeAt: number }): void;
+  /** Stops taking work. */
+  close(): Promise<void>;
+}
+
+/** How decided, expired and orphaned runs are picked up. */
+export interface RecoveryOptions {
+  /** How often the built-in timer looks: 1,000. */
+  readonly intervalMs?: number;
+  /** Attempts without progress before a run is left to a person: 5. */
+  readonly maxAttempts?: number;
+  /** Replaces the timer; see `toolgate/bullmq`. */
+  readonly driver?: RecoveryDriver;
+}
+
+/** The part of a cache-manager cache that Toolgate uses. */
+export interface AnswerCache {
+  get(key: string): Promise<unknown>;
+  set(key: string, value: string, ttlMs?: number): Promise<unknown>;
+}
+
+/** How evidence is signed. */
+export interface EvidenceOptions {
+  /** How often a checkpoint is signed: 60,000. One is also signed at shutdown. */
+  readonly checkpointIntervalMs?: number;
+  /** An Ed25519 private key in PEM form. By default the key is derived, and stays with the store. */
+  readonly signingKey?: string;
+}
+
+/** The options that `ToolgateModule` and `createToolgate` share. */
+export interface SharedOptions extends RoutingOptions {
+  /** Required: nothing runs unless it is allowed. */
+  readonly policy: PolicyConfiguration | PolicyEngine | PolicyFunction;
+  readonly rules?: readonly PolicyRule[];
+  /** Recorded in all evidence. The default is a hash of the configuration and the rules. */
+  readonly policyVersion?: string;
+  /** How long the policy, a rule or `reloadPrincipal` may take: 5,000. */
+  readonly policyTimeoutMs?: number;
+  /** Gives the requester as they are now, at each resume. Nothing means that they are gone. */
+  reloadPrincipal?(requester: Principal): MaybePromise<PrincipalLike | null | undefined>;
+  /** MCP servers, by name; see `toolgate/mcp`. */
+  readonly mcpServers?: Readonly<Record<string, ToolSource>>;
+
+  /** The default is a SQLite file in `.toolgate/`. Required in production. */
+  readonly store?: Store;
+  /** At least 32 characters. In a list, the first seals and all of them open. Required in production. */
+  readonly secret?: string | readonly string[];
+  /** How long a process may be silent before its runs are taken over: 30,000. */
+  readonly leaseMs?: number;
+  /** For `HUMAN_REQUIRED_WITH_TIMEOUT`: 24 hours. */
+  readonly approvalTimeoutMs?: number;
+  /** How long after a write's deadline "it did not happen" starts to count: 30,000. */
+  readonly settleGraceMs?: number;
+  /** How long finished runs' transcripts and conversations' exchanges are kept: 30 days. */
+  readonly retentionMs?: number;
+  /** `false` leaves every resume to the application. */
+  readonly recovery?: RecoveryOptions | false;
+  readonly evidence?: EvidenceOptions;
+
+  readonly bounds?: Partial<Bounds>;
+  readonly retry?: Partial<RetryOptions>;
+  /** Holds the answers of `cacheable` operations, encrypted. */
+  readonly cache?: AnswerCache;
+  /** One hour. */
+  readonly cacheTtlMs?: number;
+
+  /** `'sovereign'` refuses to start with anything loose, temporary or in the wrong region. */
+  readonly profile?: 'sovereign';
+  /** For the sovereign profile: the regions that a provider which is not local may be in. */
+  readonly allowedRegions?: readonly string[];
+
+  /** Told of approvals, outcomes and tool errors once they are committed. */
+  onEvent?(event: LifecycleEvent): unknown;
+  /** The default is Nest's logger, or the console without Nest. */
+  readonly logger?: ToolgateLogger;
+}

@@ -1,0 +1,106 @@
+import { UsageException } from '../../shared/errors/usage-exception.js';
+import type { Outcome } from '../../state/entries.js';
+import { isToolResult } from '../../declare/tool-result.js';
+import { sendable } from '../../shared/values/sendable.js';
+
+/** How a tool's code ended. */
+export type Ending =
+  | { readonly kind: 'success'; readonly value: unknown; readonly cause?: unknown }
+  | {
+      /** Only `refused` says that nothing happened. */
+      readonly kind: 'refused' | 'transient' | 'unclassified';
+      /** Safe for the model. */
+      readonly message: string;
+      readonly cause?: unknown;
+      /** It came as a `ToolResult`, so its author knew what it says about a write. */
+      readonly explicit?: true;
+    };
+
+const MAX_MESSAGE_LENGTH = 4000;
+const TRANSIENT_STATUSES = new Set([408, 502, 503, 504]);
+
+/** Nest's `HttpException`, known by its shape because core imports no Nest. */
+interface HttpError extends Error {
+  getStatus(): number;
+  getResponse(): unknown;
+}
+
+function isHttpError(error: unknown): error is HttpError {
+  const candidate = error as Partial<HttpError> | null | undefined;
+  return typeof candidate?.getStatus === 'function' && typeof candidate.getResponse === 'function';
+}
+
+function messageOf(error: HttpError): string {
+  const detail = (error.getResponse() as { message?: unknown } | null)?.message;
+  return Array.isArray(detail)
+    ? detail.filter((each) => typeof each === 'string').join('; ')
+    : error.message;
+}
+
+export function classifyValue(value: unknown): Ending {
+  if (!isToolResult(value)) return { kind: 'success', value };
+  if (value.type === 'SUCCESS') return { kind: 'success', value: value.value };
+  const { type, message, cause } = value;
+  return {
+    kind: type === 'TRANSIENT_FAILURE' ? 'transient' : 'refused',
+    message: type === 'INVALID_INPUT' ? `Invalid input: ${message}` : message,
+    cause,
+    explicit: true,
+  };
+}
+
+export function classifyError(cause: unknown): Ending {
+  if (isToolResult(cause)) return classifyValue(cause);
+  const status = isHttpError(cause) ? cause.getStatus() : 0;
+  const isClientError = status >= 400 && status < 500;
+  const message = isClientError ? messageOf(cause as HttpError) : 'The tool failed.';
+  if (TRANSIENT_STATUSES.has(status)) return { kind: 'transient', message, cause };
+  if (!isClientError || status === 409) return { kind: 'unclassified', message, cause };
+  return { kind: 'refused', message, cause };
+}
+
+/** What a guard or a pipe said, if what it threw is a "no" and not an outage. */
+export function refusalIn(error: unknown): string | undefined {
+  const status = isHttpError(error) ? error.getStatus() : undefined;
+  const ending = classifyError(error);
+  if (ending.kind === 'success' || status === 429) return undefined;
+  return ending.kind === 'refused' || status === 409 ? ending.message : undefined;
+}
+
+export function failureOutcome(message: unknown): Outcome {
+  const text = typeof message === 'string' && message.trim() ? message : 'The tool failed.';
+  const cut =
+    text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}… [message cut]` : text;
+  return { ok: false, content: cut.toWellFormed() };
+}
+
+/**
+ * Turns a result into text for the model. One that cannot be sent is an error for a read, while a
+ * write has still succeeded.
+ */
+export function successOutcome(
+  value: unknown,
+  limits: { maxResultBytes: number },
+  writes: boolean,
+): Outcome {
+  const unsendable = (why: string): Outcome =>
+    writes
+      ? { ok: true, content: `The call succeeded, but its result ${why}` }
+      : { ok: false, content: `The result ${why}` };
+
+  let data: unknown;
+  try {
+    data = sendable(value);
+  } catch (error) {
+    return unsendable(
+      `could not be turned into JSON.${error instanceof UsageException ? ` ${error.message}` : ''}`,
+    );
+  }
+  if (data === undefined) return { ok: true, content: 'The call succeeded and returned nothing.' };
+  const isText = typeof data === 'string' && data.trim() !== '';
+  const content = isText ? (data as string).toWellFormed() : JSON.stringify(data);
+  if (Buffer.byteLength(content) > limits.maxResultBytes) {
+    return unsendable(`is larger than the limit of ${limits.maxResultBytes} bytes.`);
+  }
+  return isText ? { ok: true, content } : { ok: true, content, json: true };
+}

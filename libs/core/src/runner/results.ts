@@ -1,0 +1,99 @@
+import { ProviderException } from '../shared/errors/provider-exception.js';
+import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
+import { TIMED_OUT, within } from '../shared/time.js';
+import type { RunState } from '../state/run-state.js';
+import type { ModelToolCall } from '../contracts/model-provider.js';
+import type { ProposedCall, ProposedCalls } from '../declare/operation-options.js';
+import type { CompiledOperation } from '../declare/operation.js';
+import { toolCalled } from '../declare/toolset.js';
+import type { Parsed, ParseLimits, Schema } from '../schema/schema.js';
+import { loggable } from '../shared/logger.js';
+import { parseLimitsOf } from './active-run.js';
+import type { Engine } from './engine.js';
+
+/** The answer to one call of a direct run. */
+export interface CallResult {
+  readonly callId: string;
+  /** The name that the call used. */
+  readonly name: string;
+  /** What may be told to a model. Never empty. */
+  readonly content: string;
+  readonly isError: boolean;
+}
+
+/** A transform that throws, as `value.trim()` does on null, has met a value that it cannot take. */
+async function parseOrRefuse(
+  { logger }: Engine,
+  schema: Schema,
+  text: string,
+  limits: ParseLimits,
+): Promise<Parsed> {
+  try {
+    return await schema.parse(text, limits);
+  } catch (error) {
+    logger.warn(`A validator or transform threw ${loggable(error)} on a value from the model.`);
+    return {
+      ok: false,
+      problem: 'A value could not be processed. Check each field against the schema.',
+    };
+  }
+}
+
+/** Validates a call without running anything of the tool's but its schema. */
+export async function proposeCall(
+  engine: Engine,
+  operation: CompiledOperation,
+  call: ModelToolCall,
+): Promise<Parsed<ProposedCall>> {
+  const tool = toolCalled(operation, call.name);
+  if (!tool) return { ok: false, problem: 'There is no such tool.' };
+  const parsed = await parseOrRefuse(engine, tool.schema, call.arguments, parseLimitsOf(engine));
+  return parsed.ok
+    ? { ok: true, value: { id: call.id, name: tool.name, input: parsed.value } }
+    : parsed;
+}
+
+export async function parseAnswer(
+  engine: Engine,
+  operation: CompiledOperation,
+  text: string,
+): Promise<Parsed> {
+  if (operation.options.toolExecution === 'pass-through')
+    return { ok: true, value: { text, calls: [] } };
+  if (!operation.answer) return { ok: true, value: text };
+  // An answer is bounded by the model's output, and may well be larger than a tool's arguments.
+  const limits = { ...parseLimitsOf(engine), maxBytes: engine.settings.bounds.maxInputBytes };
+  const parsed = await within(
+    operation.timeoutMs,
+    parseOrRefuse(engine, operation.answer.schema, text, limits),
+  );
+  if (parsed === TIMED_OUT) throw new RunInterruptedException('timeout');
+  return parsed;
+}
+
+/** A completed run's result, made again from its journal. Without its operation it is untyped. */
+export async function resultOf(
+  engine: Engine,
+  operation: CompiledOperation | undefined,
+  state: RunState,
+): Promise<unknown> {
+  if (state.start.direct) {
+    return state.calls.map(({ id, name, answer }): CallResult => ({
+      callId: id,
+      name,
+      content: answer!.content,
+      isError: answer!.isError,
+    }));
+  }
+  const text = state.phase.answer!;
+  if (!operation) return text;
+  const valid = <T>(parsed: Parsed<T>): T => {
+    if (parsed.ok) return parsed.value;
+    throw new ProviderException('invalid-answer', {
+      hint: 'The type has changed since the run completed.',
+    });
+  };
+  if (state.batch.length === 0) return valid(await parseAnswer(engine, operation, text));
+  const calls = await Promise.all(state.batch.map((call) => proposeCall(engine, operation, call)));
+  return { text, calls: calls.map(valid) } satisfies ProposedCalls;
+}
