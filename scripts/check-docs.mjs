@@ -7,8 +7,8 @@ import { anchors, codeBlocks, links } from './lib/markdown.mjs';
 import { readConfig, root } from './lib/project.mjs';
 
 const read = (page) => readFileSync(resolve(root, page), 'utf8');
-const pagesIn = (folder) =>
-  readdirSync(join(root, folder))
+const pagesIn = (folder, options) =>
+  readdirSync(join(root, folder), options)
     .filter((name) => name.endsWith('.md'))
     .map((name) => join(folder, name));
 
@@ -41,7 +41,7 @@ function linkProblems({ page, target, line }) {
 }
 
 const named = process.argv.slice(2);
-const pages = named.length > 0 ? named : [...pagesIn('.'), ...pagesIn('docs')];
+const pages = named.length > 0 ? named : [...pagesIn('.'), ...pagesIn('docs', { recursive: true })];
 const onPages = (find) => pages.flatMap((page) => find(read(page)).map((at) => ({ page, ...at })));
 const blocks = onPages(codeBlocks).filter(({ info }) => /^(ts|typescript)\b(?! ignore)/.test(info));
 const relativeLinks = onPages(links).filter(({ target }) => !URL.canParse(target));
