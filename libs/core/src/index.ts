@@ -14,6 +14,8 @@ export * from './schema/index.js';
 export type * from './schema/schema.js';
 export * from './registry/application.js';
 export { suggest } from './registry/diagnostics.js';
+export { hostOptionsCheck } from './registry/known-options.js';
+export { optionCheck } from './shared/option-names.js';
 export * from './shared/logger.js';
 export { versionsOf } from './shared/metadata.js';
 export * from './api/periodic.js';

@@ -1,5 +1,6 @@
 import {
   declareTool,
+  hostOptionsCheck,
   readMethodTools,
   Runtime,
   toolMethodsOf,
@@ -22,6 +23,11 @@ export interface ToolgateOptions extends SharedOptions {
   readonly requirePrincipal?: boolean;
 }
 
+const checkOptions = hostOptionsCheck<ToolgateOptions>(
+  { tools: true, requirePrincipal: true },
+  { principal: 'Without Nest, name the caller with runAs(), and set requirePrincipal.' },
+);
+
 /** Where Nest keeps `@UseGuards` and `@UsePipes`. */
 const NEST_CHECKS = { __guards__: 'guards', __pipes__: 'pipes', __interceptors__: 'interceptors' };
 
@@ -33,7 +39,7 @@ const logger = {
 /** Sets up Toolgate without Nest. Rejects with a `ConfigurationException` that lists every problem. */
 export async function createToolgate(options: ToolgateOptions): Promise<Toolgate> {
   const runtime = new Runtime(options, {
-    declarations: () => declarationsOf(options.tools ?? []),
+    declarations: () => declarationsOf(options),
     identifiesCallers: options.requirePrincipal ?? false,
     defaultStorage,
     logger,
@@ -42,9 +48,9 @@ export async function createToolgate(options: ToolgateOptions): Promise<Toolgate
   return new Toolgate(runtime);
 }
 
-function declarationsOf(given: readonly object[]): Declarations {
-  const problems: ConfigurationProblem[] = [];
-  const tools = given.flatMap((tool, index): ToolDeclaration[] => {
+function declarationsOf(options: ToolgateOptions): Declarations {
+  const problems = checkOptions(options).map((found) => ({ where: 'options', ...found }));
+  const tools = (options.tools ?? []).flatMap((tool, index): ToolDeclaration[] => {
     const isObject = typeof tool === 'object' && tool !== null;
     if (isObject && toolMethodsOf(tool.constructor as Class).size > 0)
       return methodTools(tool, problems);

@@ -2,6 +2,7 @@ import type { Observable } from 'rxjs';
 import {
   Approvals,
   catalogueOf,
+  checkAskOptions,
   Evidence,
   OperationInterceptor,
   Runs,
@@ -82,11 +83,17 @@ export class Toolgate {
       application.addOperation({ name, where: `operation("${name}")`, options: definition }),
     );
     const find = ({ registry }: Application) => registry.operations.get(name)!;
-    const call =
-      (streams: boolean) =>
-      (input: AskInput, options: AskOptions = {}) =>
-        this.interceptor.call(name, find, { input, options, streams });
-    return Object.assign(call(false), { stream: call(true) }) as OperationFunction<unknown>;
+    const call = (streams: boolean, input: AskInput, options: AskOptions = {}) => {
+      checkAskOptions(options);
+      return this.interceptor.call(name, find, { input, options, streams });
+    };
+    return Object.assign(
+      async (input: AskInput, options?: AskOptions) => call(false, input, options),
+      {
+        stream: (input: AskInput, options?: AskOptions) =>
+          call(true, input, options) as OperationStream<unknown>,
+      },
+    );
   }
 
   /** What each operation may do. It opens no store. */

@@ -1,4 +1,5 @@
 import { UsageException } from '../shared/errors/usage-exception.js';
+import { optionCheck } from '../shared/option-names.js';
 import type { Attributes, MaybePromise } from '../shared/types.js';
 import type { OperationStream, RunSummary } from './stream.js';
 
@@ -27,6 +28,23 @@ export interface AskOptions {
   onFinish?(summary: RunSummary): unknown;
 }
 
+const unknownAskOptions = optionCheck<AskOptions>({
+  conversationId: true,
+  signal: true,
+  attributes: true,
+  idempotencyKey: true,
+  attachments: true,
+  onFinish: true,
+});
+
+/** Throws at an unknown option: with a misspelt `idempotencyKey`, a retry would start a new run. */
+export function checkAskOptions(options: AskOptions): void {
+  const found = unknownAskOptions(options);
+  if (found.length === 0) return;
+  const details = found.map(({ problem, remedy }) => `${problem} ${remedy}`);
+  throw new UsageException(`The options of this call are not valid. ${details.join(' ')}`);
+}
+
 /** What an operation's body asks for. */
 export interface AskRequest {
   readonly input: AskInput | (() => MaybePromise<AskInput>);
@@ -37,6 +55,7 @@ export interface AskRequest {
 const REQUEST = Symbol.for('toolgate.ask');
 
 function placeholder(request: AskRequest): never {
+  checkAskOptions(request.options);
   return new Proxy(Object.create(null), {
     get(_, property) {
       if (property === REQUEST) return request;

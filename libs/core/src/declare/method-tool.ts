@@ -66,6 +66,7 @@ export function readMethodTools(
         where,
         inputType,
         options,
+        declaredBy: 'decorator',
         security: hasMetadata ? (options as ToolSecurityMetadata) : undefined,
         warnings:
           hasMetadata || ignored.length === 0

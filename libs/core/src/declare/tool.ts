@@ -41,6 +41,8 @@ export interface ToolDeclaration {
   readonly inputType: InputType | undefined;
   readonly security: ToolSecurityMetadata | undefined;
   readonly options: ToolOptions<unknown>;
+  /** Decides which names `options` may have. A `ToolSource` leaves it out. */
+  readonly declaredBy?: 'defineTool' | 'decorator';
   /** Things worth a warning at start-up. */
   readonly warnings?: readonly string[];
   /** `input` is validated but not yet transformed. */
@@ -81,6 +83,7 @@ export function declareTool(definition: ToolDefinition): ToolDeclaration {
     inputType: definition.inputType,
     security: definition.security,
     options: definition,
+    declaredBy: 'defineTool',
     bind: () => binding,
   };
 }

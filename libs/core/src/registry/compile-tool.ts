@@ -13,6 +13,7 @@ import {
 import type { Tool, ToolDeclaration } from '../declare/tool.js';
 import { fingerprint } from '../shared/values/canonical.js';
 import type { Diagnostics } from './diagnostics.js';
+import { checkToolOptions } from './known-options.js';
 import { CENTURY_MS, type Settings } from './settings.js';
 
 const SECURITY_ENUMS = {
@@ -29,7 +30,8 @@ export function compileTool(
   settings: Settings,
   diagnostics: Diagnostics,
 ): Tool {
-  const { where, options } = declaration;
+  const { where, options, declaredBy = 'source' } = declaration;
+  diagnostics.unknownOptions(where, checkToolOptions[declaredBy](options));
   const named = typeof declaration.name === 'string' && /^\P{C}{1,256}$/u.test(declaration.name);
   if (!named)
     diagnostics.problem(where, 'Its name is not valid.', 'Give 1 to 256 printable characters.');

@@ -1,10 +1,10 @@
-import { closest, distance } from 'fastest-levenshtein';
 import {
   ConfigurationException,
   type ConfigurationProblem,
 } from '../shared/errors/configuration-exception.js';
 import { SchemaError } from '../schema/index.js';
 import type { ToolgateLogger } from '../shared/logger.js';
+import type { UnknownOption } from '../shared/option-names.js';
 import { MAX_TIMER_MS } from '../shared/time.js';
 
 /** Gathers what is wrong with a set-up, so that all of it is reported at once. */
@@ -14,6 +14,10 @@ export class Diagnostics {
 
   problem(where: string, problem: string, remedy: string): void {
     this.problems.push({ where, problem, remedy });
+  }
+
+  unknownOptions(where: string, found: readonly UnknownOption[]): void {
+    this.problems.push(...found.map((option) => ({ where, ...option })));
   }
 
   warn(where: string, warning: string): void {
@@ -51,10 +55,4 @@ export class Diagnostics {
   }
 }
 
-/** "Did you mean …?" for a name that is close to a known one. */
-export function suggest(name: string, known: readonly string[]): string | undefined {
-  const nearest = known.length > 0 ? closest(name, known) : undefined;
-  const isClose =
-    nearest !== undefined && distance(name, nearest) <= Math.max(2, nearest.length / 2);
-  return isClose ? `Did you mean "${nearest}"?` : undefined;
-}
+export { suggest } from '../shared/option-names.js';

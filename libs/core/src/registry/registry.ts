@@ -6,6 +6,7 @@ import type { Class } from '../shared/types.js';
 import { boundsOf, compileOperation, type OperationDeclaration } from './compile-operation.js';
 import { compileTool } from './compile-tool.js';
 import { Diagnostics, suggest } from './diagnostics.js';
+import { checkOperationOptions, checkServiceOptions } from './known-options.js';
 import type { SharedOptions } from './options.js';
 import type { Settings } from './settings.js';
 
@@ -56,13 +57,14 @@ export class Registry {
     if (!service) {
       diagnostics.problem(type.name, 'It is not an AI service.', 'Put @AiService() on the class.');
     }
+    diagnostics.unknownOptions(type.name, checkServiceOptions(service));
     const compiled = new Map<string, CompiledOperation>();
     for (const [method, options] of operationMethodsOf(type)) {
       const where = `${type.name}.${method}`;
       const declaration = {
         name: options.name ?? where,
         where,
-        options: { ...service, ...options },
+        options: { system: service?.system, ...options },
       };
       compiled.set(method, this.compileOperation(declaration, diagnostics, [...compiled.values()]));
     }
@@ -75,6 +77,7 @@ export class Registry {
     siblings: readonly CompiledOperation[] = [],
   ): CompiledOperation {
     const { name, where, options } = declaration;
+    diagnostics.unknownOptions(where, checkOperationOptions(options));
     if (typeof name !== 'string' || !/^(?!toolgate:)\P{C}{1,200}$/u.test(name)) {
       diagnostics.problem(where, 'Its name is not valid.', 'Give 1 to 200 printable characters.');
     } else if (this.operations.has(name) || siblings.some((sibling) => sibling.name === name)) {

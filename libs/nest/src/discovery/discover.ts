@@ -1,6 +1,7 @@
 import type { ModulesContainer } from '@nestjs/core';
 import {
   declareTool,
+  hostOptionsCheck,
   toolMethodsOf,
   type Class,
   type ConfigurationProblem,
@@ -41,8 +42,10 @@ export async function discover(
   return { tools, services: members.flatMap((member) => serviceOf(member) ?? []), problems };
 }
 
+const checkOptions = hostOptionsCheck<ToolgateModuleOptions>({ principal: true, tools: true });
+
 function moduleProblems(members: Member[], options: ToolgateModuleOptions): ConfigurationProblem[] {
-  const problems: ConfigurationProblem[] = [];
+  const problems = checkOptions(options).map((found) => ({ where: 'options', ...found }));
   if (members.filter(({ wrapper }) => wrapper.token === TOOLGATE_OPTIONS).length > 1) {
     problems.push({
       where: 'ToolgateModule',
