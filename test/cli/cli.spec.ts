@@ -135,6 +135,15 @@ test('explains mistakes, and only migrate creates a store', async () => {
   expect(await cli('evidence key --sqlite new.db')).toEqual(refusal('No application has used'));
 });
 
+test('a command that reads leaves an older store as it is, and says what to run', async () => {
+  const file = sharedFile();
+  file.sql('create table toolgate_migrations (version integer primary key)');
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  const before = readFileSync(file.path);
+  expect(await cli(`approvals list --sqlite ${file.path}`)).toEqual(refusal('toolgate migrate'));
+  expect(readFileSync(file.path)).toEqual(before);
+});
+
 test('describes a Nest module and a standalone one', async () => {
   const { cli, cwd } = terminal();
   const nest = await cli('tools ../nest.mjs --json');

@@ -1,8 +1,8 @@
 import { fork, type ForkOptions } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { afterAll } from '@jest/globals';
 import { buildSync } from 'esbuild';
 
@@ -11,25 +11,26 @@ afterAll(() => rmSync(root, { recursive: true, force: true }));
 
 export const scratchFolder = () => mkdtempSync(join(root, 'case-'));
 
-let worker: string | undefined;
+symlinkSync(resolve('node_modules'), join(root, 'node_modules'));
 
-function buildWorker() {
-  const outfile = join(root, 'worker.cjs');
-  symlinkSync(resolve('node_modules'), join(root, 'node_modules'));
+/** Builds a script that Node can run, once, and returns its path. */
+export function bundle(entryPoint: string) {
+  const outfile = join(root, `${basename(entryPoint, '.ts')}.cjs`);
+  if (existsSync(outfile)) return outfile;
   buildSync({
-    entryPoints: ['test/store/worker.ts'],
+    entryPoints: [entryPoint],
     outfile,
     bundle: true,
     platform: 'node',
     conditions: ['toolgate-source'],
-    external: ['pg', 'better-sqlite3'],
+    external: ['pg', 'better-sqlite3', '@nestjs/*'],
   });
   return outfile;
 }
 
 /** Starts a process for each input, and sets them all off at once when every one is ready. */
 export async function race(task: string, inputs: object[], options: ForkOptions = {}) {
-  const path = (worker ??= buildWorker());
+  const path = bundle('test/store/worker.ts');
   const children = inputs.map(() =>
     fork(path, { serialization: 'advanced', execArgv: [], ...options }),
   );

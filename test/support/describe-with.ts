@@ -1,8 +1,13 @@
 import { describe } from '@jest/globals';
 import { hasPostgres } from './postgres.js';
 import { hasRedis } from './redis.js';
+import { folderWith } from './server-process.js';
 
-const installed = { postgres: hasPostgres, redis: hasRedis };
+const installed = {
+  postgres: hasPostgres,
+  redis: hasRedis,
+  strace: folderWith(['strace']) !== undefined,
+};
 
 /**
  * `describe` for tests that need servers: `describeWith('postgres', 'redis')(name, body)`. Without

@@ -7,6 +7,7 @@ import { CliError, type Values } from './command.js';
 import { readSetting } from './files.js';
 
 const POSTGRES_URL = /^postgres(ql)?:\/\//;
+const VERSION_QUERY = 'select coalesce(max(version), 0) as version from toolgate_migrations';
 
 export const DATABASE_OPTIONS = {
   sqlite: { value: 'path', help: 'The SQLite file. Default: .toolgate/toolgate.db' },
@@ -20,8 +21,8 @@ export interface Database {
   /** Safe to print. */
   readonly name: string;
   readonly store: Store;
-  /** Opening a store creates it, so this looks without opening. */
-  hasStore(): Promise<boolean>;
+  /** Nothing if there is no store. Opening one creates or migrates it, so this looks without. */
+  schemaVersion(): Promise<number | undefined>;
 }
 
 export async function locateDatabase(values: Values<typeof DATABASE_OPTIONS>): Promise<Database> {
@@ -42,13 +43,14 @@ function sqlite(given: string): Database {
   return {
     name: path,
     store: sqliteStore({ path }),
-    async hasStore() {
-      if (!existsSync(path)) return false;
+    async schemaVersion() {
+      if (!existsSync(path)) return undefined;
       const { default: Sqlite } = await import('better-sqlite3');
       const database = new Sqlite(path, { fileMustExist: true });
       try {
         const query = "select 1 from sqlite_master where name = 'toolgate_migrations'";
-        return database.prepare(query).get() !== undefined;
+        if (!database.prepare(query).get()) return undefined;
+        return database.prepare<[], { version: number }>(VERSION_QUERY).get()?.version;
       } finally {
         database.close();
       }
@@ -60,7 +62,7 @@ function postgres(connectionString: string): Database {
   return {
     name: 'the PostgreSQL database',
     store: postgresStore({ connectionString }),
-    async hasStore() {
+    async schemaVersion() {
       const { default: pg } = await import('pg').catch(() => {
         throw new CliError('PostgreSQL needs the `pg` package. Run `npm install pg`.');
       });
@@ -68,7 +70,8 @@ function postgres(connectionString: string): Database {
       try {
         await client.connect();
         const query = "select 1 where to_regclass('toolgate_migrations') is not null";
-        return (await client.query(query)).rowCount === 1;
+        if ((await client.query(query)).rowCount === 0) return undefined;
+        return (await client.query<{ version: number }>(VERSION_QUERY)).rows[0]?.version;
       } catch (error) {
         const { code, message } = error as NodeJS.ErrnoException;
         throw new CliError(`The PostgreSQL database could not be read: ${message || code}`);

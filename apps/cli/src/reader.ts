@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createToolgate, PolicyConfiguration, type Toolgate } from 'toolgate/standalone';
 import type { Store } from '#core';
+import { SCHEMA_VERSION } from '#store';
 import { CliError, type Values } from './command.js';
 import { DATABASE_OPTIONS, locateDatabase } from './database.js';
 import { readSetting } from './files.js';
@@ -58,9 +59,16 @@ export async function withReader<T>(
   signingKey?: string,
 ): Promise<T> {
   const database = await locateDatabase(values);
-  if (!(await database.hasStore())) {
+  const version = await database.schemaVersion();
+  if (version === undefined) {
     throw new CliError(
       `There is no Toolgate store at ${database.name}. Use --sqlite or TOOLGATE_DATABASE_URL to say where it is.`,
+    );
+  }
+  if (version < SCHEMA_VERSION) {
+    throw new CliError(
+      `The store at ${database.name} has schema version ${version}, and this release reads version ${SCHEMA_VERSION}. ` +
+        'This command changes nothing. Run `toolgate migrate` on the same database first, or use the release of Toolgate that your application runs.',
     );
   }
   const store = readOnly(database.store);

@@ -101,6 +101,9 @@ const createTables: Migration = ({ types: { text, integer, amount, bytes }, clus
 /** A migration's version is its position, from 1. Released ones never change. */
 const migrations: readonly Migration[] = [createTables];
 
+/** The version that opening a store brings it to. */
+export const SCHEMA_VERSION = migrations.length;
+
 const findVersionTable = statement(({ db, dialect }: Sql<object>) =>
   db.selectNoFrom(sql.lit(1).as('found')).where(dialect.hasTable('toolgate_migrations')),
 );

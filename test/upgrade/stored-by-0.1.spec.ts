@@ -1,0 +1,98 @@
+import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import * as standalone from 'toolgate/standalone';
+import * as testing from 'toolgate/testing';
+import { failure, until } from '../support/desk.js';
+import { onBothFixtures } from './fixtures.js';
+import { bob, openShop } from './shop.mjs';
+
+const { verifyEvidence } = standalone;
+
+onBothFixtures((fixture) => {
+  const { runs: old, publicKey, pin } = fixture.facts;
+  const opened = [];
+  async function open(options = {}) {
+    const logger = { warn() {}, error() {} };
+    const shop = await openShop({ standalone, testing }, fixture.store(), { logger, ...options });
+    opened.push(shop.toolgate);
+    return { ...shop, runs: shop.toolgate.runs, approvals: shop.toolgate.approvals };
+  }
+  beforeEach(() => fixture.restore());
+  afterEach(() => Promise.all(opened.splice(0).map((toolgate) => toolgate.close())));
+
+  test('every run is finished, each write is made once, and the evidence verifies', async () => {
+    const { toolgate, runs, approvals, paid } = await open();
+    const inbox = await approvals.list({ viewer: bob });
+    expect(inbox.items.map(({ approvalId, input }) => [approvalId, input])).toEqual(
+      [old.waitingDto, old.waitingGenerated].map(({ approvalId, shown }) => [approvalId, shown]),
+    );
+    for (const { approvalId } of inbox.items) {
+      await approvals.approve(approvalId, { approver: bob });
+    }
+    expect(await runs.resume(old.waitingDto.workflowRunId)).toContain('refund of 4000');
+    expect(await runs.resume(old.waitingGenerated.workflowRunId)).toContain('transfer of 70');
+    expect(await runs.resume(old.approved.workflowRunId)).toContain('refund of 500');
+    expect(await runs.resume(old.inReply.workflowRunId)).toContain('credit of 10');
+    expect(await runs.resume(old.expired.workflowRunId)).toMatch(/expired|in time/);
+
+    for (const { workflowRunId, idempotencyKey } of [old.unknown, old.inWrite]) {
+      await failure(runs.resume(workflowRunId));
+      expect(await runs.get(workflowRunId)).toMatchObject({
+        status: 'unknown',
+        unknownOutcome: { idempotencyKey },
+      });
+      const found = { happened: true, result: 'found in the ledger' };
+      await runs.settle(workflowRunId, { operator: bob, idempotencyKey, ...found });
+      expect(await runs.resume(workflowRunId)).toContain('found in the ledger');
+    }
+
+    // The generated id and time are the ones that 0.1 showed to the approver.
+    expect(paid.map(({ input }) => input)).toEqual(
+      [old.waitingDto, old.waitingGenerated, old.approved].map(({ shown }) => shown),
+    );
+    const { items } = await runs.list({ tenantId: 't1' });
+    expect(items.map(({ status }) => status)).toEqual(Array(12).fill('completed'));
+
+    const before = await verifyEvidence(fixture.exported, { publicKey, pin });
+    expect(before).toMatchObject({ ok: true, runs: 12, checkpoints: 2 });
+    await toolgate.evidence.checkpoint();
+    const after = await verifyEvidence(toolgate.evidence.export(), {
+      publicKey,
+      pin: [pin, before.pin],
+    });
+    expect(after).toMatchObject({ ok: true, runs: 12, uncoveredRecords: 0 });
+    expect(after.records).toBeGreaterThan(before.records);
+  });
+
+  test('recovery takes up what is due, and nothing else', async () => {
+    const { runs, paid } = await open({ recovery: { intervalMs: 10 } });
+    const expected = {
+      approved: 'completed',
+      inReply: 'completed',
+      expired: 'completed',
+      inWrite: 'unknown',
+      unknown: 'unknown',
+      waitingDto: 'suspended',
+      waitingGenerated: 'suspended',
+    };
+    for (const [name, status] of Object.entries(expected)) {
+      await until(async () => (await runs.get(old[name].workflowRunId)).status === status);
+    }
+    expect(paid.map(({ input }) => input)).toEqual([old.approved.shown]);
+  });
+
+  test('keys, limits and conversations still hold', async () => {
+    const { call, say, paid } = await open();
+    const keyed = { idempotencyKey: 'request-1' };
+    expect(await call('credit', { to: 'c', cents: 20 }, keyed)).toContain('credit of 20');
+    expect(await call('payout', { to: 'b', cents: 12 })).toContain('payout of 12');
+    expect(await call('payout', { to: 'b', cents: 99 })).toContain('Conflict');
+    expect(await call('payout', { to: 'lost', cents: 99 })).toContain('Conflict');
+    // 90 of the 100 are taken.
+    expect(await failure(call('credit', { to: 'd', cents: 11 }))).toMatchObject({
+      reasonCode: 'limit-exceeded',
+    });
+    expect(paid).toEqual([]);
+    expect(await call('credit', { to: 'd', cents: 10 })).toContain('credit of 10');
+    expect(await say('three', { conversationId: 'chat' })).toBe('one / two / three');
+  });
+});
