@@ -1,3 +1,4 @@
+import type { ToolgateLogger } from '../shared/logger.js';
 import type { Json, JsonSchema } from '../shared/types.js';
 
 /** An image or a PDF in a user message: base64 `data`, or a `url` that the provider fetches. */
@@ -95,6 +96,8 @@ export interface ModelRequest {
    * included. A request times out after `bounds.modelTimeoutMs` without such a sign of life.
    */
   readonly onActivity?: () => void;
+  /** For what an operator should know, such as a part of the request that the service refused. */
+  readonly logger?: ToolgateLogger;
 }
 
 /** Tokens used. The cache and reasoning counts are parts of the first two, not additions. */
