@@ -16,7 +16,21 @@ export interface ToolDefinition<
   execute(input: Input, context: ToolExecutionContext): unknown;
 }
 
-/** Declares a tool without a class. `execute` is typed by `inputType`. */
+/**
+ * Declares a tool without a class, for the `tools` option. `execute` is typed by `inputType`.
+ *
+ * @example
+ * ```ts
+ * const add = defineTool({
+ *   name: 'add',
+ *   description: 'Add two numbers',
+ *   inputType: z.object({ a: z.number(), b: z.number() }),
+ *   sideEffectLevel: 'NONE',
+ *   security: { permission: 'math', risk: 'LOW', approval: 'AUTO' },
+ *   execute: ({ a, b }) => a + b,
+ * });
+ * ```
+ */
 export function defineTool<
   const Name extends string,
   Type extends InputType = Record<string, never>,

@@ -11,7 +11,10 @@ export interface ToolLimit<Input> {
   readonly name: string;
   /** What is counted separately: each principal, each tenant, or a key such as an order id. */
   readonly per:
-    'principal' | 'tenant' | ((input: Input, principal: Principal | undefined) => string | number);
+    | 'principal'
+    | 'tenant'
+    // Written as a method, so that tools with different inputs fit in one `ToolDefinition[]`.
+    | { key(input: Input, principal: Principal | undefined): string | number }['key'];
   readonly windowMs: number;
   readonly max: number;
   /** How much one call uses. Without it, calls are counted. */
