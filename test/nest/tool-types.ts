@@ -51,7 +51,11 @@ const options = {
   policy: PolicyConfiguration.secure(),
   tools: [add, refund, echo, ping],
   rules: [
-    defineRule({ tool: 'refund', inputType: Refund, decide: ({ input }) => void input.cents }),
+    defineRule({
+      tool: 'refund',
+      inputType: Refund,
+      decide: ({ input }) => void input.cents.toFixed(),
+    }),
   ],
 };
 ToolgateModule.forRoot(options);

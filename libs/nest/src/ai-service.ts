@@ -6,6 +6,17 @@ import { SERVICE_INTERCEPTOR } from './module/tokens.js';
 /**
  * Marks an injectable class whose `@Operation` methods are answered by a model. `scope` and
  * `durable` are those of `@Injectable`.
+ *
+ * @example
+ * ```ts
+ * @AiService({ system: 'You work at a support desk.' })
+ * export class Assistant {
+ *   @Operation({ model: 'gpt-5.5', tools: ['refund'] })
+ *   help(question: string): Promise<string> {
+ *     return ask(question);
+ *   }
+ * }
+ * ```
  */
 export function AiService(options: AiServiceOptions & ScopeOptions = {}): ClassDecorator {
   const { scope, durable, ...service } = options;

@@ -7,4 +7,4 @@ export * from './errors/failure-responses.js';
 export type * from './module/options.js';
 export { ToolgateModule } from './module/toolgate-module.js';
 export { CallerInterceptor } from './request/caller-interceptor.js';
-export { isToolCall, type ToolCallContext, type ToolRequest } from './tools/call-context.js';
+export { isToolCall, type ToolCallContext, type ToolRequest } from './tools/tool-call-context.js';

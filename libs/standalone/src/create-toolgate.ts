@@ -28,7 +28,7 @@ const checkOptions = hostOptionsCheck<ToolgateOptions>(
   { principal: 'Without Nest, name the caller with runAs(), and set requirePrincipal.' },
 );
 
-/** Where Nest keeps `@UseGuards` and `@UsePipes`. */
+/** Where Nest keeps `@UseGuards`, `@UsePipes` and `@UseInterceptors`. */
 const NEST_CHECKS = { __guards__: 'guards', __pipes__: 'pipes', __interceptors__: 'interceptors' };
 
 const logger = {
@@ -36,7 +36,21 @@ const logger = {
   error: (message: string) => console.error(`[Toolgate] ${message}`),
 };
 
-/** Sets up Toolgate without Nest. Rejects with a `ConfigurationException` that lists every problem. */
+/**
+ * Sets up Toolgate without Nest. Rejects with a `ConfigurationException` that lists every problem.
+ *
+ * @example
+ * ```ts
+ * const toolgate = await createToolgate({
+ *   providers: { openai: new OpenAiProvider() },
+ *   policy: PolicyConfiguration.preview(),
+ *   tools: [refund],
+ * });
+ * const help = toolgate.operation({ name: 'help', model: 'gpt-5.5', tools: ['refund'] });
+ * const answer = await runAs(user, () => help('Please refund order 42.'));
+ * await toolgate.close();
+ * ```
+ */
 export async function createToolgate(options: ToolgateOptions): Promise<Toolgate> {
   const runtime = new Runtime(options, {
     declarations: () => declarationsOf(options),

@@ -36,7 +36,15 @@ export interface OperationFunction<T> {
   ): OperationStream<T>;
 }
 
-/** One application's Toolgate. Get it from `createToolgate`, or inject it in Nest. */
+/**
+ * One application's Toolgate. Get it from `createToolgate`, or inject it in Nest.
+ *
+ * @example
+ * ```ts
+ * await toolgate.approvals.approve(approvalId, { approver: manager });
+ * const answer = await toolgate.runs.resume(workflowRunId);
+ * ```
+ */
 export class Toolgate {
   readonly approvals: Approvals;
   readonly runs: Runs;

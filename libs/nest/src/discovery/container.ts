@@ -1,29 +1,27 @@
-import { ModuleRef, type ModulesContainer } from '@nestjs/core';
+import { ModuleRef, type DiscoveryService } from '@nestjs/core';
 import type { Class } from '#core';
 
-/** Nest's record of a module. */
-export type NestModule = ModulesContainer extends Map<string, infer Module> ? Module : never;
-
 /** Nest's record of a provider, a controller or an enhancer. */
-export type Wrapper = ReturnType<NestModule['getProviderByKey']>;
+export type InstanceWrapper = ReturnType<DiscoveryService['getProviders']>[number];
+
+/** Nest's record of a module. */
+export type NestModule = NonNullable<InstanceWrapper['host']>;
 
 /** A provider or a controller, and the module that holds it. */
-export interface Member {
+export interface ProviderEntry {
   readonly module: NestModule;
-  readonly wrapper: Wrapper;
+  readonly wrapper: InstanceWrapper;
 }
 
 /** Every provider and controller, without `useExisting` aliases. */
-export function membersOf(modules: ModulesContainer): Member[] {
-  return [...modules.values()].flatMap((module) =>
-    [...module.providers.values(), ...module.controllers.values()]
-      .filter((wrapper) => !wrapper.isAlias)
-      .map((wrapper) => ({ module, wrapper })),
+export function providersOf(discovery: DiscoveryService): ProviderEntry[] {
+  return [...discovery.getProviders(), ...discovery.getControllers()].flatMap((wrapper) =>
+    wrapper.host && !wrapper.isAlias ? { module: wrapper.host, wrapper } : [],
   );
 }
 
-/** The class of what a member gives. It is unknown for a factory that has not run. */
-export function classOf({ wrapper }: Member): Class | undefined {
+/** The class of a provider's instance. It is unknown for a factory that has not run. */
+export function classOf({ wrapper }: ProviderEntry): Class | undefined {
   const { metatype, inject } = wrapper;
   if (metatype && !inject) return metatype as Class;
   const instance: unknown = wrapper.instance;
@@ -33,11 +31,12 @@ export function classOf({ wrapper }: Member): Class | undefined {
   return typeof type === 'function' ? (type as Class) : undefined;
 }
 
+/** The `ModuleRef` that sees what this module sees. */
 export function moduleRefOf(module: NestModule): ModuleRef {
   return module.getProviderByKey<ModuleRef>(ModuleRef).instance;
 }
 
 /** One instance serves every call. */
-export function isSingleton(wrapper: Wrapper): boolean {
+export function isSingleton(wrapper: InstanceWrapper): boolean {
   return wrapper.isDependencyTreeStatic() && !wrapper.isTransient;
 }

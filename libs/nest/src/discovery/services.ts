@@ -1,20 +1,20 @@
-import type { ModulesContainer } from '@nestjs/core';
+import type { DiscoveryService } from '@nestjs/core';
 import { INTERCEPTOR, operationMethodsOf, type Class, type Interceptor } from '#core';
-import { classOf, membersOf, type Member } from './container.js';
+import { classOf, providersOf, type ProviderEntry } from './container.js';
 
-/** The class of a member, if it has operations. A mock in the place of a service has none. */
-export function serviceOf(member: Member): Class | undefined {
-  const { token, inject, instance } = member.wrapper;
+/** The class of a provider, if it has operations. A mock in the place of a service has none. */
+export function serviceOf(entry: ProviderEntry): Class | undefined {
+  const { token, inject, instance } = entry.wrapper;
   const isPendingFactory = inject && instance == null && typeof token === 'function';
-  const type = isPendingFactory ? (token as Class) : classOf(member);
+  const type = isPendingFactory ? (token as Class) : classOf(entry);
   return type && operationMethodsOf(type).size > 0 ? type : undefined;
 }
 
-/** Nest injects no properties into what `useValue` and `useFactory` give. */
-export function bindServices(modules: ModulesContainer, interceptor: Interceptor): void {
-  for (const member of membersOf(modules)) {
-    const { instance, isNotMetatype } = member.wrapper;
-    if (isNotMetatype && instance && serviceOf(member)) {
+/** Connects the services that `useValue` and `useFactory` give, since Nest injects nothing there. */
+export function bindServices(discovery: DiscoveryService, interceptor: Interceptor): void {
+  for (const entry of providersOf(discovery)) {
+    const { instance, isNotMetatype } = entry.wrapper;
+    if (isNotMetatype && instance && serviceOf(entry)) {
       Reflect.defineProperty(instance, INTERCEPTOR, { value: interceptor, configurable: true });
     }
   }

@@ -12,7 +12,8 @@ export class ToolgateLifecycleModule implements OnApplicationBootstrap, OnModule
     @Inject(Runtime) private readonly runtime: Runtime,
     @Inject(ModulesContainer) modules: ModulesContainer,
   ) {
-    // Nest orders hooks by distance from the root module, and destroys the nearest first.
+    // Nest orders hooks by distance from the root module, and destroys the nearest first. It has no
+    // public way to run a hook before the root module's, whose providers a running tool may need.
     for (const module of modules.values()) {
       if (module.metatype === ToolgateLifecycleModule) module.distance = -1;
     }

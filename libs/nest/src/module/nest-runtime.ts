@@ -1,9 +1,9 @@
 import { Logger } from '@nestjs/common';
-import type { ModuleRef, ModulesContainer } from '@nestjs/core';
+import type { ApplicationConfig, DiscoveryService, ModuleRef } from '@nestjs/core';
 import { Runtime, type Application, type Declarations, type SharedOptions } from '#core';
 import { defaultStorage } from '#store';
 import { discover } from '../discovery/discover.js';
-import { resolvePolicy } from '../discovery/policy.js';
+import { resolvePolicy } from '../discovery/policy-engine.js';
 import type { ToolgateModuleOptions } from './options.js';
 
 /** A `Runtime` whose tools, services and policy engine come from Nest's container. */
@@ -11,7 +11,12 @@ export class NestRuntime extends Runtime {
   private readonly scan: () => Promise<void>;
   private scanned?: Promise<Application>;
 
-  constructor(given: ToolgateModuleOptions, modules: ModulesContainer, moduleRef: ModuleRef) {
+  constructor(
+    given: ToolgateModuleOptions,
+    discovery: DiscoveryService,
+    config: ApplicationConfig,
+    moduleRef: ModuleRef,
+  ) {
     const options = { ...given } as SharedOptions;
     let declarations: Declarations;
     super(options, {
@@ -20,10 +25,10 @@ export class NestRuntime extends Runtime {
       defaultStorage,
       logger: new Logger('Toolgate'),
     });
-    // Not done by injection, so that an engine or a guard may itself inject Toolgate's providers.
+    // Put off until start-up, so that an engine or a guard may itself inject Toolgate's providers.
     this.scan = async () => {
-      const found = await discover(modules, given);
-      const policy = await resolvePolicy(given.policy, modules, moduleRef, found.problems);
+      const found = await discover(discovery, config, given);
+      const policy = await resolvePolicy(given.policy, discovery, moduleRef, found.problems);
       Object.assign(options, { policy });
       declarations = found;
     };

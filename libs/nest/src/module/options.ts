@@ -1,4 +1,4 @@
-import type { ExecutionContext, FactoryProvider, ModuleMetadata } from '@nestjs/common';
+import type { CanActivate, ConfigurableModuleAsyncOptions, ExecutionContext } from '@nestjs/common';
 import type {
   Class,
   MaybePromise,
@@ -19,6 +19,11 @@ export interface ToolgateModuleOptions extends Omit<SharedOptions, 'policy'> {
   principal?(context: ExecutionContext): MaybePromise<PrincipalLike | null | undefined>;
   /** `defineTool` objects. `@AiTool` methods and `@FunctionCall` classes are found by themselves. */
   readonly tools?: readonly ToolDefinition[];
+  /**
+   * Global guards that read none of the metadata on tools, such as one that checks a token. Global
+   * guards do not run on tool calls, so start-up asks about each one if a tool has metadata.
+   */
+  readonly requestOnlyGuards?: readonly (Class<CanActivate> | CanActivate)[];
 }
 
 /** Makes the module's options, for `useClass` and `useExisting`. */
@@ -27,9 +32,7 @@ export interface ToolgateOptionsFactory {
 }
 
 /** The options of `ToolgateModule.forRootAsync`. */
-export type ToolgateModuleAsyncOptions = Pick<ModuleMetadata, 'imports'> &
-  (
-    | Pick<FactoryProvider<ToolgateModuleOptions>, 'useFactory' | 'inject'>
-    | { readonly useClass: Class<ToolgateOptionsFactory> }
-    | { readonly useExisting: Class<ToolgateOptionsFactory> }
-  );
+export type ToolgateModuleAsyncOptions = ConfigurableModuleAsyncOptions<
+  ToolgateModuleOptions,
+  keyof ToolgateOptionsFactory
+>;

@@ -1,12 +1,13 @@
-import type { FactoryProvider, InjectionToken } from '@nestjs/common';
-import { ModuleRef, ModulesContainer } from '@nestjs/core';
+import type { InjectionToken, Provider } from '@nestjs/common';
+import { ApplicationConfig, DiscoveryService, ModuleRef } from '@nestjs/core';
 import { FunctionBridge } from '#bridge';
 import { Approvals, Evidence, OperationInterceptor, PolicyGuard, Runs, Runtime } from '#core';
 import { Toolgate } from '#standalone';
+import { FailureResponses } from '../errors/failure-responses.js';
 import { Callers } from '../request/callers.js';
 import { NestRuntime } from './nest-runtime.js';
 import type { ToolgateModuleOptions } from './options.js';
-import { policyGuardOf } from './policy-guard.js';
+import { injectablePolicyGuard } from './injectable-policy-guard.js';
 import {
   SERVICE_INTERCEPTOR,
   TOOLGATE_OPTIONS,
@@ -14,41 +15,44 @@ import {
   type OptionsOverride,
 } from './tokens.js';
 
-function ofRuntime(provide: InjectionToken, useFactory: (runtime: Runtime) => unknown) {
+function fromRuntime(provide: InjectionToken, useFactory: (runtime: Runtime) => unknown) {
   return { provide, inject: [Runtime], useFactory };
 }
 
-function ofToolgate(provide: InjectionToken, member: keyof Toolgate) {
+function fromToolgate(provide: InjectionToken, member: keyof Toolgate) {
   return { provide, inject: [Toolgate], useFactory: (toolgate: Toolgate) => toolgate[member] };
 }
 
 /** What the module exports. */
-export const SHARED_PROVIDERS: FactoryProvider[] = [
+export const EXPORTED_PROVIDERS: Provider[] = [
   {
     provide: Runtime,
     inject: [
       TOOLGATE_OPTIONS,
       { token: OPTIONS_OVERRIDE, optional: true },
-      ModulesContainer,
+      DiscoveryService,
+      ApplicationConfig,
       ModuleRef,
     ],
     useFactory(
       options: ToolgateModuleOptions,
       override: OptionsOverride | undefined,
-      modules: ModulesContainer,
+      discovery: DiscoveryService,
+      config: ApplicationConfig,
       moduleRef: ModuleRef,
     ) {
-      return new NestRuntime(override?.(options) ?? options, modules, moduleRef);
+      return new NestRuntime(override?.(options) ?? options, discovery, config, moduleRef);
     },
   },
-  ofRuntime(Toolgate, (runtime) => new Toolgate(runtime)),
-  ofRuntime(Callers, (runtime) => new Callers(runtime.options)),
-  ofRuntime(PolicyGuard, policyGuardOf),
-  ofToolgate(Approvals, 'approvals'),
-  ofToolgate(Runs, 'runs'),
-  ofToolgate(Evidence, 'evidence'),
-  ofToolgate(FunctionBridge, 'functions'),
-  ofToolgate(OperationInterceptor, 'interceptor'),
+  FailureResponses,
+  fromRuntime(Toolgate, (runtime) => new Toolgate(runtime)),
+  fromRuntime(Callers, (runtime) => new Callers(runtime.options)),
+  fromRuntime(PolicyGuard, injectablePolicyGuard),
+  fromToolgate(Approvals, 'approvals'),
+  fromToolgate(Runs, 'runs'),
+  fromToolgate(Evidence, 'evidence'),
+  fromToolgate(FunctionBridge, 'functions'),
+  fromToolgate(OperationInterceptor, 'interceptor'),
   {
     provide: SERVICE_INTERCEPTOR,
     inject: [OperationInterceptor],

@@ -4,61 +4,61 @@ import {
   type BeforeApplicationShutdown,
   type DynamicModule,
   type OnModuleInit,
-  type Provider,
 } from '@nestjs/common';
-import { ApplicationConfig, ModulesContainer } from '@nestjs/core';
+import { ApplicationConfig, DiscoveryService } from '@nestjs/core';
 import { OperationInterceptor, Runtime } from '#core';
 import { bindServices } from '../discovery/services.js';
 import { ToolgateExceptionFilter } from '../errors/exception-filter.js';
-import { FailureResponses } from '../errors/failure-responses.js';
 import { CallerInterceptor } from '../request/caller-interceptor.js';
-import { ToolgateLifecycleModule } from './lifecycle.js';
-import type {
-  ToolgateModuleAsyncOptions,
-  ToolgateModuleOptions,
-  ToolgateOptionsFactory,
-} from './options.js';
-import { SHARED_PROVIDERS } from './providers.js';
-import { TOOLGATE_OPTIONS } from './tokens.js';
+import { checkAsyncOptions } from './check-options.js';
+import { ConfigurableModuleClass } from './module-definition.js';
+import type { ToolgateModuleAsyncOptions, ToolgateModuleOptions } from './options.js';
 
-/** Import it once, in the root module. It is global. */
+/**
+ * Finds the application's tools and AI services, and runs each operation as the caller of the
+ * current request. Import it once, in the root module. It is global.
+ *
+ * @example
+ * ```ts
+ * ToolgateModule.forRoot({
+ *   providers: { openai: new OpenAiProvider() },
+ *   policy: PolicyConfiguration.secure({
+ *     allowedProviders: ['openai'],
+ *     allowedModels: ['gpt-5.5'],
+ *     allowedTools: ['refund'],
+ *     allowedPermissions: ['payment.refund'],
+ *     allowWorkflowResume: true,
+ *   }),
+ *   principal: (context) => context.switchToHttp().getRequest().user,
+ * });
+ * ```
+ */
 @Module({})
-export class ToolgateModule implements OnModuleInit, BeforeApplicationShutdown {
-  static forRoot(options: ToolgateModuleOptions): DynamicModule {
+export class ToolgateModule
+  extends ConfigurableModuleClass
+  implements OnModuleInit, BeforeApplicationShutdown
+{
+  static override forRoot(options: ToolgateModuleOptions): DynamicModule {
     // As a value, the options and their secret would be serialised into Nest's module key.
     return ToolgateModule.forRootAsync({ useFactory: () => options });
   }
 
   /** For options that come from other providers, such as a configuration service. */
-  static forRootAsync(options: ToolgateModuleAsyncOptions): DynamicModule {
-    return {
-      module: ToolgateModule,
-      global: true,
-      imports: [...(options.imports ?? []), ToolgateLifecycleModule],
-      providers: [
-        ...optionsProviders(options),
-        ...SHARED_PROVIDERS,
-        FailureResponses,
-        CallerInterceptor,
-        ToolgateExceptionFilter,
-      ],
-      exports: [
-        TOOLGATE_OPTIONS,
-        FailureResponses,
-        ...SHARED_PROVIDERS.map(({ provide }) => provide),
-      ],
-    };
+  static override forRootAsync(options: ToolgateModuleAsyncOptions): DynamicModule {
+    checkAsyncOptions(options);
+    return super.forRootAsync(options);
   }
 
   /** @internal */
   constructor(
     @Inject(Runtime) private readonly runtime: Runtime,
     @Inject(OperationInterceptor) private readonly interceptor: OperationInterceptor,
-    @Inject(ModulesContainer) private readonly modules: ModulesContainer,
+    @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
     @Inject(ApplicationConfig) config: ApplicationConfig,
     @Inject(CallerInterceptor) callers: CallerInterceptor,
     @Inject(ToolgateExceptionFilter) filter: ToolgateExceptionFilter,
   ) {
+    super();
     // Added here, they come before every APP_INTERCEPTOR and APP_FILTER. That puts the interceptor
     // around the application's own, and makes the filter the last one that Nest tries.
     config.addGlobalInterceptor(callers);
@@ -66,23 +66,11 @@ export class ToolgateModule implements OnModuleInit, BeforeApplicationShutdown {
   }
 
   onModuleInit(): void {
-    bindServices(this.modules, this.interceptor);
+    bindServices(this.discovery, this.interceptor);
   }
 
   /** Before the server closes, which waits for responses that stream `toolgate.events`. */
   beforeApplicationShutdown(): Promise<void> {
     return this.runtime.close();
   }
-}
-
-function optionsProviders(options: ToolgateModuleAsyncOptions): Provider[] {
-  if ('useFactory' in options) {
-    return [{ provide: TOOLGATE_OPTIONS, useFactory: options.useFactory, inject: options.inject }];
-  }
-  const provider = {
-    provide: TOOLGATE_OPTIONS,
-    inject: ['useClass' in options ? options.useClass : options.useExisting],
-    useFactory: (factory: ToolgateOptionsFactory) => factory.createToolgateOptions(),
-  };
-  return 'useClass' in options ? [options.useClass, provider] : [provider];
 }

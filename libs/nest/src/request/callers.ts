@@ -19,7 +19,7 @@ export class Callers {
 
   /** What the option gives, unchecked. */
   identify(context: ExecutionContext) {
-    return this.options.principal?.(context.getType() === 'http' ? context : guarded(context));
+    return this.options.principal?.(context.getType() === 'http' ? context : withSafeHttp(context));
   }
 }
 
@@ -27,7 +27,7 @@ export class Callers {
  * Outside HTTP, Nest's `switchToHttp().getRequest()` is the handler's first argument. For a message
  * that is the payload, whose sender could then name any `user` they liked.
  */
-function guarded(context: ExecutionContext): ExecutionContext {
+function withSafeHttp(context: ExecutionContext): ExecutionContext {
   const switchToHttp = () => {
     const http = httpOf(context);
     if (!http) {

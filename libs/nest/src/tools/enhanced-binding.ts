@@ -8,7 +8,7 @@ import {
 } from '@nestjs/common';
 import { catchError } from 'rxjs';
 import { ToolResult, type MethodTool, type ToolBinding } from '#core';
-import type { CallContext } from './call-context.js';
+import type { ToolCallExecutionContext } from './tool-call-context.js';
 import type { DecoratedParameter } from './parameters.js';
 import { runFilters, runGuards, runInterceptors, runPipes } from './run-enhancers.js';
 
@@ -21,10 +21,11 @@ export interface CallEnhancers {
   readonly parameters: { parameter: DecoratedParameter; pipes: PipeTransform[] }[];
 }
 
+/** Fits Nest's guards, pipes, interceptors and filters (its "enhancers") to the steps of a call. */
 export function enhancedBinding(
   tool: MethodTool,
   instance: object,
-  call: CallContext,
+  call: ToolCallExecutionContext,
   { guards, inputPipes, interceptors, filters, parameters }: CallEnhancers,
 ): ToolBinding {
   const binding: ToolBinding = {

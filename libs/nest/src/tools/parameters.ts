@@ -24,6 +24,7 @@ export interface DecoratedParameter {
   extract(context: ExecutionContext): unknown;
 }
 
+/** Reads the parameters of a method that have `@Body()`, `@Req()`, a custom decorator or the like. */
 export function decoratedParameters(type: Class, method: string): DecoratedParameter[] {
   const recorded: Record<string, Recorded> =
     Reflect.getMetadata(ROUTE_ARGS_METADATA, type, method) ?? {};

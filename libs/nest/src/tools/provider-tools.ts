@@ -7,16 +7,17 @@ import {
   type ToolBinding,
   type ToolDeclaration,
 } from '#core';
-import { isSingleton, type Member } from '../discovery/container.js';
-import { whyNotCreated } from '../discovery/unregistered.js';
-import { CallContext, type ToolRequest } from './call-context.js';
+import { isSingleton, type ProviderEntry } from '../discovery/container.js';
+import { whyNotCreated } from '../discovery/unlisted-classes.js';
+import { ToolCallExecutionContext, type ToolRequest } from './tool-call-context.js';
 import { enhancedBinding } from './enhanced-binding.js';
 import { enhancersOf, handlerOf, type EnhancerSource } from './enhancer-metadata.js';
-import { enhancerSupplier, supplierOf, type Supplier } from './instances.js';
+import { findUnreadMetadata } from './global-guards.js';
+import { enhancerSupplier, supplierOf, type InstanceSupplier } from './instance-suppliers.js';
 import { decoratedParameters } from './parameters.js';
 
 /** A provider or a controller that has tools. */
-export interface ToolProvider extends Member {
+export interface ToolProvider extends ProviderEntry {
   /** The class that declares them. */
   readonly type: Class;
   /** Tells it from another provider of that class, in start-up errors. */
@@ -24,8 +25,10 @@ export interface ToolProvider extends Member {
   readonly warnings: string[];
 }
 
+/** Reads a provider's tools for the registry, adding what is wrong to `problems`. */
 export async function declareProviderTools(
   provider: ToolProvider,
+  globalGuards: readonly EnhancerSource[],
   problems: ConfigurationProblem[],
 ): Promise<ToolDeclaration[]> {
   const filledByNest = (method: string) =>
@@ -34,26 +37,33 @@ export async function declareProviderTools(
       .map(({ index }) => index);
   const declarations: ToolDeclaration[] = [];
   for (const tool of readMethodTools(provider.type, problems, filledByNest)) {
-    const { where, warnings = [] } = tool.declaration;
+    const { where } = tool.declaration;
+    const warnings = [...(tool.declaration.warnings ?? []), ...provider.warnings];
+    const report = (problem: string, remedy: string) => problems.push({ where, problem, remedy });
+    const handler = handlerOf(provider.type, tool.method);
+
+    const unread = findUnreadMetadata(provider.type, handler, globalGuards);
+    if (unread?.hasOwnReader) warnings.push(`${unread.problem} ${unread.remedy}`);
+    else if (unread) report(unread.problem, unread.remedy);
+
     declarations.push({
       ...tool.declaration,
       where: where + provider.label,
-      warnings: [...warnings, ...provider.warnings],
-      bind: await binderOf(provider, tool, (problem, remedy) =>
-        problems.push({ where, problem, remedy }),
-      ),
+      warnings,
+      bind: await bindFunctionOf(provider, tool, handler, report),
     });
   }
   return declarations;
 }
 
-async function binderOf(
+/** Makes the function that, for each call, finds the provider's instance and the tool's enhancers. */
+async function bindFunctionOf(
   provider: ToolProvider,
   tool: MethodTool,
+  handler: Function,
   report: (problem: string, remedy: string) => void,
 ): Promise<ToolDeclaration['bind']> {
   const { type, module, wrapper } = provider;
-  const handler = handlerOf(type, tool.method);
   const decorated = decoratedParameters(type, tool.method);
   for (const { index } of decorated.filter(({ role }) => role === 'unavailable')) {
     report(
@@ -76,9 +86,9 @@ async function binderOf(
     ...filters,
     ...decorated.flatMap((parameter) => parameter.pipes),
   ]);
-  if (sources.size === 0 && parameters.length === 0) return plainBinder(provider, tool);
+  if (sources.size === 0 && parameters.length === 0) return plainBindFunction(provider, tool);
 
-  const suppliers = new Map<EnhancerSource, Supplier>();
+  const suppliers = new Map<EnhancerSource, InstanceSupplier>();
   for (const source of sources) {
     try {
       suppliers.set(source, await enhancerSupplier(module, source));
@@ -99,7 +109,7 @@ async function binderOf(
     for (const [source, supply] of suppliers) supplied.set(source, await supply(request));
     const instancesOf = <T>(list: EnhancerSource[]) => list.map((each) => supplied.get(each) as T);
 
-    return enhancedBinding(tool, instance, new CallContext(target, request, input), {
+    return enhancedBinding(tool, instance, new ToolCallExecutionContext(target, request, input), {
       guards: instancesOf(guards),
       inputPipes: instancesOf(inputPipes),
       interceptors: instancesOf(interceptors),
@@ -113,7 +123,10 @@ async function binderOf(
 }
 
 /** For a tool without enhancers. A singleton's binding is made once. */
-function plainBinder({ module, wrapper }: ToolProvider, tool: MethodTool): ToolDeclaration['bind'] {
+function plainBindFunction(
+  { module, wrapper }: ToolProvider,
+  tool: MethodTool,
+): ToolDeclaration['bind'] {
   const bindingOf = (instance: object): ToolBinding => ({
     instance,
     execute: (input, context) => tool.call(instance, tool.argumentsFor(input, context)),

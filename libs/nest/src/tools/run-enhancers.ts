@@ -11,13 +11,14 @@ import { AsyncResource } from 'node:async_hooks';
 import { defer, from, isObservable, lastValueFrom, mergeAll, type Observable } from 'rxjs';
 import type { Class } from '#core';
 
-async function settled(result: unknown): Promise<unknown> {
+/** An enhancer may return a value, a promise or an Observable. */
+async function lastValueOf(result: unknown): Promise<unknown> {
   const value = await result;
   return isObservable(value) ? lastValueFrom(value, { defaultValue: undefined }) : value;
 }
 
 export async function runGuards(guards: CanActivate[], context: ExecutionContext) {
-  for (const guard of guards) if (!(await settled(guard.canActivate(context)))) return false;
+  for (const guard of guards) if (!(await lastValueOf(guard.canActivate(context)))) return false;
   return true;
 }
 
@@ -49,7 +50,7 @@ export async function runFilters(
     const caught: Class[] = Reflect.getMetadata(FILTER_CATCH_EXCEPTIONS, constructor) ?? [];
     return caught.length === 0 || caught.some((type) => error instanceof type);
   });
-  const result = await settled(filter?.catch(error, context));
+  const result = await lastValueOf(filter?.catch(error, context));
   if (result === undefined) throw error;
   return result;
 }

@@ -1,5 +1,5 @@
 import type { Type } from '@nestjs/common';
-import type { ModuleRef, ModulesContainer } from '@nestjs/core';
+import type { DiscoveryService, ModuleRef } from '@nestjs/core';
 import {
   PolicyDecision,
   type ConfigurationProblem,
@@ -8,7 +8,7 @@ import {
 } from '#core';
 import type { ToolgateModuleOptions } from '../module/options.js';
 import { moduleRefOf } from './container.js';
-import { dependsOnRequest, whyNotCreated } from './unregistered.js';
+import { dependsOnRequest, whyNotCreated } from './unlisted-classes.js';
 
 type Policy = SharedOptions['policy'];
 
@@ -25,7 +25,7 @@ function isEngineClass(policy: unknown): policy is Type<PolicyEngine> {
 /** Turns an engine's class into its provider, or into a new instance if no module provides it. */
 export async function resolvePolicy(
   policy: ToolgateModuleOptions['policy'],
-  modules: ModulesContainer,
+  discovery: DiscoveryService,
   moduleRef: ModuleRef,
   problems: ConfigurationProblem[],
 ): Promise<Policy> {
@@ -35,9 +35,9 @@ export async function resolvePolicy(
     return denyAll;
   };
 
-  const provider = [...modules.values()].find((module) => module.hasProvider(policy));
+  const provider = discovery.getProviders().find(({ token }) => token === policy);
   const perRequest = provider
-    ? !provider.getProviderByKey(policy).isDependencyTreeStatic()
+    ? !provider.isDependencyTreeStatic()
     : dependsOnRequest(policy, moduleRef);
   if (perRequest) {
     return refuse(
@@ -46,8 +46,8 @@ export async function resolvePolicy(
     );
   }
   try {
-    const engine = await (provider
-      ? moduleRefOf(provider).resolve(policy)
+    const engine = await (provider?.host
+      ? moduleRefOf(provider.host).resolve(policy)
       : moduleRef.create(policy));
     if (typeof engine?.evaluate === 'function') return engine;
     return refuse('It has no evaluate method.', 'Implement PolicyEngine.');

@@ -1,7 +1,7 @@
 import { PolicyGuard, UsageException, type PolicyContext, type Runtime } from '#core';
 
 /** The application's guard exists only after discovery, so what is injected forwards to it. */
-export function policyGuardOf(runtime: Runtime): PolicyGuard {
+export function injectablePolicyGuard(runtime: Runtime): PolicyGuard {
   let guard: PolicyGuard | undefined;
   runtime.whenLoaded(({ policy }) => (guard = policy.guard));
   const forwarded = (name: keyof PolicyGuard) => ({

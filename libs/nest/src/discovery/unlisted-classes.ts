@@ -6,13 +6,16 @@ import {
   SELF_DECLARED_DEPS_METADATA,
 } from '@nestjs/common/constants.js';
 import type { ModuleRef } from '@nestjs/core';
+import { UndefinedDependencyException } from '@nestjs/core/errors/exceptions/undefined-dependency.exception.js';
+import { UnknownDependenciesException } from '@nestjs/core/errors/exceptions/unknown-dependencies.exception.js';
 import { loggable, type Class } from '#core';
 
 // For classes that Toolgate has to create because no module lists them.
 
 type Dependency = InjectionToken | { forwardRef(): InjectionToken };
 
-function dependenciesOf(type: Class): InjectionToken[] {
+/** The tokens that a class injects, through its constructor and its properties. */
+export function dependenciesOf(type: Class): InjectionToken[] {
   const read = <T>(key: string): T[] => Reflect.getMetadata(key, type) ?? [];
   const parameters = [...read<Dependency>(PARAMTYPES_METADATA)];
   for (const { index, param } of read<{ index: number; param: Dependency }>(
@@ -22,7 +25,7 @@ function dependenciesOf(type: Class): InjectionToken[] {
   }
   const properties = read<{ type: Dependency }>(PROPERTY_DEPS_METADATA).map((each) => each.type);
   return [...parameters, ...properties].map((each) =>
-    typeof each === 'object' ? each.forwardRef() : each,
+    typeof each === 'object' && each ? each.forwardRef() : each,
   );
 }
 
@@ -41,6 +44,7 @@ export function dependsOnRequest(type: Class, moduleRef: ModuleRef): boolean {
 
 /** Nest's own message names the missing dependency. A constructor's may hold anything. */
 export function whyNotCreated(error: unknown): string {
-  const unresolved = /^Nest can't resolve dependencies.*/.exec(String((error as Error)?.message));
-  return unresolved?.[0] ?? `Creating it threw ${loggable(error)}.`;
+  const isUnresolved =
+    error instanceof UnknownDependenciesException || error instanceof UndefinedDependencyException;
+  return isUnresolved ? error.message : `Creating it threw ${loggable(error)}.`;
 }

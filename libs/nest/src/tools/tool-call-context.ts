@@ -26,8 +26,11 @@ export interface ToolTarget {
   readonly handler: Function;
 }
 
-/** Its only argument is the request, so no way of reading a request can reach the model's input. */
-export class CallContext implements ToolCallContext {
+/**
+ * The `ExecutionContext` that guards, interceptors and filters get for a tool call. Its only
+ * argument is the trusted request, so code that reads a request can never get the model's input.
+ */
+export class ToolCallExecutionContext implements ToolCallContext {
   constructor(
     private readonly target: ToolTarget,
     private readonly request: ToolRequest,
