@@ -1,5 +1,6 @@
 // Type-checks each `ts` block of the manual as its own module, and follows each relative link.
-// Arguments, if any, name the pages to check.
+// A block that starts with a comment such as `// src/shop.ts` is that file, and later blocks on its
+// page can import it. Arguments, if any, name the pages to check.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import ts from 'typescript';
@@ -12,15 +13,29 @@ const pagesIn = (folder, options) =>
     .filter((name) => name.endsWith('.md'))
     .map((name) => join(folder, name));
 
+const fileNameOf = ({ code }) => /^\/\/ ([\w./-]+\.ts)\n/.exec(code)?.[1] ?? 'block.ts';
+
 function typeProblems(blocks) {
   // The files are virtual, but inside the package, where `toolgate` resolves to the source.
-  const files = new Map(blocks.map((block, n) => [join(root, `docs/block-${n}.ts`), block]));
+  const pathIn = (n, block) => join(root, `docs/block-${n}`, fileNameOf(block));
+  const checked = new Map(blocks.map((block, n) => [pathIn(n, block), block]));
+  // Each block has its own folder, with the latest version of each file that its page has shown.
+  const files = new Map(
+    blocks.flatMap(({ page }, n) =>
+      blocks
+        .slice(0, n + 1)
+        .filter((block) => block.page === page)
+        .map((block) => [pathIn(n, block), block.code]),
+    ),
+  );
   const { options } = readConfig('tsconfig.json', { noEmit: true });
   const host = ts.createCompilerHost(options);
-  host.readFile = (path) => files.get(path)?.code ?? ts.sys.readFile(path);
-  const program = ts.createProgram([...files.keys()], options, host);
+  host.readFile = (path) => files.get(path) ?? ts.sys.readFile(path);
+  host.fileExists = (path) => files.has(path) || ts.sys.fileExists(path);
+  host.directoryExists = undefined;
+  const program = ts.createProgram([...checked.keys()], options, host);
 
-  return [...files].flatMap(([path, { page, line }]) => {
+  return [...checked].flatMap(([path, { page, line }]) => {
     const file = program.getSourceFile(path);
     return [...program.getSyntacticDiagnostics(file), ...program.getSemanticDiagnostics(file)].map(
       ({ start, code, messageText }) =>
