@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { toStrictJsonSchema } from 'openai/lib/transform';
-import { compileInput, toStrictSchema, wireName } from '../../libs/core/src/schema/index.js';
+import { compileInput, wireName } from '../../libs/core/src/schema/index.js';
+import { toStrictSchema } from '../../libs/providers/src/dialects/strict-schema.js';
 import { corpusPath } from '../support/corpus.js';
 
 const read = (...parts) => readFileSync(corpusPath(...parts), 'utf8');

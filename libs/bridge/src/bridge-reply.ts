@@ -1,4 +1,5 @@
 import type { ExposedTools, MaybePromise, ModelReply, ModelToolResult, TokenUsage } from '#core';
+import { withOwnFieldNames, type FittedTools } from '#wire';
 import type { BridgeCall, InvalidCall } from './calls.js';
 import type { Codec } from './codecs.js';
 import type { BridgeApi, BridgeApis } from './wire-types.js';
@@ -37,9 +38,11 @@ export async function bridgeReply<Api extends BridgeApi, Call>(
   codec: Codec<Api>,
   exposed: ExposedTools,
   reply: ModelReply,
+  fitted: FittedTools,
   idempotencyKey: string,
 ): Promise<BridgeReply<Api, Call>> {
-  const { text, usage, calls, native } = reply;
+  const { text, usage, native } = reply;
+  const { calls } = withOwnFieldNames(reply, fitted);
   const checked = await Promise.all(
     calls.map(async (call): Promise<BridgeCall | InvalidCall> => {
       const parsed = await exposed.propose(call);
@@ -52,7 +55,8 @@ export async function bridgeReply<Api extends BridgeApi, Call>(
     calls: checked.filter((call) => !isInvalid(call)) as Call[],
     invalidCalls: checked.filter(isInvalid),
     done: reply.stop === 'end',
-    messages: codec.turn({ role: 'assistant', text, calls, native }),
+    // The history keeps the field names that the model was shown.
+    messages: codec.turn({ role: 'assistant', text, calls: reply.calls, native }),
 
     async execute({ signal } = {}) {
       if (calls.length === 0) return [];

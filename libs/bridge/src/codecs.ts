@@ -1,4 +1,4 @@
-import { UsageException, type AssistantMessage, type ModelTool, type ModelToolResult } from '#core';
+import { UsageException, type AssistantMessage, type ModelToolResult } from '#core';
 import * as wire from '#wire';
 import type { BridgeApi, BridgeApis } from './wire-types.js';
 
@@ -7,7 +7,7 @@ export interface Codec<Api extends BridgeApi> {
   readonly api: wire.WireApi;
   /** Refuses a reply or a chunk that the user's own request made unreadable. */
   check?(replyOrChunk: unknown): void;
-  tools(tools: readonly ModelTool[]): BridgeApis[Api]['tool'][];
+  tools(tools: readonly wire.FittedTool[]): BridgeApis[Api]['tool'][];
   turn(message: AssistantMessage): BridgeApis[Api]['turn'][];
   results(results: readonly ModelToolResult[]): BridgeApis[Api]['result'][];
 }

@@ -6,6 +6,7 @@ import {
   type CallResult,
   type Runtime,
 } from '#core';
+import { dialectOf } from '#wire';
 import type { CallOf, FunctionRef } from './calls.js';
 import { CODECS } from './codecs.js';
 import { selectionOf, type FunctionSelection } from './selection.js';
@@ -22,6 +23,11 @@ export interface SelectOptions<
   readonly functions?: readonly Ref[];
   /** MCP servers whose tools are all selected too. */
   readonly mcpServices?: readonly Service[];
+  /**
+   * The id of the model that the tools are for, which decides how their schemas are written.
+   * Without it they get the portable form.
+   */
+  readonly model?: string;
   /** With `'continue'`, a denied function is hidden, or its call gets an error result. */
   readonly onDenied?: 'throw' | 'continue';
   /** Passed to policy, guards and tools. */
@@ -37,9 +43,12 @@ export class FunctionBridge {
   async select<const Ref extends FunctionRef = never, const Service extends string = never>(
     options: SelectOptions<Ref, Service> = {},
   ): Promise<FunctionSelection<CallOf<Ref, Service>>> {
-    const { functions = [], mcpServices = [], onDenied, attributes } = options;
+    const { functions = [], mcpServices = [], model, onDenied, attributes } = options;
     if (Array.isArray(options) || !Array.isArray(functions) || !Array.isArray(mcpServices)) {
       throw new UsageException('select() takes { functions: [...], mcpServices: [...] }.');
+    }
+    if (model !== undefined && typeof model !== 'string') {
+      throw new UsageException("select() takes the model's id as a string.");
     }
     const refs: readonly FunctionRef[] = functions;
     const tools = refs.map((ref) => (typeof ref === 'string' ? ref : ref?.name));
@@ -54,7 +63,7 @@ export class FunctionBridge {
         );
       }
     }
-    return selectionOf(exposed);
+    return selectionOf(exposed, dialectOf(undefined, model));
   }
 
   /**

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { ConfigurationException, type ExposedTools } from '#core';
+import { fitTools, type Dialect, type FittedTool } from '#wire';
 import { bridgeReply, type BridgeReply } from './bridge-reply.js';
 import type { BridgeCall } from './calls.js';
 import { CODECS } from './codecs.js';
@@ -45,7 +46,11 @@ function keyOf(reply: object): string {
   return keys.get(reply)!;
 }
 
-function payloadOf<Api extends BridgeApi>(api: Api, { modelTools }: ExposedTools) {
+function payloadOf<Api extends BridgeApi>(
+  api: Api,
+  { modelTools }: ExposedTools,
+  fitted: readonly FittedTool[],
+) {
   if (modelTools.length === 0) return undefined;
   const problems = CODECS[api].api.checkTools(modelTools).map((problem) => ({
     where: `select().${api}`,
@@ -53,31 +58,36 @@ function payloadOf<Api extends BridgeApi>(api: Api, { modelTools }: ExposedTools
     remedy: 'Change the tool, or leave it out of the selection.',
   }));
   if (problems.length > 0) throw new ConfigurationException(problems);
-  return CODECS[api].tools(modelTools);
+  return CODECS[api].tools(fitted);
 }
 
 function apiSelection<Api extends BridgeApi, Call>(
   api: Api,
   exposed: ExposedTools,
+  dialect: Dialect,
 ): ApiSelection<Api, Call> {
   let tools: ApiSelection<Api>['tools'];
+  const fit = () => fitTools(exposed.modelTools, dialect, CODECS[api].api.author);
   return {
     // On first use, since what one API refuses is no concern for a user of another.
     get tools() {
-      return (tools ??= payloadOf(api, exposed));
+      return (tools ??= payloadOf(api, exposed, fit().tools));
     },
     async parse(source, { onText, idempotencyKey } = {}) {
       const reply = await readReply(CODECS[api], source, onText);
-      return bridgeReply(CODECS[api], exposed, reply, idempotencyKey ?? keyOf(source));
+      return bridgeReply(CODECS[api], exposed, reply, fit(), idempotencyKey ?? keyOf(source));
     },
   };
 }
 
-export function selectionOf<Call>(exposed: ExposedTools): FunctionSelection<Call> {
+export function selectionOf<Call>(
+  exposed: ExposedTools,
+  dialect: Dialect,
+): FunctionSelection<Call> {
   return {
     names: exposed.tools.map((tool) => tool.name),
-    chat: apiSelection('chat', exposed),
-    responses: apiSelection('responses', exposed),
-    anthropic: apiSelection('anthropic', exposed),
+    chat: apiSelection('chat', exposed, dialect),
+    responses: apiSelection('responses', exposed, dialect),
+    anthropic: apiSelection('anthropic', exposed, dialect),
   };
 }

@@ -96,7 +96,7 @@ describe('Chat Completions', () => {
 
   test('another model’s tool turn gets what DeepSeek and Gemini demand', async () => {
     const turn = { calls: [{ id: 'a', name: 'f', arguments: '{}' }] };
-    expect((await replay(turn, { model: 'deepseek-v4-pro' }))[0].reasoning_content).toBe('');
+    expect((await replay(turn, { model: 'deepseek-v4-pro' }))[0].reasoning_content).toBe(' ');
     expect((await replay(turn, { model: 'gemini-3-flash' }))[0].tool_calls[0]).toHaveProperty(
       'extra_content',
     );

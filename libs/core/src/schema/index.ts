@@ -1,6 +1,6 @@
 export { compileAnswer, compileInput, type AnswerSchema } from './compile.js';
+export * from './json-schema/nodes.js';
 export * from './public.js';
 export { SchemaError, type SchemaProblem } from './schema-error.js';
 export type { Parsed, ParseLimits, Schema } from './schema.js';
-export { toStrictSchema, type StrictDialect, type StrictResult } from './strict.js';
 export { wireName } from './wire-name.js';

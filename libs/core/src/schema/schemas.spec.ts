@@ -1,9 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { toStandardJsonSchema } from '@valibot/to-json-schema';
-import { toStrictJsonSchema } from 'openai/lib/transform';
 import * as v from 'valibot';
 import { z } from 'zod';
-import { compileAnswer, compileInput, toStrictSchema } from './index.js';
+import { compileAnswer, compileInput } from './index.js';
 
 const limits = { maxBytes: 100_000, maxDepth: 40 };
 const parse = (type, text) => compileInput(type).parse(text, limits);
@@ -121,29 +120,6 @@ test.each([
   expect(compileAnswer(z.array(z.number())).parse(text, limits).value).toEqual(value);
 });
 
-test('converts to strict schemas whose output parses', () => {
-  const member = (by) => z.object({ by: z.literal(by), n: z.number().min(1).optional() });
-  const type = z.object({ pay: z.discriminatedUnion('by', [member('a'), member('b')]) });
-  const { jsonSchema } = compileInput(type);
-  const { schema } = toStrictSchema(jsonSchema, 'openai');
-  expect(toStrictJsonSchema(schema)).toEqual(schema);
-  expect(parse(type, '{"pay":{"by":"b","n":null}}').value).toEqual({ pay: { by: 'b' } });
-  const anthropic = toStrictSchema(jsonSchema, 'anthropic');
-  expect(anthropic).toMatchObject({ optionalCount: 2, unionCount: 1 });
-  expect(anthropic.schema.properties.pay.anyOf[0].properties.n).toEqual({
-    type: 'number',
-    description: '(minimum: 1)',
-  });
-});
-
-test('says why a schema cannot be strict', () => {
-  const closed = (properties) => compileInput(object(properties)).jsonSchema;
-  expect(toStrictSchema(closed({ m: { type: 'object' } }), 'openai').reason).toContain(
-    '"m" is a map',
-  );
-  expect(toStrictSchema(closed({ r: { $ref: '#' } }), 'anthropic').reason).toContain('recursive');
-});
-
 test('closes nested objects of a Standard Schema, and leaves those of a JSON Schema as written', () => {
   const text = '{"o":{"a":1,"b":2}}';
   const nested = (rest) => object({ o: object({ a: { type: 'number' } }, rest) });
@@ -177,11 +153,4 @@ test('reads a keyword that is null as unset', () => {
   expect(compileInput(schema).jsonSchema).toEqual(
     object({ a: { const: null } }, { additionalProperties: false }),
   );
-});
-
-test('gives each type of a strict enum its own branch', () => {
-  const schema = object({ e: { type: ['string', 'null'], enum: ['a', null] } });
-  expect(toStrictSchema(schema, 'anthropic').schema.properties.e).toEqual({
-    anyOf: [{ type: 'string', enum: ['a'] }, { type: 'null' }],
-  });
 });

@@ -1,21 +1,17 @@
-import type {
-  LanguageModelV4,
-  LanguageModelV4CallOptions,
-  SharedV4ProviderOptions,
-} from '@ai-sdk/provider';
+import type { LanguageModelV4 } from '@ai-sdk/provider';
 import {
   ProviderException,
   type ModelProvider,
   type ModelReply,
   type ModelRequest,
-  type ModelTool,
   type ProviderResidency,
 } from '#core';
+import { withOwnFieldNames } from '../dialects/fit-tools.js';
+import { vendorOfAiSdk } from '../dialects/vendors.js';
 import { connectionFailure, reportedFailure } from '../wire/failure.js';
-import { byIdentity, fieldsOf, textOf, tryParse } from '../wire/json.js';
+import { fieldsOf, textOf, tryParse } from '../wire/json.js';
 import { notAReply } from '../wire/reply.js';
-import { systemAskingFor } from '../wire/schemas.js';
-import { toPrompt } from './prompt.js';
+import { toCallOptions } from './call-options.js';
 import { readParts, toReply } from './reply.js';
 
 /** Options of {@link AiSdkProvider}. */
@@ -29,20 +25,24 @@ export interface AiSdkProviderOptions {
   readonly residency?: ProviderResidency;
 }
 
-const functionTools = byIdentity((tools: readonly ModelTool[]) =>
-  tools.map(({ name, description, parameters, strict }) => ({
-    type: 'function' as const,
-    name,
-    description: description.toWellFormed(),
-    inputSchema: parameters,
-    strict,
-  })),
-);
+type Source = LanguageModelV4 | ((modelId: string) => LanguageModelV4);
+
+/** The `provider` of a source's models. A function of the application's may mix vendors. */
+function providerOf(source: Source): string {
+  if (typeof source !== 'function') return source.provider;
+  try {
+    // Only a model has the name, and making one sends nothing.
+    return 'languageModel' in source ? source('any').provider : '';
+  } catch {
+    return '';
+  }
+}
 
 /** Any AI SDK language model, under Toolgate's loop. */
 export class AiSdkProvider implements ModelProvider {
   readonly residency?: ProviderResidency;
-  readonly #source: LanguageModelV4 | ((modelId: string) => LanguageModelV4);
+  readonly telemetryName?: string;
+  readonly #source: Source;
   readonly #structuredOutput: AiSdkProviderOptions['structuredOutput'];
 
   /** @param source An AI SDK provider such as `google`, or one model such as `google(id)`. */
@@ -53,17 +53,19 @@ export class AiSdkProvider implements ModelProvider {
     this.#source = source;
     this.#structuredOutput = options.structuredOutput;
     this.residency = options.residency;
+    this.telemetryName = vendorOfAiSdk(providerOf(source))?.telemetryName;
   }
 
   async generate(request: ModelRequest): Promise<ModelReply> {
     let streaming = false;
     try {
       const model = this.#model(request.model);
-      const options = this.#callOptions(request);
-      if (!request.onText) return toReply(await model.doGenerate(options));
+      const { options, fitted } = await toCallOptions(model, request, this.#structuredOutput);
+      if (!request.onText)
+        return withOwnFieldNames(toReply(await model.doGenerate(options)), fitted);
       const { stream } = await model.doStream(options);
       streaming = true;
-      return toReply(await readParts(stream, request.onText));
+      return withOwnFieldNames(toReply(await readParts(stream, request.onText)), fitted);
     } catch (error) {
       request.signal.throwIfAborted();
       throw error instanceof ProviderException ? error : toFailure(error, streaming);
@@ -83,30 +85,6 @@ export class AiSdkProvider implements ModelProvider {
       throw new ProviderException('bad-request', { hint });
     }
     return model;
-  }
-
-  #callOptions(request: ModelRequest): LanguageModelV4CallOptions {
-    const { output, tools, toolChoice } = request;
-    const native = this.#structuredOutput
-      ? this.#structuredOutput === 'native'
-      : tools.length === 0;
-    const options: LanguageModelV4CallOptions = {
-      prompt: toPrompt(
-        systemAskingFor(request.system, native ? undefined : output),
-        request.messages,
-      ),
-      maxOutputTokens: request.maxTokens,
-      providerOptions: request.providerOptions as SharedV4ProviderOptions | undefined,
-      abortSignal: request.signal,
-    };
-    if (output && native) options.responseFormat = { type: 'json', ...output };
-    if (tools.length === 0) return options;
-    options.tools = functionTools(tools);
-    options.toolChoice =
-      typeof toolChoice === 'object'
-        ? { type: 'tool', toolName: toolChoice.tool }
-        : toolChoice && { type: toolChoice };
-    return options;
   }
 }
 

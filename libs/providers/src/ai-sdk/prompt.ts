@@ -1,10 +1,13 @@
 import type { LanguageModelV4Message, LanguageModelV4Prompt } from '@ai-sdk/provider';
 import type { AssistantMessage, ModelMessage, UserMessage } from '#core';
-import { CallIds, replayInput, replayName } from '../wire/calls.js';
+import { CallIds } from '../dialects/call-ids.js';
+import type { Dialect } from '../dialects/vendors.js';
+import { replayInput, replayName } from '../wire/calls.js';
 import { fieldsOf, listOf, textOf, toWireJson, type Fields } from '../wire/json.js';
+import { NO_REASONING } from '../wire/transcript.js';
 
-/** The ids that every service takes. */
-const LEGAL_ID = /^[\w-]{1,40}$/;
+/** Packages pass ids on as they are, to any of the wire APIs. */
+const LEGAL_ID = /^[\w-]{1,64}$/;
 
 function userMessage({ text, attachments = [] }: UserMessage): LanguageModelV4Message {
   const files = attachments.map((attachment) => ({
@@ -27,7 +30,11 @@ function isBoundToPrefix(part: Fields): boolean {
   return part.type === 'reasoning' && owners.some((name) => /anthropic|bedrock/i.test(name));
 }
 
-function assistantMessage(message: AssistantMessage, ids: string[]): LanguageModelV4Message[] {
+function assistantMessage(
+  message: AssistantMessage,
+  ids: string[],
+  dialect: Dialect,
+): LanguageModelV4Message[] {
   const calls = message.calls.map((call, i) => ({
     type: 'tool-call',
     toolCallId: ids[i],
@@ -47,24 +54,31 @@ function assistantMessage(message: AssistantMessage, ids: string[]): LanguageMod
       !(message.prefixChanged && isBoundToPrefix(part)),
   );
   if (content.every((part) => part.type === 'reasoning')) return [];
+  if (dialect.demands === 'reasoning' && !content.some((part) => part.type === 'reasoning')) {
+    content.unshift({ type: 'reasoning', text: NO_REASONING });
+  }
   // The round trip mends lone surrogates at any depth.
   return [{ role: 'assistant', content: JSON.parse(toWireJson(content)) }];
 }
 
 /** A transcript as an AI SDK prompt. */
-export function toPrompt(system: string, messages: readonly ModelMessage[]): LanguageModelV4Prompt {
+export function toPrompt(
+  system: string,
+  messages: readonly ModelMessage[],
+  dialect: Dialect,
+): LanguageModelV4Prompt {
   const prompt: LanguageModelV4Prompt = system
     ? [{ role: 'system', content: system.toWellFormed() }]
     : [];
-  const callIds = new CallIds(LEGAL_ID);
+  const callIds = new CallIds(LEGAL_ID, dialect);
   let ids: string[] = [];
   let names: string[] = [];
   for (const message of messages) {
     if (message.role === 'user') prompt.push(userMessage(message));
     else if (message.role === 'assistant') {
-      ids = callIds.assign(message.calls);
+      ids = callIds.assign(message);
       names = message.calls.map(replayName);
-      prompt.push(...assistantMessage(message, ids));
+      prompt.push(...assistantMessage(message, ids, dialect));
     } else {
       const content = message.results.map(({ callId, content: value, isError }, i) => ({
         type: 'tool-result' as const,

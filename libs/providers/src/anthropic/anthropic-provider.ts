@@ -1,5 +1,6 @@
 import { Anthropic } from '@anthropic-ai/sdk';
 import type { ModelRequest } from '#core';
+import { vendorAt } from '../dialects/vendors.js';
 import {
   clientConnection,
   ownConnection,
@@ -61,8 +62,7 @@ function connect(options: AnthropicProviderOptions) {
 
 function bind(options: AnthropicProviderOptions): SdkBinding {
   const { baseURL, connection } = connect(options);
-  const firstParty = ANTHROPIC.host.test(new URL(baseURL).hostname);
-  return { api: anthropicApi, connection, firstParty, mustStream };
+  return { api: anthropicApi, connection, vendor: vendorAt(baseURL), mustStream };
 }
 
 /** Anthropic's Messages API. */

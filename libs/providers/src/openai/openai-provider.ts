@@ -1,4 +1,5 @@
 import { OpenAI } from 'openai';
+import { vendorAt } from '../dialects/vendors.js';
 import {
   clientConnection,
   ownConnection,
@@ -36,8 +37,6 @@ const OPENAI: Vendor = {
   keyVariables: ['OPENAI_API_KEY'],
 };
 
-const AZURE_HOST = /\.openai\.azure\.com$/;
-
 const APIS = {
   responses: { api: responsesApi, path: '/responses' },
   chat: { api: chatApi, path: '/chat/completions' },
@@ -58,23 +57,23 @@ function chooseApi(options: OpenAiProviderOptions, baseURL: string) {
   if (!Object.hasOwn(APIS, name)) {
     throw misconfigured(OPENAI.provider, 'api is not known.', "Use 'responses' or 'chat'.");
   }
-  return { ...APIS[name], firstParty: official || AZURE_HOST.test(hostname) };
+  return { ...APIS[name], vendor: vendorAt(baseURL) };
 }
 
 function bind(options: OpenAiProviderOptions): SdkBinding {
   const { client } = options;
   if (client) {
     checkClientOptions(options, OPENAI);
-    const { api, firstParty } = chooseApi(options, client.baseURL);
+    const { api, vendor } = chooseApi(options, client.baseURL);
     const resource = api === chatApi ? client.chat.completions : client.responses;
-    return { api, firstParty, connection: clientConnection(resource) };
+    return { api, vendor, connection: clientConnection(resource) };
   }
   const endpoint = resolveEndpoint(options, OPENAI);
-  const { api, firstParty, path } = chooseApi(options, endpoint.baseURL);
+  const { api, vendor, path } = chooseApi(options, endpoint.baseURL);
   const connection = ownConnection(endpoint, path, options.fetch, (settings) =>
     endpoint.ambient ? new OpenAI(settings) : new IsolatedOpenAI(settings),
   );
-  return { api, firstParty, connection };
+  return { api, vendor, connection };
 }
 
 /** OpenAI's Responses and Chat Completions APIs, and any server that is compatible with either. */

@@ -6,6 +6,8 @@ import {
   type ModelTool,
   type ProviderResidency,
 } from '#core';
+import { fitTools, withOwnFieldNames } from '../dialects/fit-tools.js';
+import { dialectOf, type Dialect, type Vendor } from '../dialects/vendors.js';
 import { rejectedCallReply } from '../wire/chat/reply.js';
 import { connectionFailure, errorText, reportedFailure } from '../wire/failure.js';
 import { fieldsOf, tryParse } from '../wire/json.js';
@@ -18,7 +20,8 @@ import type { SdkProviderOptions } from './options.js';
 export interface SdkBinding {
   readonly api: WireApi;
   readonly connection: Connection;
-  readonly firstParty: boolean;
+  /** Whose service it is, if that is known. */
+  readonly vendor: Vendor | undefined;
   /** Whether this request has to stream even if nobody is listening. */
   readonly mustStream?: (request: ModelRequest) => boolean;
 }
@@ -45,6 +48,7 @@ const NONE: readonly string[] = [];
 /** Runs a wire API over an SDK client. */
 export abstract class SdkProvider implements ModelProvider {
   readonly residency?: ProviderResidency;
+  readonly telemetryName?: string;
   readonly #binding: SdkBinding;
   readonly #structuredOutput: SdkProviderOptions<unknown>['structuredOutput'];
   readonly #bodies = new BodyPool();
@@ -55,10 +59,15 @@ export abstract class SdkProvider implements ModelProvider {
     this.residency = options.residency;
     this.#structuredOutput = options.structuredOutput;
     this.#binding = binding;
+    this.telemetryName = binding.vendor?.telemetryName;
   }
 
   generate(request: ModelRequest): Promise<ModelReply> {
-    return this.#send(request, this.#refused.get(request.model) ?? NONE);
+    const { api, vendor } = this.#binding;
+    const dialect = dialectOf(vendor, request.model);
+    const fitted = fitTools(request.tools, dialect, api.author);
+    const reply = this.#send(request, dialect, this.#refused.get(request.model) ?? NONE);
+    return fitted.fromWire.size > 0 ? reply.then((sent) => withOwnFieldNames(sent, fitted)) : reply;
   }
 
   check(): void {
@@ -73,10 +82,21 @@ export abstract class SdkProvider implements ModelProvider {
     await this.#binding.connection.close?.();
   }
 
-  async #send(request: ModelRequest, without: readonly string[]): Promise<ModelReply> {
-    const { api, connection, firstParty, mustStream } = this.#binding;
+  async #send(
+    request: ModelRequest,
+    dialect: Dialect,
+    without: readonly string[],
+  ): Promise<ModelReply> {
+    const { api, connection, vendor, mustStream } = this.#binding;
+    const firstParty = vendor?.dialect.author === api.author;
     const stream = request.onText !== undefined || (mustStream?.(request) ?? false);
-    const target = { stream, firstParty, structuredOutput: this.#structuredOutput, without };
+    const target = {
+      stream,
+      firstParty,
+      dialect,
+      structuredOutput: this.#structuredOutput,
+      without,
+    };
     const body = this.#bodies.join(api.encode(request, target));
     let streaming = false;
     try {
@@ -115,7 +135,7 @@ export abstract class SdkProvider implements ModelProvider {
     ) {
       throw toFailure(error, streaming);
     }
-    const reply = await this.#send(request, fewer);
+    const reply = await this.#send(request, target.dialect, fewer);
     this.#refused.set(request.model, [
       ...new Set([...fewer, ...(this.#refused.get(request.model) ?? NONE)]),
     ]);

@@ -1,7 +1,7 @@
+import { strictBudgetProblems } from '../dialects/strict-budget.js';
 import { parseAnthropicReply } from './anthropic/reply.js';
 import { encodeAnthropic } from './anthropic/request.js';
 import { AnthropicAccumulator } from './anthropic/stream.js';
-import { strictBudgetProblems } from './anthropic/strict-budget.js';
 import { parseChatReply } from './chat/reply.js';
 import { encodeChat } from './chat/request.js';
 import { ChatAccumulator } from './chat/stream.js';
@@ -15,6 +15,7 @@ const MAX_CHAT_TOOLS = 128;
 
 /** OpenAI Chat Completions, and the servers that copy it. */
 export const chatApi: WireApi = {
+  author: 'openai',
   optionalFields: {
     store: /\bstore\b/,
     stream_options: /stream_options/,
@@ -33,6 +34,7 @@ export const chatApi: WireApi = {
 
 /** OpenAI Responses. It stores by default, so `store: false` is never left out. */
 export const responsesApi: WireApi = {
+  author: 'openai',
   optionalFields: { include: /\binclude\b/, format: /text\.format|json_schema/ },
   encode: encodeResponses,
   parse: parseResponsesReply,
@@ -42,6 +44,7 @@ export const responsesApi: WireApi = {
 
 /** Anthropic Messages. */
 export const anthropicApi: WireApi = {
+  author: 'anthropic',
   optionalFields: { cache_control: /cache_control/, format: /output_config|output.format/ },
   encode: encodeAnthropic,
   parse: parseAnthropicReply,

@@ -36,23 +36,3 @@ function isShallow(value: unknown, levels: number): boolean {
   if (typeof value !== 'object' || value === null) return true;
   return levels > 0 && Object.values(value).every((child) => isShallow(child, levels - 1));
 }
-
-/**
- * Gives a transcript's calls ids that are legal and unique. An id depends only on the calls before
- * it, so a longer transcript keeps the ids of a shorter one.
- */
-export class CallIds {
-  private readonly used = new Set<string>();
-
-  constructor(private readonly legal: RegExp) {}
-
-  assign(calls: readonly ModelToolCall[]): string[] {
-    return calls.map(({ id }) => {
-      for (let n = this.used.size; this.used.has(id) || !this.legal.test(id); n++) {
-        id = `tg${String(n).padStart(7, '0')}`;
-      }
-      this.used.add(id);
-      return id;
-    });
-  }
-}

@@ -12,10 +12,6 @@ const HINTS: readonly [RegExp, string][] = [
     /enable-auto-tool-choice/,
     'Start vLLM with --enable-auto-tool-choice and a --tool-call-parser.',
   ],
-  [
-    /Property keys should match/,
-    "Anthropic takes only letters, digits, _, . and - in the names of a tool's fields, up to 64.",
-  ],
   [/does not support tools|support tool use/i, 'This model cannot call tools.'],
   [/\b(temperature|top_p|top_k)\b/, 'Check the sampling settings: many models take none.'],
   [/tool_choice/, "This model may not take a forced toolChoice; use 'auto'."],

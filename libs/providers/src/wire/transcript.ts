@@ -5,7 +5,8 @@ import type {
   ModelToolResult,
   UserMessage,
 } from '#core';
-import { CallIds } from './calls.js';
+import { CallIds } from '../dialects/call-ids.js';
+import type { Dialect } from '../dialects/vendors.js';
 import { toWireJson } from './json.js';
 
 /** How one API writes each kind of message. A message becomes any number of list items. */
@@ -13,19 +14,19 @@ export interface TranscriptFormat {
   readonly legalId: RegExp;
   user(message: UserMessage): unknown[];
   /** `ids` are the wire ids of the message's calls. */
-  assistant(message: AssistantMessage, ids: readonly string[]): unknown[];
+  assistant(message: AssistantMessage, ids: readonly string[], dialect: Dialect): unknown[];
   results(results: readonly ModelToolResult[]): unknown[];
 }
 
 const COMMA = Buffer.from(',');
 
 /** Encodes transcripts as the inside of a JSON array, and each message only once. */
-export function transcriptEncoder(format: TranscriptFormat) {
+export function transcriptEncoder(format: TranscriptFormat, dialect: Dialect) {
   const cache = new WeakMap<ModelMessage, { ids: readonly string[]; bytes: Buffer }>();
 
   function items(message: ModelMessage, ids: readonly string[]): unknown[] {
     if (message.role === 'user') return format.user(message);
-    if (message.role === 'assistant') return format.assistant(message, ids);
+    if (message.role === 'assistant') return format.assistant(message, ids, dialect);
     return format.results(
       message.results.map((result, i) => ({ ...result, callId: ids[i] ?? result.callId })),
     );
@@ -33,11 +34,10 @@ export function transcriptEncoder(format: TranscriptFormat) {
 
   return (messages: readonly ModelMessage[], first?: unknown): Buffer[] => {
     const parts: Buffer[] = first === undefined ? [] : [Buffer.from(toWireJson(first))];
-    const callIds = new CallIds(format.legalId);
+    const callIds = new CallIds(format.legalId, dialect);
     let ids: readonly string[] = [];
     for (const message of messages) {
-      if (message.role !== 'tool')
-        ids = message.role === 'user' ? [] : callIds.assign(message.calls);
+      if (message.role !== 'tool') ids = message.role === 'user' ? [] : callIds.assign(message);
       let entry = cache.get(message);
       // Trimming the history can change which ids are repeats.
       if (!entry || ids.some((id, i) => id !== entry?.ids[i])) {
@@ -51,6 +51,13 @@ export function transcriptEncoder(format: TranscriptFormat) {
     return parts;
   };
 }
+
+/** What stands for reasoning that another model did not give. DeepSeek and Kimi refuse `''`. */
+export const NO_REASONING = ' ';
+
+/** Claude's thinking is tied to all that came before it, through whichever API it is reached. */
+export const hasStaleThinking = (message: AssistantMessage, dialect?: Dialect) =>
+  message.prefixChanged === true && dialect?.author === 'anthropic';
 
 export const isImage = (attachment: MessageAttachment) => attachment.mediaType.startsWith('image/');
 

@@ -1,4 +1,6 @@
 import type { ModelReply, ModelRequest, ModelTool } from '#core';
+import type { StrictMode } from '../dialects/strict-modes.js';
+import type { Dialect } from '../dialects/vendors.js';
 
 /** Builds one reply from the chunk objects that an SDK's stream yields. */
 export interface ReplyAccumulator {
@@ -13,6 +15,7 @@ export interface WireTarget {
   readonly stream: boolean;
   /** The vendor's own service, as opposed to a compatible server. */
   readonly firstParty: boolean;
+  readonly dialect: Dialect;
   /** Overrides the choice between native structured output and asking in the prompt. */
   readonly structuredOutput?: 'native' | 'prompt';
   /** Those of the API's `optionalFields` that this server refuses. */
@@ -21,6 +24,8 @@ export interface WireTarget {
 
 /** One wire API, as pure functions. */
 export interface WireApi {
+  /** The vendor who defined it, and so what `strict` means in it. */
+  readonly author: StrictMode;
   /** Fields that some servers refuse and a request can do without, by how errors name them. */
   readonly optionalFields: Readonly<Record<string, RegExp>>;
   /** The request body as UTF-8 JSON, in pieces. */

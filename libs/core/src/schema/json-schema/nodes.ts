@@ -69,6 +69,12 @@ export function jsonTypeOf(value: unknown): string {
   return Number.isInteger(value) ? 'integer' : typeof value;
 }
 
+/** Whether a value is of one of these types. */
+export function hasType(value: unknown, types: readonly string[]): boolean {
+  const type = jsonTypeOf(value);
+  return types.includes(type) || (type === 'integer' && types.includes('number'));
+}
+
 /** The narrowest list of types that covers these values. */
 export function typesCovering(values: readonly unknown[]): string[] {
   const types = new Set(values.map(jsonTypeOf));

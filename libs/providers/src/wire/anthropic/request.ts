@@ -2,27 +2,26 @@ import type {
   AssistantMessage,
   MessageAttachment,
   ModelRequest,
-  ModelTool,
   ModelToolResult,
   ToolChoice,
   UserMessage,
 } from '#core';
+import { fitOutput, type FittedTool } from '../../dialects/fit-tools.js';
+import { strictBudgetProblems } from '../../dialects/strict-budget.js';
+import type { Dialect } from '../../dialects/vendors.js';
 import { bodyEncoder } from '../body.js';
 import { replayInput, replayName } from '../calls.js';
 import { listOf, textOf, type Fields } from '../json.js';
-import { strictForm, systemAskingFor, toolSchema } from '../schemas.js';
-import { isImage, transcriptEncoder } from '../transcript.js';
+import { systemAskingFor } from '../schemas.js';
+import { isImage, NO_REASONING } from '../transcript.js';
 import type { WireTarget } from '../wire-api.js';
-import { strictBudgetProblems } from './strict-budget.js';
 
 /** The API demands a cap. This leaves room for thinking, and needs no streaming. */
 const DEFAULT_MAX_TOKENS = 16_384;
 
 /** The `tools` field of a Messages request. */
-export function anthropicTools(tools: readonly ModelTool[]) {
-  return tools.map((tool) => {
-    const { parameters, strict } = toolSchema(tool, 'anthropic');
-    const { name, description } = tool;
+export function anthropicTools(tools: readonly FittedTool[]) {
+  return tools.map(({ name, description, parameters, strict }) => {
     // Off is the default, and hosts that lack strict tools refuse the field itself.
     return { name, description, input_schema: parameters, ...(strict && { strict }) };
   });
@@ -43,8 +42,14 @@ const isThinking = (block: Fields) =>
   block.type === 'thinking' || block.type === 'redacted_thinking';
 const isBlank = (block: Fields) => block.type === 'text' && textOf(block.text).trim() === '';
 
+const NO_THINKING = { type: 'thinking', thinking: NO_REASONING, signature: '' };
+
 /** A reply as history. One with nothing that the API takes gives no message. */
-export function anthropicAssistant(message: AssistantMessage, ids: readonly string[] = []) {
+export function anthropicAssistant(
+  message: AssistantMessage,
+  ids: readonly string[] = [],
+  dialect?: Dialect,
+) {
   const calls = message.calls.map((call, i) => ({
     type: 'tool_use',
     id: ids[i] ?? call.id,
@@ -58,9 +63,11 @@ export function anthropicAssistant(message: AssistantMessage, ids: readonly stri
       : listOf(message.native).map((block) =>
           block.type === 'tool_use' ? { ...block, ...calls[next++] } : block,
         );
-  const kept = blocks.filter(
-    (block) => !isBlank(block) && !(message.prefixChanged && isThinking(block)),
-  );
+  // Any model may be Claude under an alias, unless it is known to want its thinking back.
+  const wantsThinking = dialect?.demands === 'reasoning';
+  const isStale = message.prefixChanged && !wantsThinking;
+  const kept = blocks.filter((block) => !isBlank(block) && !(isStale && isThinking(block)));
+  if (wantsThinking && !kept.some(isThinking)) kept.unshift(NO_THINKING);
   const content = kept.slice(0, kept.findLastIndex((block) => !isThinking(block)) + 1);
   return content.length > 0 ? [{ role: 'assistant' as const, content }] : [];
 }
@@ -88,24 +95,26 @@ function choiceField(choice: ToolChoice) {
   return { type: choice === 'required' ? 'any' : choice };
 }
 
-function nativeFormat({ output, model, tools }: ModelRequest, target: WireTarget) {
+function nativeFormat({ output, tools }: ModelRequest, target: WireTarget) {
   const wanted = target.structuredOutput
     ? target.structuredOutput === 'native'
-    : target.firstParty || model.includes('claude');
+    : target.dialect.author === 'anthropic';
   if (!output || !wanted || target.without.includes('format')) return undefined;
-  const converted = strictForm.anthropic(output.schema);
-  return converted.ok && strictBudgetProblems(tools, output.schema).length === 0
-    ? { type: 'json_schema', schema: converted.schema }
+  const schema = fitOutput(output, target.dialect, 'anthropic');
+  return schema && strictBudgetProblems(tools, output.schema).length === 0
+    ? { type: 'json_schema', schema }
     : undefined;
 }
 
-const encodeTranscript = transcriptEncoder({
+const encodeBody = bodyEncoder({
+  author: 'anthropic',
+  transcriptField: 'messages',
   legalId: /^[\w-]{1,64}$/,
+  tools: anthropicTools,
   user,
   assistant: anthropicAssistant,
   results: anthropicResults,
 });
-const encodeBody = bodyEncoder('messages', anthropicTools);
 
 export function encodeAnthropic(request: ModelRequest, target: WireTarget): Buffer[] {
   const options = request.providerOptions;
@@ -127,5 +136,5 @@ export function encodeAnthropic(request: ModelRequest, target: WireTarget): Buff
     output_config: format && { format },
     stream: target.stream || undefined,
   };
-  return encodeBody(request, fields, encodeTranscript(request.messages));
+  return encodeBody(request, target.dialect, fields);
 }

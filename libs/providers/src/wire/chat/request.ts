@@ -1,27 +1,29 @@
-import {
-  ProviderException,
-  type ModelMessage,
-  type AssistantMessage,
-  type MessageAttachment,
-  type ModelRequest,
-  type ModelTool,
-  type ModelToolResult,
-  type UserMessage,
+import type {
+  AssistantMessage,
+  MessageAttachment,
+  ModelRequest,
+  ModelToolResult,
+  UserMessage,
 } from '#core';
+import type { FittedTool } from '../../dialects/fit-tools.js';
+import { withoutUnreadableLinks } from '../../dialects/linked-files.js';
+import type { Dialect } from '../../dialects/vendors.js';
 import { bodyEncoder } from '../body.js';
 import { replayArguments, replayName } from '../calls.js';
 import { fieldsOf, listOf, type Fields } from '../json.js';
-import { isOpenAiModel, isReasoningModel, planOutput } from '../openai-models.js';
-import { toolSchema } from '../schemas.js';
-import { attachmentName, attachmentUrl, isImage, transcriptEncoder } from '../transcript.js';
+import { isReasoningModel, planOutput } from '../openai-models.js';
+import {
+  attachmentName,
+  attachmentUrl,
+  hasStaleThinking,
+  isImage,
+  NO_REASONING,
+} from '../transcript.js';
 import type { WireTarget } from '../wire-api.js';
 
 /** The `tools` field of a Chat Completions request. */
-export function chatTools(tools: readonly ModelTool[]) {
-  return tools.map((tool) => ({
-    type: 'function' as const,
-    function: { name: tool.name, description: tool.description, ...toolSchema(tool, 'openai') },
-  }));
+export function chatTools(tools: readonly FittedTool[]) {
+  return tools.map((tool) => ({ type: 'function' as const, function: { ...tool } }));
 }
 
 /** The messages that answer a reply's calls. */
@@ -33,32 +35,33 @@ export function chatResults(results: readonly ModelToolResult[]) {
   }));
 }
 
-/** What a service demands on a tool turn that another model made. */
-interface StandIns {
-  readonly message?: Fields;
-  readonly firstCall?: Fields;
-}
+/** Google documents this value for calls that Gemini did not make. */
+const NO_SIGNATURE = {
+  extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } },
+};
 
 /** A reply as history. An empty one gives no message, since several servers refuse those. */
 export function chatAssistant(
   message: AssistantMessage,
-  ids: readonly string[] = message.calls.map((call) => call.id),
-  standIns: StandIns = {},
+  ids: readonly string[] = [],
+  dialect?: Dialect,
 ) {
   const { text, calls } = message;
-  const native = fieldsOf(message.native);
+  const native = fieldsOf(hasStaleThinking(message, dialect) ? undefined : message.native);
+  const own = fieldsOf(native.message);
+  const hasReasoning = own.reasoning_content || own.reasoning || listOf(own.reasoning_details)[0];
+  const lacks = hasReasoning ? undefined : dialect?.demands;
+  const rest = lacks === 'reasoning' ? { ...own, reasoning_content: NO_REASONING } : own;
   const role = 'assistant' as const;
-  if (calls.length === 0) return text ? [{ role, content: text, ...fieldsOf(native.message) }] : [];
-  const callFields = native.calls ? listOf(native.calls) : [standIns.firstCall];
+  if (calls.length === 0) return text ? [{ role, content: text, ...rest }] : [];
+  const callFields = listOf(native.calls ?? (lacks === 'thought-signature' && [NO_SIGNATURE]));
   const tool_calls = calls.map((call, i) => ({
     id: ids[i] ?? call.id,
     type: 'function' as const,
     function: { name: replayName(call), arguments: replayArguments(call) },
     ...callFields[i],
   }));
-  return [
-    { role, content: text || null, tool_calls, ...standIns.message, ...fieldsOf(native.message) },
-  ];
+  return [{ role, content: text || null, tool_calls, ...rest }];
 }
 
 function attachmentPart(attachment: MessageAttachment) {
@@ -68,13 +71,6 @@ function attachmentPart(attachment: MessageAttachment) {
     : { type: 'file', file: { filename: attachmentName(attachment), file_data: url } };
 }
 
-function linksPdf(message: ModelMessage): boolean {
-  return (
-    message.role === 'user' &&
-    (message.attachments?.some((each) => 'url' in each && !isImage(each)) ?? false)
-  );
-}
-
 function user({ text, attachments }: UserMessage) {
   const content = attachments?.length
     ? [...attachments.map(attachmentPart), ...(text ? [{ type: 'text', text }] : [])]
@@ -82,44 +78,28 @@ function user({ text, attachments }: UserMessage) {
   return [{ role: 'user', content }];
 }
 
-// Other services issue ids longer than OpenAI takes, and their reasoning may refer to them.
-const transcriptWith = (standIns: StandIns, legalId = /^[!-~]{1,128}$/) =>
-  transcriptEncoder({
-    legalId,
-    user,
-    assistant: (message, ids) => chatAssistant(message, ids, standIns),
-    results: chatResults,
-  });
-
-const openAiTranscript = transcriptWith({}, /^[!-~]{1,40}$/);
-const plainTranscript = transcriptWith({});
-const deepSeekTranscript = transcriptWith({ message: { reasoning_content: '' } });
-const geminiTranscript = transcriptWith({
-  firstCall: {
-    extra_content: { google: { thought_signature: 'skip_thought_signature_validator' } },
-  },
+const encodeBody = bodyEncoder({
+  author: 'openai',
+  transcriptField: 'messages',
+  legalId: /^[!-~]{1,128}$/,
+  tools: chatTools,
+  user,
+  assistant: chatAssistant,
+  results: chatResults,
 });
 
-function transcriptFor(model: string, target: WireTarget) {
-  if (target.firstParty || isOpenAiModel(model)) return openAiTranscript;
-  if (model.startsWith('deepseek-v') || /^deepseek-(chat|reasoner)$/.test(model)) {
-    return deepSeekTranscript;
-  }
-  return /^(models\/)?gemini-/.test(model) ? geminiTranscript : plainTranscript;
-}
-
-const encodeBody = bodyEncoder('messages', chatTools);
+const PDF_HINT =
+  'Chat Completions takes a PDF only as data. Pass its bytes, or use the Responses API.';
 
 export function encodeChat(request: ModelRequest, target: WireTarget): Buffer[] {
   const { model, toolChoice } = request;
-  if (target.firstParty && request.messages.some(linksPdf)) {
-    const hint =
-      'Chat Completions takes a PDF only as data. Pass its bytes, or use the Responses API.';
-    throw new ProviderException('bad-request', { hint });
+  if (target.firstParty) {
+    request = { ...request, messages: withoutUnreadableLinks(request.messages, isImage, PDF_HINT) };
   }
   const { system, format } = planOutput(request, target);
   // Compatible servers may ignore the newer name, and reasoning models refuse the older.
-  const cap = target.firstParty || isReasoningModel(model) ? 'max_completion_tokens' : 'max_tokens';
+  const cap =
+    target.firstParty || isReasoningModel(model, target) ? 'max_completion_tokens' : 'max_tokens';
   const fields: Fields = {
     model,
     tool_choice:
@@ -135,5 +115,5 @@ export function encodeChat(request: ModelRequest, target: WireTarget): Buffer[] 
     if (!target.without.includes('stream_options')) fields.stream_options = { include_usage: true };
   }
   const first = system ? { role: 'system', content: system } : undefined;
-  return encodeBody(request, fields, transcriptFor(model, target)(request.messages, first));
+  return encodeBody(request, target.dialect, fields, first);
 }

@@ -2,27 +2,22 @@ import type {
   AssistantMessage,
   MessageAttachment,
   ModelRequest,
-  ModelTool,
   ModelToolCall,
   ModelToolResult,
   UserMessage,
 } from '#core';
+import type { FittedTool } from '../../dialects/fit-tools.js';
+import type { Dialect } from '../../dialects/vendors.js';
 import { bodyEncoder } from '../body.js';
 import { replayArguments, replayName } from '../calls.js';
 import { listOf, type Fields } from '../json.js';
 import { isReasoningModel, planOutput } from '../openai-models.js';
-import { toolSchema } from '../schemas.js';
-import { attachmentName, attachmentUrl, isImage, transcriptEncoder } from '../transcript.js';
+import { attachmentName, attachmentUrl, hasStaleThinking, isImage } from '../transcript.js';
 import type { WireTarget } from '../wire-api.js';
 
 /** The `tools` field of a Responses request. `strict` is explicit, since it defaults to on. */
-export function responsesTools(tools: readonly ModelTool[]) {
-  return tools.map((tool) => ({
-    type: 'function' as const,
-    name: tool.name,
-    description: tool.description,
-    ...toolSchema(tool, 'openai'),
-  }));
+export function responsesTools(tools: readonly FittedTool[]) {
+  return tools.map((tool) => ({ type: 'function' as const, ...tool }));
 }
 
 /** The input items that answer a reply's calls. */
@@ -47,9 +42,10 @@ const isReasoning = (item: Fields) => item.type === 'reasoning';
 export function responsesAssistant(
   message: AssistantMessage,
   ids: readonly string[] = [],
+  dialect?: Dialect,
 ): Fields[] {
   const calls = message.calls.map((call, i) => callItem(call, ids[i]));
-  if (message.native === undefined) {
+  if (message.native === undefined || hasStaleThinking(message, dialect)) {
     return message.text ? [{ role: 'assistant', content: message.text }, ...calls] : calls;
   }
   const output = listOf(message.native);
@@ -83,13 +79,15 @@ function user({ text, attachments }: UserMessage) {
   return [{ role: 'user', content }];
 }
 
-const encodeTranscript = transcriptEncoder({
+const encodeBody = bodyEncoder({
+  author: 'openai',
+  transcriptField: 'input',
   legalId: /^[\w-]{1,64}$/,
+  tools: responsesTools,
   user,
   assistant: responsesAssistant,
   results: responsesResults,
 });
-const encodeBody = bodyEncoder('input', responsesTools);
 
 export function encodeResponses(request: ModelRequest, target: WireTarget): Buffer[] {
   const { model, toolChoice } = request;
@@ -105,8 +103,8 @@ export function encodeResponses(request: ModelRequest, target: WireTarget): Buff
     stream: target.stream || undefined,
   };
   // OpenAI returns it unasked; other hosts of its models may not.
-  if (isReasoningModel(model) && !target.without.includes('include')) {
+  if (isReasoningModel(model, target) && !target.without.includes('include')) {
     fields.include = ['reasoning.encrypted_content'];
   }
-  return encodeBody(request, fields, encodeTranscript(request.messages));
+  return encodeBody(request, target.dialect, fields);
 }

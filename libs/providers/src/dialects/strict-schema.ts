@@ -1,9 +1,7 @@
-import { isDeepStrictEqual } from 'node:util';
-import type { JsonSchema } from '../shared/types.js';
 import {
   branchesOf,
+  hasType,
   isRecord,
-  jsonTypeOf,
   listOf,
   literalsOf,
   orNull,
@@ -11,35 +9,42 @@ import {
   resolvePointer,
   typesCovering,
   typesOf,
-  withNotes,
   type Draft,
+  type JsonSchema,
   type SchemaNode,
-} from './json-schema/nodes.js';
-import { admitsType } from './json-schema/shapes.js';
-import { countStrict } from './json-schema/strict-counts.js';
+} from '#core';
+import { byIdentity } from '../wire/json.js';
+import { mergeParts, type Keyword } from './merge-parts.js';
+import { describing } from './notes.js';
+import { countStrict } from './strict-counts.js';
 import {
   CONSTRAINTS,
-  DIALECTS,
+  STRICT_MODES,
   UNSUPPORTED,
   type Counted,
-  type StrictDialect,
-} from './json-schema/strict-dialects.js';
-
-export type { StrictDialect };
+  type StrictMode,
+} from './strict-modes.js';
 
 /** A schema in a provider's strict subset, with what it uses of the request's budget, or why not. */
 export type StrictResult =
-  | { ok: true; schema: JsonSchema; optionalCount: number; unionCount: number }
+  | {
+      ok: true;
+      schema: JsonSchema;
+      optionalCount: number;
+      unionCount: number;
+      isRecursive: boolean;
+    }
   | { ok: false; reason: string };
 
 /**
  * Converts a schema to a provider's strict subset. Constraints that the provider refuses move
  * into descriptions; the original schema still enforces them when the reply is parsed.
  */
-export function toStrictSchema(schema: JsonSchema, dialect: StrictDialect): StrictResult {
-  const { provider, limits } = DIALECTS[dialect];
+export function toStrictSchema(schema: JsonSchema, mode: StrictMode): StrictResult {
+  const { provider, limits } = STRICT_MODES[mode];
   try {
-    const strict = new Conversion(schema, dialect).run();
+    const conversion = new Conversion(schema, mode);
+    const strict = conversion.run();
     const counts = countStrict(strict);
     for (const [what, limit] of Object.entries(limits) as [Counted, number][]) {
       if (counts[what] > limit) refuse('', `has ${counts[what]} ${what} (the limit is ${limit})`);
@@ -49,12 +54,19 @@ export function toStrictSchema(schema: JsonSchema, dialect: StrictDialect): Stri
       schema: strict,
       optionalCount: counts['optional parameters'],
       unionCount: counts['union parameters'],
+      isRecursive: conversion.isRecursive,
     };
   } catch (error) {
     if (!(error instanceof Inexpressible)) throw error;
     return { ok: false, reason: `${error.message}, which ${provider}'s strict mode cannot take.` };
   }
 }
+
+/** A schema's strict form in each mode, converted once. */
+export const strictForm = {
+  openai: byIdentity((schema: JsonSchema) => toStrictSchema(schema, 'openai')),
+  anthropic: byIdentity((schema: JsonSchema) => toStrictSchema(schema, 'anthropic')),
+};
 
 class Inexpressible extends Error {}
 
@@ -63,6 +75,7 @@ function refuse(path: string, why: string): never {
 }
 
 class Conversion {
+  isRecursive = false;
   private readonly rules;
   private readonly definitions = new Map<string, JsonSchema>();
   private readonly names = new Map<string, string>();
@@ -70,9 +83,9 @@ class Conversion {
 
   constructor(
     private readonly root: JsonSchema,
-    dialect: StrictDialect,
+    mode: StrictMode,
   ) {
-    this.rules = DIALECTS[dialect];
+    this.rules = STRICT_MODES[mode];
   }
 
   run(): JsonSchema {
@@ -90,13 +103,13 @@ class Conversion {
 
     const strict = this.shapeOf(node, path);
     if (typeof node.description === 'string') strict.description = node.description;
-    const notes: string[] = [];
+    const notes: Keyword[] = [];
     for (const [keyword, value] of Object.entries(node)) {
       if (!CONSTRAINTS.has(keyword)) continue;
       if (strict.type && this.rules.keeps(keyword, value)) strict[keyword] = value;
-      else notes.push(`${keyword}: ${JSON.stringify(value)}`);
+      else notes.push([keyword, value]);
     }
-    const noted = withNotes(strict, notes.length > 0 ? [`(${notes.join(', ')})`] : []);
+    const noted = describing(strict, notes);
     // A reference may have no siblings, so its description goes on a union of one.
     const { $ref, ...siblings } = noted;
     return $ref && noted.description ? { anyOf: [{ $ref }], ...siblings } : noted;
@@ -116,7 +129,7 @@ class Conversion {
     // Anthropic refuses an enum beside a list of types.
     if (literals && types.length > 1) {
       const anyOf = types.flatMap((type) => {
-        const values = literals.filter((value) => admitsType([{ type }], jsonTypeOf(value)));
+        const values = literals.filter((value) => hasType(value, [type]));
         return values.length === 0 ? [] : type === 'null' ? { type } : { type, enum: values };
       });
       return { anyOf };
@@ -171,7 +184,8 @@ class Conversion {
   }
 
   private reference(reference: string, path: string): string {
-    if (this.entered.has(reference) && !this.rules.allowsRecursion) refuse(path, 'is recursive');
+    this.isRecursive ||= this.entered.has(reference);
+    if (this.isRecursive && !this.rules.allowsRecursion) refuse(path, 'is recursive');
     if (reference === '#') return reference;
     let name = this.names.get(reference);
     if (name === undefined) {
@@ -193,34 +207,9 @@ class Conversion {
   /** Folds `allOf` and `$ref` into the node itself. */
   private merge(node: JsonSchema, path: string): JsonSchema {
     if (path.length > 1000) refuse('', 'is recursive through "allOf"');
-    const { allOf, $ref, ...own } = node;
-    const parts = [
-      ...listOf(allOf),
-      ...(typeof $ref === 'string' ? [this.resolve($ref, path)] : []),
-    ];
-    const merged: Draft = own;
-    for (const part of parts.filter(isRecord)) {
-      for (const [keyword, value] of Object.entries(this.merge(part, path))) {
-        merged[keyword] =
-          keyword in merged ? combine(keyword, merged[keyword], value, path) : value;
-      }
-    }
+    const { node: merged, references, conflicts } = mergeParts(node, this.root);
+    for (const reference of references) this.resolve(reference, path);
+    for (const [keyword] of conflicts) refuse(path, `combines schemas that each set "${keyword}"`);
     return merged;
   }
-}
-
-function combine(keyword: string, first: unknown, second: unknown, path: string): unknown {
-  if (isDeepStrictEqual(first, second) || ['description', 'title', 'default'].includes(keyword)) {
-    return first;
-  }
-  if (keyword === 'required') return [...listOf(first), ...listOf(second)];
-  if (keyword === 'type' && [first].flat().includes(second)) return second;
-  if (keyword !== 'properties' || !isRecord(first) || !isRecord(second)) {
-    refuse(path, `combines schemas that each set "${keyword}"`);
-  }
-  const fields = Object.entries(second).map(([name, field]) => [
-    name,
-    Object.hasOwn(first, name) ? { allOf: [first[name], field] } : field,
-  ]);
-  return { ...first, ...Object.fromEntries(fields) };
 }

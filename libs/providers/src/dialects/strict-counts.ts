@@ -1,6 +1,5 @@
-import type { JsonSchema } from '../../shared/types.js';
-import { listOf, literalsOf, propertiesOf, resolvePointer, typesOf } from './nodes.js';
-import type { Counted } from './strict-dialects.js';
+import { listOf, literalsOf, propertiesOf, resolvePointer, typesOf, type JsonSchema } from '#core';
+import type { Counted } from './strict-modes.js';
 
 /** Counts what providers limit in a converted schema. A definition counts once. */
 export function countStrict(root: JsonSchema): Record<Counted, number> {

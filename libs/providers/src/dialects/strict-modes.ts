@@ -1,7 +1,10 @@
-/** A provider's subset of JSON Schema for constrained decoding. */
-export type StrictDialect = 'openai' | 'anthropic';
+import { commonPattern } from './patterns.js';
+import { COMMON_FORMATS } from './schema-rules.js';
 
-interface DialectRules {
+/** A provider's subset of JSON Schema for constrained decoding. */
+export type StrictMode = 'openai' | 'anthropic';
+
+interface StrictRules {
   readonly provider: string;
   /** Whether the provider takes this constraint. Others are described in words instead. */
   keeps(keyword: string, value: unknown): boolean;
@@ -19,18 +22,6 @@ export type Counted =
   | 'optional parameters'
   | 'union parameters';
 
-const FORMATS = new Set<unknown>([
-  'date-time',
-  'time',
-  'date',
-  'duration',
-  'email',
-  'hostname',
-  'ipv4',
-  'ipv6',
-  'uuid',
-]);
-
 const OPENAI_BOUNDS = new Set([
   'minimum',
   'maximum',
@@ -41,15 +32,12 @@ const OPENAI_BOUNDS = new Set([
   'maxItems',
 ]);
 
-/** Lookaround, backreferences and word boundaries, which a decoding grammar cannot express. */
-const BEYOND_GRAMMAR = /\(\?<?[=!]|\\[1-9bBk]/;
-
 function bothKeep(keyword: string, value: unknown): boolean {
-  if (keyword === 'format') return FORMATS.has(value);
-  return keyword === 'pattern' && !BEYOND_GRAMMAR.test(String(value).replaceAll('\\\\', ''));
+  if (keyword === 'format') return COMMON_FORMATS.has(value);
+  return keyword === 'pattern' && commonPattern(String(value)) !== undefined;
 }
 
-export const DIALECTS: Record<StrictDialect, DialectRules> = {
+export const STRICT_MODES: Record<StrictMode, StrictRules> = {
   openai: {
     provider: 'OpenAI',
     keeps: (keyword, value) => bothKeep(keyword, value) || OPENAI_BOUNDS.has(keyword),
@@ -80,6 +68,7 @@ export const CONSTRAINTS = new Set([
   'contains',
   'default',
   'dependentRequired',
+  'examples',
   'format',
   'maxContains',
   'maxLength',

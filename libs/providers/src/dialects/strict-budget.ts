@@ -1,5 +1,5 @@
 import type { JsonSchema, ModelTool } from '#core';
-import { strictForm } from '../schemas.js';
+import { strictForm } from './strict-schema.js';
 
 /** What Anthropic would refuse about a request with these tools and this strict output schema. */
 export function strictBudgetProblems(tools: readonly ModelTool[], output?: JsonSchema): string[] {
