@@ -4,11 +4,13 @@ import { lists } from './contract/lists.js';
 import { retention } from './contract/retention.js';
 import { shares } from './contract/shares.js';
 import { sharing } from './contract/sharing.js';
+import { writes } from './contract/writes.js';
 import { onBothDatabases } from './databases.js';
 
 onBothDatabases((db) => {
   describe('commits', () => commits(db));
   describe('shares of limits', () => shares(db));
+  describe('repeated writes', () => writes(db));
   describe('lists', () => lists(db));
   describe('retention', () => retention(db));
   describe('a shared database', () => sharing(db));

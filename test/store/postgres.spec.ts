@@ -1,11 +1,12 @@
 import { once } from 'node:events';
 import { createServer, type AddressInfo } from 'node:net';
 import { inspect } from 'node:util';
-import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
 import pg from 'pg';
 import { postgresStore, type PostgresStoreOptions } from 'toolgate/postgres';
 import { ConfigurationException, StoreException } from '#core';
 import { describeWith } from '../support/describe-with.js';
+import { until } from '../support/desk.js';
 import { queryPostgres, startPostgres, type TestPostgres } from '../support/postgres.js';
 import { inbox, numbered, share, step, taking } from './records.js';
 
@@ -74,7 +75,9 @@ describeWith('postgres')('the PostgreSQL store', () => {
       options: '-c default_transaction_isolation=serializable -c bytea_output=escape',
       types: { getTypeParser: () => (text: string) => `<${text}>` },
     });
-    const settings = async () => (await pool.query('select name, setting from pg_settings')).rows;
+    // A trigger loads PL/pgSQL, whose own settings then appear.
+    const listing = "select name, setting from pg_settings where name not like 'plpgsql.%'";
+    const settings = async () => (await pool.query(listing)).rows;
     const before = await settings();
     const store = await open({ pool });
     const commit = step('a', 1, {}, { sealed: Buffer.from('\\x\0\xff\\123', 'latin1') });
@@ -122,6 +125,7 @@ describeWith('postgres')('the PostgreSQL store', () => {
         evidence_head, mac, created_at, updated_at, ended_at, pruned_version)
       select i, 'o', '', 'completed', 1, 1, 0, '', '', 1, 1, 1, 1 from generate_series(1, 10000) i;
       insert into toolgate_inbox (id, run_id, permission) select id, id, 'p' from toolgate_runs;
+      insert into toolgate_writes select 'k', i, i, 1 from generate_series(1, 10000) i;
       analyze`);
     // The counters of this one transaction then cover the store's reads.
     await pool.query('begin');
@@ -135,12 +139,37 @@ describeWith('postgres')('the PostgreSQL store', () => {
     expect(await store.listRuns({ tenantId: null, limit: 10 })).toHaveLength(10);
     await store.listRuns({ tenantId: null, status: 'unknown', limit: 10 });
     await store.listInbox(inbox({ permissions: ['p', 'rare'], limit: 10 }));
-    await store.dueRuns(['o'], 9, 10);
+    await store.dueRuns({ operations: ['o'], now: 9, limit: 10 });
+    await store.dueRuns({ now: 9, limit: 10 });
+    expect(await store.findWrites('k', 9)).toEqual({ counting: [], nextPosition: 10001 });
     await store.uncheckpointedRuns(undefined, 10);
     await store.loadRun('5000');
     await store.prune(9, 9);
     expect((await rowsRead()) - before).toBeLessThan(100);
     await pool.query('rollback');
+  });
+
+  test("tells the server's time, whatever this machine's clocks say", async () => {
+    const realNow = Date.now;
+    const wall = jest.spyOn(Date, 'now').mockImplementation(() => realNow() + 3_600_000);
+    cleanups.push(() => jest.restoreAllMocks());
+    expect(() => postgresStore({ connectionString: server.url }).now()).toThrow(/not open/);
+    const store = await open({ connectionString: await server.createDatabase() });
+    const isRight = () => Math.abs(store.now() - realNow()) < 60_000;
+    expect(isRight()).toBe(true);
+    wall.mockImplementation(() => realNow() - 3_600_000);
+    expect(isRight()).toBe(true);
+
+    // As after a suspension, the monotonic clock loses an hour that the wall clock does not.
+    await store.close();
+    await store.open();
+    const monotonic = performance.now.bind(performance);
+    jest.spyOn(performance, 'now').mockImplementation(() => monotonic() - 3_600_000);
+    wall.mockRestore();
+    expect(isRight()).toBe(false);
+    await until(isRight);
+    await store.close();
+    expect([isRight(), Number.isInteger(store.now())]).toEqual([true, true]);
   });
 
   test('needs no right to change a schema that is up to date', async () => {

@@ -11,10 +11,9 @@ import { bundle, scratchFolder } from './processes.js';
 async function beforeTheWrite(mode: string) {
   const folder = scratchFolder();
   const trace = join(folder, 'trace');
-  await promisify(execFile)('strace', [
-    ...['-y', '-o', trace, '-e', 'trace=write,pwrite64,fsync,fdatasync'],
-    ...[process.execPath, bundle('test/store/paying-process.ts'), join(folder, 'store.db'), mode],
-  ]);
+  const options = ['-y', '-o', trace, '-e', 'trace=write,pwrite64,fsync,fdatasync'];
+  const script = [bundle('test/store/paying-process.ts'), join(folder, 'store.db'), mode];
+  await promisify(execFile)('strace', [...options, process.execPath, ...script]);
   const [before, after] = readFileSync(trace, 'utf8').split('"PAYING"');
   expect(after).toBeDefined();
   const calls = [...before.matchAll(/^(\w+)\(\d+<[^>]*-wal>/gm)];

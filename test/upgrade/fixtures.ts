@@ -14,7 +14,7 @@ const read = (name: string) => readFileSync(join('test/upgrade/0.1', name), 'utf
 /** What `make-fixtures.mjs` left, on one kind of database. */
 export interface Fixture {
   readonly kind: 'sqlite' | 'postgres';
-  readonly facts: any;
+  readonly facts: { publicKey: string; pin: string; runs: Record<string, Record<string, string>> };
   readonly exported: string;
   /** The path or the URL of the latest copy. */
   location: string;

@@ -35,9 +35,15 @@ export function lists(db: TestDatabase) {
       f: {},
     });
     const operations = ['resolve', odd, 'resolve'];
-    expect(ids(await db.store.dueRuns(operations, 30, 9))).toEqual(['c', 'b', 'a']);
-    expect(ids(await db.store.dueRuns(operations, 30, 2))).toEqual(['c', 'b']);
-    expect(await db.store.dueRuns([], 30, 9)).toEqual([]);
+    const due = async (query: object) =>
+      ids(await db.store.dueRuns({ now: 30, limit: 9, ...query }));
+    expect(await due({ operations })).toEqual(['c', 'b', 'a']);
+    expect(await due({ operations, limit: 2 })).toEqual(['c', 'b']);
+    expect(await due({ operations: [] })).toEqual([]);
+    expect(await due({})).toEqual(['e', 'c', 'b', 'a']);
+    const except = [...numbered(5000), 'c', 'e'];
+    expect(await due({ except })).toEqual(['b', 'a']);
+    expect(await due({ except, operations: ['resolve'], limit: 1 })).toEqual(['a']);
   });
 
   test('shows a viewer only the approvals that match', async () => {

@@ -215,7 +215,7 @@ export class Runtime {
     ];
     return {
       operations,
-      due: (limit) => store.dueRuns(operations(), Date.now(), limit),
+      due: (limit) => store.dueRuns({ operations: operations(), now: Date.now(), limit }),
       recover: (runId) => this.recover(runId, true),
       logger: this.logger,
     };

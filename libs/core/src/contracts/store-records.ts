@@ -87,6 +87,18 @@ export interface EffectRecord {
   readonly sealed: Uint8Array | null;
 }
 
+/** One of a series of identical writes. Unique by `key` and `position`. */
+export interface WriteRecord {
+  /** What the writes have in common. */
+  readonly key: string;
+  /** Its place in the series, from 0. */
+  readonly position: number;
+  /** The idempotency key of its call. */
+  readonly holder: string;
+  /** It no longer counts from this time on. Null: it counts until further notice. */
+  readonly countsUntil: number | null;
+}
+
 /** A call's part of one cumulative limit. */
 export interface Share {
   /** Identifies the limit and what it is counted by. */

@@ -7,6 +7,7 @@ import type {
   RunStatus,
   Share,
   StoredRun,
+  WriteRecord,
 } from './store-records.js';
 
 /** Changes outside the journal that land with a commit, or not at all. */
@@ -20,6 +21,13 @@ export interface CommitChanges {
   readonly completeEffects?: readonly Omit<EffectRecord, 'done'>[];
   /** Keys to delete, unless they are done. */
   readonly releaseEffects?: readonly string[];
+  /** Inserted to count until further notice. Refuses the commit if any of their places is taken. */
+  readonly addWrites?: readonly Omit<WriteRecord, 'countsUntil'>[];
+  /**
+   * Sets `countsUntil`. A row that is missing is inserted, and another holder's is left alone.
+   * None of them may be in `addWrites`.
+   */
+  readonly endWrites?: readonly WriteRecord[];
   /**
    * Replaces the holder's shares, dated `run.updatedAt`. Refuses the commit if any of them, with
    * what other holders have taken, would pass its `max`.
@@ -53,6 +61,7 @@ export type CommitRefusal =
   | { readonly reason: 'stale' }
   | { readonly reason: 'request-taken' | 'conversation-taken'; readonly runId: string }
   | { readonly reason: 'effect-taken' }
+  | { readonly reason: 'write-taken' }
   | { readonly reason: 'limit-exceeded'; readonly keys: readonly string[] };
 
 /** Selects pending approvals, by ascending id. */
@@ -77,6 +86,16 @@ export interface RunQuery {
   /** Only runs with an unsettled write: `unknown`, or `cancelled` with no `endedAt`. */
   readonly unsettled?: boolean;
   readonly beforeId?: string;
+  readonly limit: number;
+}
+
+/** Selects runs whose `wakeAt` is at or before `now`, longest overdue first. */
+export interface DueQuery {
+  /** Without it, runs of any operation. */
+  readonly operations?: readonly string[];
+  /** The ids of runs to leave out. There may be thousands. */
+  readonly except?: readonly string[];
+  readonly now: number;
   readonly limit: number;
 }
 
@@ -110,7 +129,16 @@ export interface Store {
   /** Waits for commits in flight, then releases what the store itself opened. */
   close(): Promise<void>;
 
-  /** Resolves to nothing if the commit landed. */
+  /**
+   * The database's time in epoch milliseconds, which every replica agrees on. It is cheap, and
+   * works once the store has been opened.
+   */
+  now(): number;
+
+  /**
+   * Resolves to nothing if the commit landed. After a `StoreException` the same commit may be sent
+   * again: it lands at most once, and is `stale` if an earlier try has landed.
+   */
   commit(commit: Commit): Promise<CommitRefusal | undefined>;
   /** Moves `wakeAt` if the run still has this fence and status, and says whether it did. */
   setWakeAt(
@@ -122,10 +150,14 @@ export interface Store {
   /** The row and every journal record of the run, from one snapshot. */
   loadRun(id: string): Promise<StoredRun | undefined>;
   listRuns(query: RunQuery): Promise<RunRecord[]>;
-  /** Runs of these operations whose `wakeAt` is at or before `now`, longest overdue first. */
-  dueRuns(operations: readonly string[], now: number, limit: number): Promise<RunRecord[]>;
+  dueRuns(query: DueQuery): Promise<RunRecord[]>;
   listInbox(query: InboxQuery): Promise<InboxRecord[]>;
   findEffect(key: string): Promise<EffectRecord | undefined>;
+  /**
+   * From one snapshot: the key's writes that still count at `now`, by position, and one more than
+   * the highest position of any of its writes, or 0.
+   */
+  findWrites(key: string, now: number): Promise<{ counting: WriteRecord[]; nextPosition: number }>;
   /** A conversation's exchanges, in order. */
   findConversation(key: string): Promise<ConversationRecord[]>;
   /** What holders other than this one have taken of a limit after `since`. */
@@ -133,8 +165,9 @@ export interface Store {
 
   /**
    * Drops the sealed journal and the `conversationKey` of runs that ended before `before`,
-   * exchanges saved before it, and shares that have expired by `now`. Evidence, rows and
-   * effects stay. Works in short transactions. Returns the number of runs pruned.
+   * exchanges saved before it, shares that have expired by `now`, and writes that stopped counting
+   * a day before `now`. Evidence, rows and effects stay. Works in short transactions. Returns the
+   * number of runs pruned.
    */
   prune(before: number, now: number): Promise<number>;
   /**

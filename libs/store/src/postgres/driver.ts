@@ -2,7 +2,8 @@ import { setTimeout } from 'node:timers/promises';
 import { errorCode, write, type Chain, type Driver, type Transaction } from '../sql/driver.js';
 import type { Call } from '../sql/statement.js';
 import type { PostgresPool } from './pool.js';
-import { beginQuery, callQuery, chainQuery } from './queries.js';
+import { beginQuery, callQuery, chainQuery, timeQuery } from './queries.js';
+import { ServerClock } from './server-clock.js';
 import { ignoreError, withConnection, type Query } from './with-connection.js';
 
 /** Each shape of chain is prepared on each connection, so long ones go statement by statement. */
@@ -18,13 +19,34 @@ const ATTEMPTS: Readonly<Record<string, number>> = {
 };
 
 export class PostgresDriver implements Driver {
-  constructor(
+  readonly #clock = new ServerClock();
+  #checkingClock: Promise<void> | undefined;
+  #closed = false;
+
+  static async connect(pool: PostgresPool, timeoutMs: number, endPool?: () => Promise<void>) {
+    const driver = new PostgresDriver(pool, timeoutMs, endPool);
+    try {
+      driver.#clock.claimCheck();
+      await driver.#readClock();
+      return driver;
+    } catch (error) {
+      await driver.close();
+      throw error;
+    }
+  }
+
+  private constructor(
     private readonly pool: PostgresPool,
     private readonly timeoutMs: number,
     private readonly endPool?: () => Promise<void>,
   ) {
     // Without a listener, an idle connection that the server drops would end the process.
     pool.on('error', ignoreError);
+  }
+
+  now(): number {
+    this.#keepClock();
+    return this.#clock.now();
   }
 
   read<Row>(call: Call<Row>): Promise<Row[]> {
@@ -65,12 +87,34 @@ export class PostgresDriver implements Driver {
   }
 
   async close(): Promise<void> {
+    this.#closed = true;
+    await this.#checkingClock;
     // An ended pool keeps its listener, since its connections may still be closing.
     if (this.endPool) await this.endPool();
     else this.pool.off('error', ignoreError);
   }
 
+  /** While the server cannot be reached the clock runs on, and other calls report the failure. */
+  #keepClock(): void {
+    if (this.#closed || this.#checkingClock || !this.#clock.claimCheck()) return;
+    this.#checkingClock = this.#readClock()
+      .catch(ignoreError)
+      .finally(() => (this.#checkingClock = undefined));
+  }
+
+  #readClock(): Promise<void> {
+    return withConnection(this.pool, this.timeoutMs, async (query) => {
+      // A busy event loop may see one answer late.
+      for (let reading = 0; reading < 3; reading++) {
+        const askedAt = performance.now();
+        const [{ time }] = (await query(timeQuery)).rows as [{ time: number }];
+        this.#clock.correct({ time, askedAt, answeredAt: performance.now() });
+      }
+    });
+  }
+
   async #retrying<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
+    this.#keepClock();
     for (let attempt = 1; ; attempt++) {
       try {
         return await withConnection(this.pool, this.timeoutMs, work);

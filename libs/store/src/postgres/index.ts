@@ -60,7 +60,7 @@ export function postgresStore(options: PostgresStoreOptions): Store {
     persistent: true,
     hints,
     connect: async () =>
-      pool ? new PostgresDriver(pool, timeoutMs) : connectOwnPool(connectionString, timeoutMs),
+      pool ? PostgresDriver.connect(pool, timeoutMs) : connectOwnPool(connectionString, timeoutMs),
   });
 }
 
@@ -76,7 +76,7 @@ async function connectOwnPool(connectionString: string, timeoutMs: number): Prom
     keepAlive: true,
     allowExitOnIdle: true,
   });
-  return new PostgresDriver(pool, timeoutMs, () => pool.end());
+  return PostgresDriver.connect(pool, timeoutMs, () => pool.end());
 }
 
 function misconfigured(problem: string, remedy: string, cause?: unknown) {

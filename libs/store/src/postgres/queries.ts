@@ -42,6 +42,11 @@ export function beginQuery(durable: boolean) {
   return { text: `begin isolation level read committed; ${localSettings(durable)}` };
 }
 
+export const timeQuery = {
+  text: 'select (extract(epoch from clock_timestamp()) * 1000)::numeric as time',
+  types,
+};
+
 interface Prepared {
   readonly name: string;
   readonly text: string;

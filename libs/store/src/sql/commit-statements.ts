@@ -2,13 +2,14 @@ import { sql, type SqlBool } from 'kysely';
 import type { ConversationRecord, EffectRecord, InboxRecord, RunRecord } from '#core';
 import { insertRow, replacing } from './insert.js';
 import { statement, type Sql } from './statement.js';
+import { moved, shifted, wakeAt } from './wake-at.js';
 
 /** What every commit changes. SQLite rewrites each index on a column that is set, changed or not. */
 function progressColumns({ arg }: Sql<RunRecord>) {
   return {
     version: arg('version'),
     fence: arg('fence'),
-    wake_at: arg('wakeAt'),
+    wake_at: shifted(arg('wakeAt')),
     evidence_count: arg('evidenceCount'),
     evidence_head: arg('evidenceHead'),
     mac: arg('mac'),
@@ -44,7 +45,7 @@ function replaceable({ arg }: Sql<RunUpdate>) {
   const leaseExpiredBy = sql`cast(${arg('leaseExpiredBy')} as bigint)`;
   return sql<SqlBool>`version + 1 = ${arg('version')}
     and mac = coalesce(${arg('replaces')}, mac)
-    and (${leaseExpiredBy} is null or wake_at <= ${leaseExpiredBy})
+    and (${leaseExpiredBy} is null or ${wakeAt} <= ${leaseExpiredBy})
     and (pruned_version = 0 or cast(${arg('endedAt')} as bigint) is not null)`;
 }
 
@@ -81,8 +82,14 @@ export const appendJournal = statement(
     }),
 );
 
+interface Wanted extends RunUpdate {
+  readonly effectKey: string | null;
+  readonly writeKey: string | null;
+  readonly writePosition: number | null;
+}
+
 /** Everything that can stand in a commit's way, from one snapshot. */
-export const findObstacles = statement((q: Sql<RunUpdate & { effectKey: string | null }>) => {
+export const findObstacles = statement((q: Sql<Wanted>) => {
   const { db, arg } = q;
   const runs = db.selectFrom('toolgate_runs').select('id');
   const run = runs.where('id', '=', arg('id'));
@@ -97,6 +104,12 @@ export const findObstacles = statement((q: Sql<RunUpdate & { effectKey: string |
       .select('key')
       .where('key', '=', arg('effectKey'))
       .as('effect'),
+    db
+      .selectFrom('toolgate_writes')
+      .select('key')
+      .where('key', '=', arg('writeKey'))
+      .where('position', '=', arg('writePosition'))
+      .as('write'),
     db
       .selectFrom('toolgate_journal')
       .select('version')
@@ -181,7 +194,7 @@ export const moveWakeAt = statement(
   ({ db, arg, allowed }: Sql<Pick<RunRecord, 'id' | 'fence' | 'status' | 'wakeAt'>>) =>
     db
       .updateTable('toolgate_runs')
-      .set({ wake_at: arg('wakeAt') })
+      .set({ wake_at: moved(arg('wakeAt')) })
       .where('id', '=', arg('id'))
       .where('fence', '=', arg('fence'))
       .where('status', '=', arg('status'))

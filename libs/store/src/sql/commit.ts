@@ -1,8 +1,15 @@
-import { IntegrityException, StoreException, type Commit, type CommitRefusal } from '#core';
+import {
+  IntegrityException,
+  StoreException,
+  type Commit,
+  type CommitRefusal,
+  type WriteRecord,
+} from '#core';
 import * as statements from './commit-statements.js';
 import { write, type Chain, type Driver } from './driver.js';
 import { exceededLimits, shareWrites } from './shares.js';
 import type { Call } from './statement.js';
+import { writeChanges } from './writes.js';
 
 /** Each further attempt means that another run took a key and let it go within a round trip. */
 const MAX_ATTEMPTS = 50;
@@ -52,6 +59,7 @@ function writesOf(commit: Commit, row: Call): Chain {
   if (commit.reserveEffect) calls.push(statements.reserveEffect(commit.reserveEffect));
   for (const effect of commit.completeEffects ?? []) calls.push(statements.completeEffect(effect));
   for (const key of commit.releaseEffects ?? []) calls.push(statements.releaseEffect({ key }));
+  if (commit.addWrites || commit.endWrites) calls.push(...writeChanges(commit));
   if (commit.saveConversation) {
     calls.push(statements.saveConversation({ ...commit.saveConversation, savedAt: run.updatedAt }));
     const { key, keepFrom } = commit.saveConversation;
@@ -78,22 +86,42 @@ function send(driver: Driver, commit: Commit, writes: Chain): Promise<boolean> {
 
 function touchesRowTwice(commit: Commit): boolean {
   const { openApprovals = [], closeApprovals = [], reserveEffect } = commit;
-  const { completeEffects = [], releaseEffects = [] } = commit;
+  const { completeEffects = [], releaseEffects = [], addWrites = [], endWrites = [] } = commit;
   const effects = reserveEffect ? [reserveEffect, ...completeEffects] : completeEffects;
   return [
     [...openApprovals.map(({ id }) => id), ...closeApprovals],
     [...effects.map(({ key }) => key), ...releaseEffects],
+    [...addWrites, ...endWrites].map(({ key, position }) => `${position} ${key}`),
   ].some((keys) => new Set(keys).size < keys.length);
 }
 
 /** Why a commit failed, or nothing if the obstacle has gone since. */
 async function explain(
   driver: Driver,
-  { run, reserveEffect }: Commit,
+  commit: Commit,
   update: statements.RunUpdate,
 ): Promise<CommitRefusal | undefined> {
-  const effectKey = reserveEffect?.key ?? null;
-  const found = (await driver.read(statements.findObstacles({ ...update, effectKey })))[0]!;
+  // Each look starts with the run's row, so an earlier try that lands meanwhile is no obstacle.
+  for (const added of commit.addWrites?.length ? commit.addWrites : [undefined]) {
+    const refusal = await findObstacle(driver, commit, update, added);
+    if (refusal) return refusal;
+  }
+  return undefined;
+}
+
+async function findObstacle(
+  driver: Driver,
+  { run, reserveEffect }: Commit,
+  update: statements.RunUpdate,
+  added: Pick<WriteRecord, 'key' | 'position'> | undefined,
+): Promise<CommitRefusal | undefined> {
+  const wanted = {
+    ...update,
+    effectKey: reserveEffect?.key ?? null,
+    writeKey: added?.key ?? null,
+    writePosition: added?.position ?? null,
+  };
+  const found = (await driver.read(statements.findObstacles(wanted)))[0]!;
   const creates = run.version === 1;
   if (creates ? found.existing !== null : found.replaceable === null) return { reason: 'stale' };
   if (found.journalled !== null) {
@@ -108,5 +136,6 @@ async function explain(
   if (found.conversationHolder !== null) {
     return { reason: 'conversation-taken', runId: found.conversationHolder };
   }
-  return found.effect === null ? undefined : { reason: 'effect-taken' };
+  if (found.effect !== null) return { reason: 'effect-taken' };
+  return found.write === null ? undefined : { reason: 'write-taken' };
 }

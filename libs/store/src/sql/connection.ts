@@ -16,6 +16,8 @@ export interface Database {
 /** Opens and closes a database, and turns its failures into `StoreException`s. */
 export class Connection {
   #driver: Driver | undefined;
+  /** Outlasts `close`, so that work which ends late can still tell the time. */
+  #clock: Pick<Driver, 'now'> | undefined;
   /** Opening and closing take turns. */
   #transition: Promise<unknown> = Promise.resolve();
   #inFlight = 0;
@@ -25,6 +27,11 @@ export class Connection {
 
   get isOpen(): boolean {
     return this.#driver !== undefined;
+  }
+
+  now(): number {
+    if (!this.#clock) throw this.#notOpen('tell the time');
+    return this.#clock.now();
   }
 
   open(): Promise<void> {
@@ -37,7 +44,7 @@ export class Connection {
         await driver.close();
         throw error;
       }
-      this.#driver = driver;
+      this.#driver = this.#clock = driver;
     });
   }
 
@@ -53,11 +60,7 @@ export class Connection {
   /** Runs work that `close` waits for. `action` completes "The store could not ...". */
   async use<Result>(action: string, work: (driver: Driver) => Promise<Result>): Promise<Result> {
     if (!this.#driver) await this.#transition;
-    if (!this.#driver) {
-      throw new StoreException(
-        `The ${this.database.name} store could not ${action}: it is not open.`,
-      );
-    }
+    if (!this.#driver) throw this.#notOpen(action);
     this.#inFlight++;
     try {
       return await work(this.#driver);
@@ -66,6 +69,12 @@ export class Connection {
     } finally {
       if (--this.#inFlight === 0) this.#onIdle?.();
     }
+  }
+
+  #notOpen(action: string): StoreException {
+    return new StoreException(
+      `The ${this.database.name} store could not ${action}: it is not open.`,
+    );
   }
 
   #inTurn(action: string, step: () => Promise<void>): Promise<void> {

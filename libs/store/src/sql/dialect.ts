@@ -3,6 +3,15 @@ import type { Tables } from './tables.js';
 
 export type List = Expression<readonly string[]>;
 
+export interface Trigger {
+  readonly name: string;
+  /** Such as `delete on toolgate_shares`. */
+  readonly after: string;
+  readonly when?: string;
+  /** One statement, which can use `old` and `new`. */
+  readonly run: string;
+}
+
 /** The few pieces of SQL that the two databases spell differently. */
 export interface Dialect {
   /** Builds and compiles queries. It has no connection. */
@@ -13,6 +22,8 @@ export interface Dialect {
   /** Turns a list into the driver's parameter. */
   encodeList(list: readonly string[]): unknown;
   isIn(column: string, list: List): RawBuilder<boolean>;
+  /** A list as a subquery, which is hashed or indexed once however long it is. */
+  rowsOf(list: List): RawBuilder<string>;
   /**
    * The rows that `select` finds in `table` for each key of a list, as a subquery. With an order
    * and a limit in `select`, this is one short index scan per key however many rows match.
@@ -25,4 +36,8 @@ export interface Dialect {
   hasTable(name: keyof Tables): Expression<SqlBool>;
   /** Holds a lock on each id, taken in the order given, until the transaction ends. */
   lock(ids: List): RawBuilder<unknown>;
+  /** Statements after which a migration gives up on a busy table, and does not queue its writers. */
+  readonly beforeMigrating: readonly string[];
+  /** The statements that make a trigger which runs after each changed row. */
+  trigger(trigger: Trigger): string[];
 }

@@ -16,6 +16,8 @@ export type Transaction<Result> = Generator<Call | Chain, Result, unknown>;
 
 /** An open database. Methods reject with the underlying driver's errors. */
 export interface Driver {
+  /** The database's time in epoch milliseconds. It does not wait. */
+  now(): number;
   read<Row>(call: Call<Row>): Promise<Row[]>;
   /** Applies a chain atomically, and says whether its first write changed a row. */
   write(chain: Chain, durable: boolean): Promise<boolean>;

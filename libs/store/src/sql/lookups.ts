@@ -1,8 +1,9 @@
-import { sql } from 'kysely';
-import type { InboxQuery, RunQuery, RunRecord, RunStatus, StoredRun } from '#core';
+import { sql, type Expression } from 'kysely';
+import type { DueQuery, InboxQuery, RunQuery, RunRecord, RunStatus, StoredRun } from '#core';
 import type { Driver } from './driver.js';
-import { statement, type Sql } from './statement.js';
+import { raw, statement, type Sql } from './statement.js';
 import { listedId, tenantKey, tenantKeyColumn } from './tables.js';
+import { FIRST_SHIFTED, shifted, wakeAt } from './wake-at.js';
 
 /** Selects a `RunRecord` from the runs table under the name `run`. */
 export const runRecord = [
@@ -14,7 +15,7 @@ export const runRecord = [
   'run.status as status',
   'run.version as version',
   'run.fence as fence',
-  'run.wake_at as wakeAt',
+  wakeAt.as('wakeAt'),
   'run.request_key as requestKey',
   'run.conversation_key as conversationKey',
   'run.evidence_count as evidenceCount',
@@ -109,23 +110,47 @@ export function listRuns(driver: Driver, query: RunQuery): Promise<RunRecord[]> 
   );
 }
 
-export const selectDueRuns = statement(
-  ({ db, dialect, arg }: Sql<{ operations: string[]; now: number; limit: number }>) => {
+const selectDueRuns = statement(({ db, dialect, arg }: Sql<Required<DueQuery>>) => {
+  const dueBetween = (first: Expression<number>, last: Expression<number>) => {
     const due = dialect.forEachKey('toolgate_runs', arg('operations'), (operation) =>
       db
         .selectFrom('toolgate_runs')
         .where('operation', '=', operation)
-        .where('wake_at', '<=', arg('now'))
+        .where('wake_at', '>=', first)
+        .where('wake_at', '<=', last)
+        .where(sql<boolean>`id not in ${dialect.rowsOf(arg('except'))}`)
         .orderBy('wake_at')
         .limit(arg('limit')),
     );
-    return db
-      .selectFrom(due.as('run'))
-      .select(runRecord)
-      .orderBy('run.wake_at')
-      .limit(arg('limit'));
-  },
-);
+    return db.selectFrom(due.as('run')).select(runRecord);
+  };
+  return dueBetween(FIRST_SHIFTED, shifted(arg('now')))
+    .unionAll(dueBetween(sql.lit(Number.MIN_SAFE_INTEGER), arg('now')))
+    .orderBy('wakeAt')
+    .limit(arg('limit'));
+});
+
+/** Steps through the index from one operation to the next, however many runs each has. */
+const selectWakingOperations = statement(({ dialect }: Sql<object>) => {
+  const first = (condition: Expression<unknown>) => sql`(select operation from toolgate_runs
+    where wake_at is not null and ${condition} order by operation limit 1)`;
+  return raw(
+    dialect,
+    sql<{ name: string }>`with recursive found (name) as (
+      select ${first(sql`true`)}
+      union all select ${first(sql`operation > found.name`)} from found where name is not null
+    ) select name from found where name is not null`,
+  );
+});
+
+export async function dueRuns(driver: Driver, query: DueQuery): Promise<RunRecord[]> {
+  const { except = [], now, limit } = query;
+  const operations = query.operations
+    ? [...new Set(query.operations)]
+    : (await driver.read(selectWakingOperations({}))).map(({ name }) => name);
+  if (operations.length === 0) return [];
+  return driver.read(selectDueRuns({ operations, except, now, limit }));
+}
 
 interface InboxArgs extends Required<
   Pick<InboxQuery, 'permissions' | 'now' | 'afterId' | 'limit'>

@@ -98,8 +98,58 @@ const createTables: Migration = ({ types: { text, integer, amount, bytes }, clus
   `create table toolgate_settings (name ${text} not null primary key, value ${text} not null)`,
 ];
 
+/** It reads and rewrites no row, so it takes the same moment on a store of any size. */
+const addWritesAndTotals: Migration = (dialect) => {
+  const { text, integer, amount } = dialect.types;
+  const [taken, givenBack] = [
+    '(new.key, new.taken_at, new.amount)',
+    '(old.key, old.taken_at, -old.amount)',
+  ];
+  const logShares = (event: string, rows: string) =>
+    dialect.trigger({
+      name: `toolgate_shares_${event}`,
+      after: `${event} on toolgate_shares`,
+      run: `insert into toolgate_share_changes (key, taken_at, amount) values ${rows}`,
+    });
+  return [
+    `create table toolgate_writes (
+      key ${text} not null,
+      position ${integer} not null,
+      holder ${text} not null,
+      counts_until ${integer} not null,
+      primary key (key, position)
+    ) ${dialect.clustered}`,
+    `create index toolgate_writes_counting on toolgate_writes (key, counts_until)`,
+    `create index toolgate_writes_expiry on toolgate_writes ((counts_until + 0))`,
+
+    `create table toolgate_share_changes (
+      key ${text} not null,
+      taken_at ${integer} not null,
+      amount ${amount} not null
+    )`,
+    `create index toolgate_share_changes_key on toolgate_share_changes (key, taken_at)`,
+    `create table toolgate_share_totals (
+      key ${text} not null primary key,
+      since ${integer} not null,
+      total ${text} not null
+    ) ${dialect.clustered}`,
+
+    // Triggers lock their tables: last, and in the order in which a commit does.
+    ...dialect.trigger({
+      name: 'toolgate_runs_keep_wake_at',
+      after: 'update of wake_at on toolgate_runs',
+      when: `new.wake_at < ${2n ** 61n} and new.version = old.version
+        and (old.wake_at is null or old.wake_at >= ${2n ** 61n})`,
+      run: 'update toolgate_runs set wake_at = old.wake_at where id = old.id',
+    }),
+    ...logShares('insert', taken),
+    ...logShares('update', `${givenBack}, ${taken}`),
+    ...logShares('delete', givenBack),
+  ];
+};
+
 /** A migration's version is its position, from 1. Released ones never change. */
-const migrations: readonly Migration[] = [createTables];
+const migrations: readonly Migration[] = [createTables, addWritesAndTotals];
 
 /** The version that opening a store brings it to. */
 export const SCHEMA_VERSION = migrations.length;
@@ -125,6 +175,7 @@ export async function migrate(driver: Driver, dialect: Dialect): Promise<void> {
 
   await driver.transaction(function* () {
     yield* lock(['migrations']);
+    for (const text of dialect.beforeMigrating) yield ddl(text);
     yield ddl('create table if not exists toolgate_migrations (version integer primary key)');
     // Another replica may have migrated while this one waited for the lock.
     let version = knownVersion(yield* query(selectVersion({})));

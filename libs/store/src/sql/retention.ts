@@ -7,6 +7,9 @@ import { awaitsPruning, timeBound } from './tables.js';
 const BATCH = 100;
 const batch = sql.lit(BATCH);
 
+/** How long a write keeps its position after it has stopped counting. */
+const KEEP_WRITES_MS = 24 * 3_600_000;
+
 const selectPrunable = statement(({ db, arg }: Sql<{ before: number }>) =>
   db
     .selectFrom('toolgate_runs')
@@ -87,6 +90,20 @@ const deleteExpiredShares = statement(({ db, arg, allowed }: Sql<{ now: number }
     .where(allowed);
 });
 
+const deleteEndedWrites = statement(({ db, arg, allowed }: Sql<{ before: number }>) => {
+  const countsUntil = sql<number>`(counts_until + 0)`;
+  const some = db
+    .selectFrom('toolgate_writes')
+    .select(['key', 'position'])
+    .where(countsUntil, '<=', arg('before'))
+    .orderBy(countsUntil)
+    .limit(batch);
+  return db
+    .deleteFrom('toolgate_writes')
+    .where(sql<boolean>`(key, position) in ${some} and counts_until - 0 <= ${arg('before')}`)
+    .where(allowed);
+});
+
 const dropEffectResults = statement(({ db, arg, allowed }: Sql<{ owner: string }>) => {
   const some = db
     .selectFrom('toolgate_effects')
@@ -132,6 +149,7 @@ export async function prune(
   const sweeps: Call[] = [
     deleteOldConversations({ value: before }),
     deleteExpiredShares({ now: timeBound(times.now) }),
+    deleteEndedWrites({ before: timeBound(times.now - KEEP_WRITES_MS) }),
   ];
   for (const sweep of sweeps) {
     while (keepGoing() && (await driver.write([sweep], false))) changed = true;

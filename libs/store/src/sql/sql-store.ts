@@ -9,6 +9,7 @@ import { erase, prune } from './retention.js';
 import { insertSetting, selectSettings } from './settings.js';
 import { sumShares } from './shares.js';
 import type { Call } from './statement.js';
+import { findWrites } from './writes.js';
 
 /** The store, on either database. */
 export function sqlStore(database: Database): Store {
@@ -21,6 +22,7 @@ export function sqlStore(database: Database): Store {
     persistent: database.persistent,
     open: () => connection.open(),
     close: () => connection.close(),
+    now: () => connection.now(),
 
     commit: (commit) => use('commit', (driver) => applyCommit(driver, commit)),
     setWakeAt: ({ id, fence, status }, wakeAt) =>
@@ -31,13 +33,13 @@ export function sqlStore(database: Database): Store {
     findRun: (id) => readOne(lookups.selectRun({ id })),
     loadRun: (id) => use('load a run', (driver) => lookups.loadRun(driver, id)),
     listRuns: (query) => use('list runs', (driver) => lookups.listRuns(driver, query)),
-    dueRuns: (operations, now, limit) =>
-      read(lookups.selectDueRuns({ operations: [...new Set(operations)], now, limit })),
+    dueRuns: (query) => use('find due runs', (driver) => lookups.dueRuns(driver, query)),
     listInbox: (query) => use('list approvals', (driver) => lookups.listInbox(driver, query)),
     async findEffect(key) {
       const effect = await readOne(lookups.selectEffect({ key }));
       return effect && { ...effect, done: effect.done !== 0 };
     },
+    findWrites: (key, now) => use('find writes', (driver) => findWrites(driver, key, now)),
     findConversation: (key) => read(lookups.selectConversation({ key })),
     sumShares: (key, since, exceptHolder) =>
       use('read a limit', (driver) => sumShares(driver, { key, since, exceptHolder })),

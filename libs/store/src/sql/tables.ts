@@ -12,6 +12,7 @@ export interface Tables {
     status: RunStatus;
     version: number;
     fence: number;
+    /** See wake-at.ts. */
     wake_at: number | null;
     request_key: string | null;
     conversation_key: string | null;
@@ -54,6 +55,11 @@ export interface Tables {
     taken_at: number;
     expires_at: number;
   };
+  /** Every change to `toolgate_shares` that no total has absorbed yet. A trigger writes it. */
+  toolgate_share_changes: { key: string; taken_at: number; amount: number };
+  /** With the key's changes after `since`, `total` is the sum of its shares after `since`. */
+  toolgate_share_totals: { key: string; since: number; total: string };
+  toolgate_writes: { key: string; position: number; holder: string; counts_until: number };
   toolgate_conversations: {
     key: string;
     sequence: number;

@@ -21,6 +21,7 @@ export const sqliteDialect: Dialect = {
   clustered: 'without rowid',
   encodeList: (list) => JSON.stringify(list),
   isIn: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
+  rowsOf: (list) => sql`(select value from json_each(${list}))`,
   // SQLite has no lateral join. A cross join fixes the order of the loops, to the same effect.
   forEachKey: (table, keys, select) =>
     sql`(select found.* from json_each(${keys}) as wanted cross join ${sql.table(table)} as found
@@ -28,4 +29,8 @@ export const sqliteDialect: Dialect = {
   hasTable: (name) => sql`exists (select 1 from sqlite_schema where name = ${sql.lit(name)})`,
   // A transaction already holds the only write lock.
   lock: () => sql`select 1`,
+  beforeMigrating: [],
+  trigger: ({ name, after, when = 'true', run }) => [
+    `create trigger ${name} after ${after} when ${when} begin ${run}; end`,
+  ],
 };

@@ -53,6 +53,10 @@ class SqliteDriver implements Driver {
     this.#queue = new WriteQueue(db);
   }
 
+  now(): number {
+    return Date.now();
+  }
+
   read<Row>(call: Call<Row>): Promise<Row[]> {
     return whenFree(() => this.#run(call) as Row[]);
   }
