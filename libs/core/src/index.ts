@@ -1,26 +1,77 @@
-// What the other libs build on. Users get only `public.ts`.
-export * from './public.js';
-export * from './contracts/principal.js';
-export * from './contracts/scope.js';
-export { parseEvidence } from './journal/evidence-chain.js';
-export * from './contracts/usage.js';
-export * from './declare/ask.js';
-export * from './declare/operation-decorators.js';
-export * from './declare/operation.js';
+// What the other libs build on. Users get only the names in `public.ts` and `spi.ts`.
+export * from './api/approvals.js';
 export * from './api/catalogue.js';
 export * from './api/direct-calls.js';
+export * from './api/operation-interceptor.js';
+export * from './api/periodic.js';
+export type { ModelTurn, Run, RunHeader, RunTimeline, UnknownOutcome } from './api/run-views.js';
+export * from './api/runs.js';
 export * from './api/runtime.js';
-export * from './schema/index.js';
-export type * from './schema/schema.js';
+export * from './audit/public.js';
+export type { Approval, ApprovalDecision } from './contracts/approval.js';
+export { summarizeFailure, type FailureSummary } from './contracts/failure.js';
+export type * from './contracts/lifecycle-event.js';
+export type * from './contracts/model-provider.js';
+export * from './contracts/policy-context.js';
+export {
+  PolicyDecision,
+  type ApprovalRequirement,
+  type DenyDecision,
+} from './contracts/policy-decision.js';
+export * from './contracts/policy-exceptions.js';
+export * from './contracts/principal.js';
+export type { ReasonCode } from './contracts/reason-codes.js';
+export type { ModelAlias, ModelPrices, RoutingOptions } from './contracts/routes.js';
+export * from './contracts/scope.js';
+export type * from './contracts/store-records.js';
+export type * from './contracts/store.js';
+export {
+  ApprovalMode,
+  AuditDetail,
+  CompatibilityMode,
+  ManagedNetworkEgress,
+  RiskLevel,
+  SideEffectLevel,
+  type ToolSecurity,
+  type ToolSecurityMetadata,
+} from './contracts/tool-security.js';
+export * from './contracts/usage.js';
+export * from './declare/ask.js';
+export * from './declare/define-tool.js';
+export * from './declare/method-tool.js';
+export * from './declare/operation-decorators.js';
+export type * from './declare/operation-options.js';
+export * from './declare/operation.js';
+export * from './declare/stream.js';
+export * from './declare/tool-decorators.js';
+export { ToolExecutionContext } from './declare/tool-execution-context.js';
+export type * from './declare/tool-options.js';
+export { ToolResult, type Settlement } from './declare/tool-result.js';
+export * from './declare/tool.js';
+export { parseEvidence } from './journal/evidence-chain.js';
+export * from './policy/default-policy-engine.js';
+export { PolicyConfiguration } from './policy/policy-configuration.js';
+export type * from './policy/policy-engine.js';
+export { PolicyGuard, type Ruling } from './policy/policy-guard.js';
+export * from './policy/rule.js';
 export * from './registry/application.js';
 export { suggest } from './registry/diagnostics.js';
 export { hostOptionsCheck } from './registry/known-options.js';
-export { optionCheck } from './shared/option-names.js';
+export type * from './registry/options.js';
+export type { CallResult } from './runner/results.js';
+export * from './schema/index.js';
+export type * from './schema/schema.js';
+export * from './shared/errors/configuration-exception.js';
+export * from './shared/errors/provider-exception.js';
+export * from './shared/errors/run-exceptions.js';
+export * from './shared/errors/store-exceptions.js';
+export * from './shared/errors/toolgate-exception.js';
+export * from './shared/errors/usage-exception.js';
 export * from './shared/logger.js';
 export { versionsOf } from './shared/metadata.js';
-export * from './api/periodic.js';
+export { optionCheck } from './shared/option-names.js';
+export type { Page, PageRequest } from './shared/page.js';
 export * from './shared/time.js';
-export * from './declare/tool-decorators.js';
-export * from './declare/method-tool.js';
-export * from './declare/tool.js';
+export type * from './shared/types.js';
 export * from './shared/values/canonical.js';
+export type { ApprovalStatus } from './state/run-state.js';

@@ -1,66 +1,139 @@
-export type { Approval, ApprovalDecision } from './contracts/approval.js';
-export type { Principal, PrincipalLike } from './contracts/principal.js';
-export { runAs } from './contracts/scope.js';
-export * from './shared/errors/configuration-exception.js';
-export { summarizeFailure, type FailureSummary } from './contracts/failure.js';
-export * from './contracts/policy-exceptions.js';
-export * from './shared/errors/provider-exception.js';
-export * from './shared/errors/run-exceptions.js';
-export * from './shared/errors/store-exceptions.js';
-export * from './shared/errors/toolgate-exception.js';
-export * from './shared/errors/usage-exception.js';
-export * from './audit/public.js';
-export type * from './contracts/lifecycle-event.js';
-export type { ApprovalStatus } from './state/run-state.js';
-export type * from './contracts/model-provider.js';
-export type { ModelAlias, ModelPrices, RoutingOptions } from './contracts/routes.js';
-export { ask, type AskInput, type AskOptions, type Attachment } from './declare/ask.js';
-export { Operation, type OperationDecorator } from './declare/operation-decorators.js';
-export type * from './declare/operation-options.js';
-export * from './declare/stream.js';
-export * from './contracts/policy-context.js';
-export {
-  PolicyDecision,
-  type ApprovalRequirement,
-  type DenyDecision,
-} from './contracts/policy-decision.js';
-export * from './policy/default-policy-engine.js';
-export { PolicyConfiguration } from './policy/policy-configuration.js';
-export type * from './policy/policy-engine.js';
-export { PolicyGuard, type Ruling } from './policy/policy-guard.js';
-export type { ReasonCode } from './contracts/reason-codes.js';
-export * from './policy/rule.js';
-export type { CallResult } from './runner/results.js';
-export * from './api/approvals.js';
-export type { Catalogue, CatalogueTool } from './api/catalogue.js';
-export * from './api/operation-interceptor.js';
-export type { ModelTurn, Run, RunHeader, RunTimeline, UnknownOutcome } from './api/run-views.js';
-export * from './api/runs.js';
-export * from './schema/public.js';
-export type * from './registry/options.js';
-export type * from './contracts/store-records.js';
-export type * from './contracts/store.js';
-export type { ToolgateLogger } from './shared/logger.js';
-export type { Page, PageRequest } from './shared/page.js';
+// What `toolgate` and `toolgate/standalone` export from core: the names in the manual, and the
+// types of what they take and give. After a change, run `npm run exports`.
+
+// Tools
 export {
   AiTool,
-  FunctionCall,
-  type AiToolOptions,
-  type FunctionCallOptions,
-} from './declare/tool-decorators.js';
-export * from './declare/define-tool.js';
-export {
   ApprovalMode,
   AuditDetail,
   CompatibilityMode,
+  defineTool,
+  FunctionCall,
+  FunctionParameter,
+  FunctionRequest,
   ManagedNetworkEgress,
   RiskLevel,
   SideEffectLevel,
+  ToolExecutionContext,
+  ToolResult,
+  type AiToolOptions,
+  type FunctionCallOptions,
+  type FunctionParameterOptions,
+  type InputOf,
+  type InputType,
+  type Settlement,
+  type ToolDefinition,
+  type ToolLimit,
   type ToolSecurity,
   type ToolSecurityMetadata,
-} from './contracts/tool-security.js';
-export { ToolExecutionContext } from './declare/tool-execution-context.js';
-export type * from './declare/tool-options.js';
-export { ToolResult, type Settlement } from './declare/tool-result.js';
-export type { ToolSource } from './declare/tool.js';
-export type * from './shared/types.js';
+} from './index.js';
+
+// Operations and their callers
+export {
+  ask,
+  Operation,
+  OperationInterceptor,
+  OperationStream,
+  runAs,
+  type AiServiceOptions,
+  type AnswerOf,
+  type AnswerType,
+  type AskInput,
+  type AskOptions,
+  type Attachment,
+  type Attributes,
+  type OperationDecorator,
+  type OperationEvent,
+  type OperationOptions,
+  type Principal,
+  type PrincipalLike,
+  type ProposedCalls,
+  type RunSummary,
+} from './index.js';
+
+// Policy
+export {
+  DefaultPolicyEngine,
+  defineRule,
+  EnforcementPoint,
+  PolicyConfiguration,
+  PolicyDecision,
+  PolicyGuard,
+  type ApprovalRequirement,
+  type DenyDecision,
+  type PolicyContext,
+  type PolicyEngine,
+  type PolicyFunction,
+  type PolicyRule,
+  type RuleContext,
+  type Ruling,
+} from './index.js';
+
+// Approvals and runs
+export {
+  Approvals,
+  Runs,
+  type Approval,
+  type Catalogue,
+  type LifecycleEvent,
+  type Page,
+  type PageRequest,
+  type Run,
+  type RunHeader,
+  type RunStatus,
+  type RunTimeline,
+  type SettleOptions,
+} from './index.js';
+
+// Evidence
+export {
+  Evidence,
+  PolicyDecisionRuntimeEvidenceExporter,
+  ToolPermissionRuntimeEvidenceExporter,
+  verifyEvidence,
+  type Checkpoint,
+  type EvidenceFilter,
+  type EvidenceRecord,
+  type EvidenceReport,
+  type EvidenceSource,
+  type VerifyEvidenceOptions,
+} from './index.js';
+
+// Options
+export type {
+  AnswerCache,
+  Bounds,
+  ModelAlias,
+  ModelProvider,
+  RecoveryDriver,
+  RoutingOptions,
+  SharedOptions,
+  Store,
+  ToolSource,
+  ToolgateLogger,
+} from './index.js';
+
+// Errors
+export {
+  ApprovalException,
+  ApprovalSuspendedException,
+  ConfigurationException,
+  EgressDeniedException,
+  IntegrityException,
+  InvalidRequestException,
+  LimitExceededException,
+  PolicyViolationException,
+  ProviderException,
+  RunInterruptedException,
+  RunStateException,
+  StoreException,
+  summarizeFailure,
+  ToolgateException,
+  ToolOutcomeUnknownException,
+  ToolSourceException,
+  UsageException,
+  type ConfigurationProblem,
+  type Effect,
+  type FailureSummary,
+  type PendingApproval,
+} from './index.js';

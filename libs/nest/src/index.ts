@@ -3,7 +3,7 @@ export * from '#bridge';
 export * from '#standalone';
 export { AiService } from './ai-service.js';
 export { ToolgateExceptionFilter } from './errors/exception-filter.js';
-export * from './errors/failure-responses.js';
+export { FailureResponses, type FailureResponse } from './errors/failure-responses.js';
 export type * from './module/options.js';
 export { ToolgateModule } from './module/toolgate-module.js';
 export { CallerInterceptor } from './request/caller-interceptor.js';

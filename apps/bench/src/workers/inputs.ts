@@ -8,10 +8,9 @@ import {
   runAs,
   type InputType,
   type ModelProvider,
-  type ModelReply,
-  type ModelRequest,
   type ToolgateOptions,
 } from 'toolgate/standalone';
+import type { ModelReply, ModelRequest } from 'toolgate/spi';
 import { zodSchema } from '../contenders/zod-schema.js';
 import { perOperation, repeat, sample, type Sample } from '../harness/measure.js';
 import { scratchFile } from '../harness/scratch.js';

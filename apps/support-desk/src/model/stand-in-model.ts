@@ -1,5 +1,5 @@
 import { setTimeout } from 'node:timers/promises';
-import type { ModelMessage, ModelProvider, ModelReply, ModelRequest } from 'toolgate';
+import type { ModelMessage, ModelProvider, ModelReply, ModelRequest } from 'toolgate/spi';
 import { dollars } from '../shop/money.js';
 import { refundableCents, type Order } from '../shop/order.js';
 import { readRefund } from './read-refund.js';
