@@ -66,7 +66,7 @@ export {
   type PolicyFunction,
   type PolicyRule,
   type RuleContext,
-  type Ruling,
+  type GateDecision,
 } from './index.js';
 
 // Approvals and runs

@@ -32,6 +32,7 @@ export {
   type CommitChanges,
   type CommitRefusal,
   type ConversationRecord,
+  type DueQuery,
   type EffectRecord,
   type EvidenceQuery,
   type InboxQuery,
@@ -43,6 +44,7 @@ export {
   type Share,
   type Store,
   type StoredRun,
+  type WriteRecord,
 } from './index.js';
 
 // Recovery drivers

@@ -1,4 +1,4 @@
-import type { Ruling } from '#core';
+import type { GateDecision } from '#core';
 import type { ToolgateOptions } from '#standalone/create';
 import type { PolicyQuestion } from './policy-question.js';
 import { TestKit } from './test-kit.js';
@@ -7,7 +7,7 @@ import { TestKit } from './test-kit.js';
 export async function evaluatePolicy(
   options: ToolgateOptions,
   question: PolicyQuestion,
-): Promise<Ruling> {
+): Promise<GateDecision> {
   const kit = new TestKit();
   const toolgate = await kit.createToolgate(options);
   try {

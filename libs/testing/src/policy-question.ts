@@ -1,11 +1,12 @@
 import {
   EnforcementPoint,
+  GATES,
   toPrincipal,
   UsageException,
   type Application,
   type PolicyContext,
   type PrincipalLike,
-  type Ruling,
+  type GateDecision,
   type Tool,
 } from '#core';
 
@@ -30,7 +31,7 @@ export interface PolicyQuestion extends Partial<
 export async function askPolicy(
   application: Application,
   question: PolicyQuestion,
-): Promise<Ruling> {
+): Promise<GateDecision> {
   const { tool: toolName, input, principal, at, operation: operationName, ...facts } = question;
   const { tools, operations } = application.registry;
   checkPoint(question);
@@ -68,7 +69,7 @@ export async function askPolicy(
 
 function checkPoint({ tool, at = 'BEFORE_TOOL_EXECUTION' }: PolicyQuestion): void {
   named('enforcement point', at, new Map(Object.entries(EnforcementPoint)));
-  if (at.startsWith('BEFORE_TOOL') !== (tool !== undefined)) {
+  if (GATES[at].concernsTool !== (tool !== undefined)) {
     throw new UsageException(`A question at ${at} ${tool ? 'takes no' : 'needs a'} \`tool\`.`);
   }
 }

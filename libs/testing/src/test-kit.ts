@@ -1,5 +1,5 @@
 import { AssertionError } from 'node:assert';
-import { UsageException, type EvidenceRecord, type Ruling, type SharedOptions } from '#core';
+import { UsageException, type EvidenceRecord, type GateDecision, type SharedOptions } from '#core';
 import { Toolgate } from '#standalone';
 import { createToolgate, type ToolgateOptions } from '#standalone/create';
 import {
@@ -115,7 +115,7 @@ export class TestKit {
   }
 
   /** Asks the application's policy and rules one question. No model is called and no tool runs. */
-  async evaluatePolicy(question: PolicyQuestion): Promise<Ruling> {
+  async evaluatePolicy(question: PolicyQuestion): Promise<GateDecision> {
     return askPolicy(await this.#installed().runtime.application(), question);
   }
 

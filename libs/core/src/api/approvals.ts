@@ -1,4 +1,4 @@
-import { describeApproval, runIdOfApproval, type Approval } from '../contracts/approval.js';
+import type { Approval } from '../contracts/approval.js';
 import {
   samePrincipal,
   sameTenant,
@@ -14,12 +14,12 @@ import {
 import { IntegrityException } from '../shared/errors/store-exceptions.js';
 import { InvalidRequestException } from '../shared/errors/usage-exception.js';
 import type { RunJournal } from '../journal/run-journal.js';
-import { isOverdue, type ApprovalState } from '../state/run-state.js';
-import { expireApprovals, noteApproval, unpark } from '../journal/transitions.js';
-import type { Engine } from '../runner/engine.js';
+import { isOverdue, runIdOfApproval, type ApprovalState } from '../state/approval-state.js';
+import { describeApproval } from '../state/describe.js';
+import { expireApprovals, noteApproval, releaseIfFree } from '../journal/transitions.js';
 import { loggable } from '../shared/logger.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
-import type { Runtime } from './runtime.js';
+import type { Runtime, Services } from './runtime.js';
 
 const MAX_NOTE_LENGTH = 2000;
 
@@ -38,16 +38,18 @@ function objection(
   return qualified ? undefined : 'missing-permission';
 }
 
-function describe({ state, record }: RunJournal, approval: ApprovalState): Approval {
+function describe(journal: RunJournal, approval: ApprovalState): Approval {
+  const { state, record } = journal;
   return describeApproval(
-    isOverdue(approval) ? { ...approval, status: 'expired' } : approval,
+    isOverdue(approval, journal.now()) ? { ...approval, status: 'expired' } : approval,
     state,
     record.operation,
   );
 }
 
 function asApprovalError(error: unknown): never {
-  throw error instanceof RunStateException ? new ApprovalException('not-found') : error;
+  const isMissing = error instanceof RunStateException && error.reason === 'not-found';
+  throw isMissing ? new ApprovalException('not-found') : error;
 }
 
 /** Lists and decides the calls that wait for a person. Every method checks who is asking. */
@@ -59,7 +61,7 @@ export class Approvals {
   async list(query: { viewer: PrincipalLike } & PageRequest): Promise<Page<Approval>> {
     const viewer = toPrincipal(query.viewer, 'viewer');
     const { limit, cursor } = readPageRequest(query);
-    const engine = await this.runtime.start();
+    const services = await this.runtime.start();
     const scope = {
       tenantId: viewer.tenantId ?? null,
       permissions: viewer.permissions,
@@ -70,7 +72,7 @@ export class Approvals {
     // The rows are only an index: what is shown comes from the journal that will run.
     for (let afterId = cursor; found.length <= limit;) {
       const wanted = limit + 1 - found.length;
-      const rows = await engine.store.listInbox({
+      const rows = await services.store.listInbox({
         ...scope,
         now: Date.now(),
         afterId,
@@ -78,18 +80,18 @@ export class Approvals {
       });
       const runIds = [...new Set(rows.map((row) => row.runId))];
       const journals = new Map(
-        await Promise.all(runIds.map(async (id) => [id, await loadIntact(engine, id)] as const)),
+        await Promise.all(runIds.map(async (id) => [id, await loadIntact(services, id)] as const)),
       );
       for (const { id, runId } of rows) {
         const journal = journals.get(runId);
-        const approval = journal?.state.approvals.get(id);
+        const approval = journal?.state.approval(id);
         if (!journal || !approval || objection(journal, approval, viewer)) continue;
         const described = describe(journal, approval);
         const hasVoted = approval.votes.some(({ approverId }) => approverId === viewer.id);
         if (described.status === 'pending' && !hasVoted) found.push(described);
       }
       if (rows.length < wanted) break;
-      afterId = rows.at(-1)!.id;
+      afterId = rows.at(-1)?.id;
     }
     return toPage(found, limit, (approval) => approval.approvalId);
   }
@@ -99,10 +101,11 @@ export class Approvals {
     const viewer = toPrincipal(options.viewer, 'viewer');
     const { journals } = await this.runtime.start();
     const journal = await journals.load(runIdOfApproval(approvalId)).catch(asApprovalError);
-    const approval = journal.state.approvals.get(approvalId);
-    const refusal = approval ? objection(journal, approval, viewer) : 'not-found';
+    const approval = journal.state.approval(approvalId);
+    if (!approval) throw new ApprovalException('not-found');
+    const refusal = objection(journal, approval, viewer);
     if (refusal && refusal !== 'own-request') throw new ApprovalException(refusal);
-    return describe(journal, approval!);
+    return describe(journal, approval);
   }
 
   /** Approves one exact call. Repeating one's own decision changes nothing. */
@@ -139,14 +142,17 @@ export class Approvals {
 
     // A refusal is returned, not thrown, so that its evidence is committed first.
     const vote = (journal: RunJournal): Approval | ApprovalRefusal => {
-      const approval = journal.state.approvals.get(id);
-      const refusal = approval ? objection(journal, approval, approver) : 'not-found';
-      if (!approval || refusal === 'not-found') return 'not-found';
+      const found = journal.state.approval(id);
+      const refusal = found ? objection(journal, found, approver) : 'not-found';
+      if (!found || refusal === 'not-found') return 'not-found';
+      const latest = () => journal.state.approval(id) ?? found;
       expireApprovals(journal);
+      const approval = latest();
+      const { request } = approval;
       if (refusal) {
         if (approval.status === 'pending' && !approval.turnedAway.includes(approverId)) {
           journal.append({ type: 'turned-away', id, approverId });
-          noteApproval(journal, approval, 'refused', { actorId: approverId, reasonCode: refusal });
+          noteApproval(journal, request, 'refused', { actorId: approverId, reasonCode: refusal });
         }
         return refusal;
       }
@@ -158,20 +164,13 @@ export class Approvals {
       if (approval.status !== 'pending')
         return approval.status === 'expired' ? 'expired' : 'already-decided';
 
-      journal.append({
-        type: 'voted',
-        id,
-        at: Date.now(),
-        approverId,
-        approves,
-        note: note || undefined,
-      });
-      const status: string = approval.status;
-      noteApproval(journal, approval, status === 'pending' ? 'endorsed' : status, {
-        actorId: approverId,
-      });
-      unpark(journal);
-      return describeApproval(approval, journal.state, journal.record.operation);
+      const at = journal.now();
+      journal.append({ type: 'voted', id, at, approverId, approves, note: note || undefined });
+      const { status } = latest();
+      const event = status === 'pending' ? 'endorsed' : status;
+      noteApproval(journal, request, event, { actorId: approverId });
+      releaseIfFree(journal);
+      return describeApproval(latest(), journal.state, journal.record.operation);
     };
     const result = await journals.update(runIdOfApproval(id), vote).catch(asApprovalError);
     if (typeof result === 'string') throw new ApprovalException(result);
@@ -181,7 +180,7 @@ export class Approvals {
 
 /** One damaged run must not close the whole inbox. */
 async function loadIntact(
-  { journals, logger }: Engine,
+  { journals, logger }: Services,
   runId: string,
 ): Promise<RunJournal | undefined> {
   try {

@@ -1,4 +1,5 @@
 import type { ApprovalRequirement } from '../contracts/policy-decision.js';
+import { GATES } from '../policy/gates.js';
 import type { Application } from '../registry/application.js';
 import type { SideEffectLevel, ToolSecurity } from '../contracts/tool-security.js';
 import type { Tool } from '../declare/tool.js';
@@ -75,7 +76,7 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
     toolSecurity: security,
   });
   const rules = (registry.options.rules ?? []).filter(
-    (rule) => (rule.tool ?? name) === name && (rule.at ?? 'BEFORE_TOOL').startsWith('BEFORE_TOOL'),
+    (rule) => (rule.tool ?? name) === name && (!rule.at || GATES[rule.at].concernsTool),
   );
   return {
     name,

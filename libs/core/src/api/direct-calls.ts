@@ -4,7 +4,6 @@ import type { ProposedCall } from '../declare/operation-options.js';
 import type { DirectSelection } from '../declare/operation.js';
 import { toolsetOf } from '../declare/toolset.js';
 import { proposeCall, type CallResult } from '../runner/results.js';
-import { start } from '../runner/start.js';
 import type { Parsed } from '../schema/schema.js';
 import type { Tool } from '../declare/tool.js';
 import type { Attributes } from '../shared/types.js';
@@ -42,36 +41,39 @@ export async function exposeTools(
   const principal = await principalOf(scope);
   const attributes = toAttributes(given);
 
-  return runtime.attend([], async (engine, halt) => {
-    const operation = engine.registry.direct(selection);
+  return runtime.track([], async (services, stop) => {
+    const operation = services.registry.direct(selection);
     const base = { operation, principal, attributes };
     // A run with no calls passes the exposure gate and nothing else.
-    const { state } = await start(engine, { ...base, direct: { selection, calls: [] } }, { halt });
-    const exposed = state.exposed!;
+    const { state } = await services.runner.start(
+      { ...base, direct: { selection, calls: [] } },
+      { stop },
+    );
+    const exposed = state.exposed ?? [];
     const shown = { operation: selection.operation, tools: exposed, onDenied: selection.onDenied };
 
     return {
-      tools: exposed.map((name) => operation.tools.get(name)!),
+      tools: exposed.flatMap((name) => operation.tools.get(name) ?? []),
       modelTools: toolsetOf(operation, exposed).modelTools,
-      propose: (call) => proposeCall(engine, engine.registry.direct(shown), call),
+      propose: (call) => proposeCall(services, services.registry.direct(shown), call),
       async execute(calls, options = {}) {
         captureScope(selection.operation);
-        const { maxCallsPerStep } = engine.settings.bounds;
+        const { maxCallsPerStep } = services.settings.bounds;
         if (calls.length > maxCallsPerStep)
           throw new LimitExceededException('maxCallsPerStep', maxCallsPerStep);
         const request = {
           ...base,
-          operation: engine.registry.direct(shown),
+          operation: services.registry.direct(shown),
           idempotencyKey: toKey(options.idempotencyKey, 'idempotencyKey'),
           direct: {
             selection: shown,
             calls: calls.map(({ id, name, arguments: text }) => ({ id, name, arguments: text })),
           },
         };
-        const finished = await runtime.attend([options.signal, scope.signal?.()], (_, callHalt) =>
-          start(engine, request, { halt: callHalt }),
+        const completed = await runtime.track([options.signal, scope.signal?.()], (_, callStop) =>
+          services.runner.start(request, { stop: callStop }),
         );
-        return { workflowRunId: finished.state.id, results: finished.result as CallResult[] };
+        return { workflowRunId: completed.state.id, results: completed.result as CallResult[] };
       },
     };
   });

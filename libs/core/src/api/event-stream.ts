@@ -2,19 +2,18 @@ import { summarizeFailure } from '../contracts/failure.js';
 import { ApprovalSuspendedException } from '../shared/errors/run-exceptions.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { OperationStream, type OperationEvent, type RunSummary } from '../declare/stream.js';
-import type { Finished } from '../runner/drive.js';
+import type { Completed } from '../runner/runner.js';
+import { StreamEvents } from '../runner/stream-events.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
 
-type Emit = (event: OperationEvent<unknown>) => void;
-
-export function summaryOf({ state }: Finished): RunSummary {
+export function summaryOf({ state }: Completed): RunSummary {
   return { workflowRunId: state.id, steps: state.steps, usage: state.usage };
 }
 
 /** Streams a run. However it ends is an event, so that nothing unmasked reaches an SSE client. */
 export function streamRun<T>(
   logger: ToolgateLogger,
-  run: (emit: Emit, unsubscribed: AbortSignal) => Promise<Finished>,
+  run: (events: StreamEvents, unsubscribed: AbortSignal) => Promise<Completed>,
 ): OperationStream<T> {
   let started = false;
   return new OperationStream<T>((subscriber) => {
@@ -25,16 +24,16 @@ export function streamRun<T>(
     }
     started = true;
     const controller = new AbortController();
-    const emit: Emit = (event) => subscriber.next(event as OperationEvent<T>);
+    const emit = (event: OperationEvent<unknown>) => subscriber.next(event as OperationEvent<T>);
     let ended = false;
     const end = (event: OperationEvent<unknown>) => {
       ended = true;
       emit(event);
       subscriber.complete();
     };
-    run(emit, controller.signal).then(
-      (finished) =>
-        end({ type: 'result', data: { ...summaryOf(finished), result: finished.result } }),
+    run(new StreamEvents(emit), controller.signal).then(
+      (completed) =>
+        end({ type: 'result', data: { ...summaryOf(completed), result: completed.result } }),
       (error: unknown) => {
         const event = lastEventFor(error);
         // No exception reaches the application, so nothing else would log it.

@@ -3,7 +3,7 @@ import { successOutcome } from '../runner/calls/classify.js';
 import type { Runtime } from './runtime.js';
 import { canonical } from '../shared/values/canonical.js';
 import { snapshot } from '../shared/values/snapshot.js';
-import { openCheckpoint, signerOf } from '../audit/checkpoints.js';
+import { openCheckpoint } from '../audit/checkpoints.js';
 import { checkedRecords, exportLines } from '../audit/export.js';
 import { readFilter, type EvidenceFilter } from '../audit/filter.js';
 import { pinOf } from '../audit/format.js';
@@ -26,7 +26,7 @@ export class Evidence {
 
   /** The Ed25519 public key that this process signs with, in PEM form. */
   async publicKey(): Promise<string> {
-    return toPem(signerOf(await this.runtime.start()).key.name);
+    return toPem((await this.runtime.start()).signer.key.name);
   }
 
   /** The public keys that have signed the stored checkpoints, the latest to do so last. */
@@ -44,7 +44,7 @@ export class Evidence {
 
   /** Covers everything recorded so far, and gives a checkpoint to pin: none if nothing has run. */
   async checkpoint(): Promise<Checkpoint | undefined> {
-    const latest = await signerOf(await this.runtime.start()).catchUp();
+    const latest = await (await this.runtime.start()).signer.catchUp();
     return latest && { sequence: latest.sequence, time: latest.time, pin: pinOf(latest) };
   }
 

@@ -5,9 +5,8 @@ import type { Interceptor } from '../declare/operation-decorators.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { OperationStream } from '../declare/stream.js';
 import { toUserMessage } from '../declare/user-message.js';
-import type { Attendant } from '../runner/active-run.js';
-import type { Finished } from '../runner/drive.js';
-import { start } from '../runner/start.js';
+import type { Completed } from '../runner/runner.js';
+import type { StreamEvents } from '../runner/stream-events.js';
 import type { Application } from '../registry/application.js';
 import { loggable } from '../shared/logger.js';
 import type { Class } from '../shared/types.js';
@@ -32,8 +31,8 @@ export class OperationInterceptor implements Interceptor {
       return this.run(find, request, () => captureScope(name)).then(({ result }) => result);
     }
     const scope = captureScope(name);
-    return streamRun(this.runtime.logger, (emit, unsubscribed) =>
-      this.run(find, request, () => scope, emit, unsubscribed),
+    return streamRun(this.runtime.logger, (events, unsubscribed) =>
+      this.run(find, request, () => scope, events, unsubscribed),
     );
   }
 
@@ -41,9 +40,9 @@ export class OperationInterceptor implements Interceptor {
     find: Find,
     { input, options, streams }: AskRequest,
     scopeOf: () => CallerScope,
-    emit?: Attendant['emit'],
+    events?: StreamEvents,
     unsubscribed?: AbortSignal,
-  ): Promise<Finished> {
+  ): Promise<Completed> {
     const { runtime } = this;
     const scope = scopeOf();
     if (typeof input === 'function' && !streams)
@@ -52,9 +51,9 @@ export class OperationInterceptor implements Interceptor {
     const content =
       typeof input === 'function' ? await inScope(scope, input as () => unknown) : input;
 
-    const running = runtime.attend(
+    const running = runtime.track(
       [options.signal, scope.signal?.(), unsubscribed],
-      async (engine, halt) => {
+      async (services, stop) => {
         const request = {
           operation: find(await runtime.application()),
           principal,
@@ -64,25 +63,27 @@ export class OperationInterceptor implements Interceptor {
           message: toUserMessage(
             content,
             options.attachments,
-            engine.settings.bounds.maxInputBytes,
+            services.settings.bounds.maxInputBytes,
           ),
         };
         if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
           refuseReplay(request.operation);
-        return start(engine, request, { halt, emit });
+        return services.runner.start(request, { stop, events });
       },
     );
-    return options.onFinish ? running.then((finished) => this.report(finished, options)) : running;
+    return options.onFinish
+      ? running.then((completed) => this.report(completed, options))
+      : running;
   }
 
-  private async report(finished: Finished, options: AskRequest['options']): Promise<Finished> {
+  private async report(completed: Completed, options: AskRequest['options']): Promise<Completed> {
     try {
-      await options.onFinish?.(summaryOf(finished));
+      await options.onFinish?.(summaryOf(completed));
     } catch (error) {
       // The run has completed, and its caller must not be led to send it again.
-      this.runtime.logger.error(`onFinish of run ${finished.state.id} threw ${loggable(error)}.`);
+      this.runtime.logger.error(`onFinish of run ${completed.state.id} threw ${loggable(error)}.`);
     }
-    return finished;
+    return completed;
   }
 }
 

@@ -1,14 +1,15 @@
-import { describeApproval, type Approval } from '../contracts/approval.js';
+import type { Approval } from '../contracts/approval.js';
 import { reviveFailure, summarizeFailure, type FailureSummary } from '../contracts/failure.js';
 import type { Effect } from '../shared/errors/toolgate-exception.js';
 import type { EvidenceRecord } from '../contracts/evidence-record.js';
 import type { RunJournal } from '../journal/run-journal.js';
-import { settlesAt } from '../journal/write-outcomes.js';
+import { shownInput } from '../policy/pinned-call.js';
+import { settlesAt, type UnsettledCall } from '../state/call-state.js';
+import { describeApproval, fromRun, isoTime } from '../state/describe.js';
+import type { RunState } from '../state/run-state.js';
 import type { TokenUsage } from '../contracts/model-provider.js';
-import type { RunUsage } from '../declare/stream.js';
-import { fromRun } from '../runner/conclusion.js';
-import type { Engine } from '../runner/engine.js';
-import { operationOf } from '../runner/follow.js';
+import type { RunUsage } from '../contracts/usage.js';
+import type { Services } from './runtime.js';
 import { resultOf } from '../runner/results.js';
 import type { RunRecord, RunStatus } from '../contracts/store-records.js';
 import { approvePermissionOf } from '../declare/tool.js';
@@ -71,8 +72,6 @@ export interface RunTimeline extends Run {
   readonly evidence: readonly EvidenceRecord[];
 }
 
-const iso = (time: number) => new Date(time).toISOString();
-
 export function headerOf(record: Omit<RunRecord, 'mac'>): RunHeader {
   return {
     workflowRunId: record.id,
@@ -80,45 +79,50 @@ export function headerOf(record: Omit<RunRecord, 'mac'>): RunHeader {
     status: record.status,
     principalId: record.principalId ?? undefined,
     tenantId: record.tenantId ?? undefined,
-    createdAt: iso(record.createdAt),
-    updatedAt: iso(record.updatedAt),
+    createdAt: isoTime(record.createdAt),
+    updatedAt: isoTime(record.updatedAt),
   };
 }
 
-export async function describeRun(engine: Engine, journal: RunJournal): Promise<Run> {
-  const { state, record, pruned } = journal;
+export async function describeRun(services: Services, journal: RunJournal): Promise<Run> {
+  const { state, record, unreadable } = journal;
   const { failure } = state.phase;
-  // While the run is being driven, a write without an outcome is simply under way.
-  const doubt = state.status === 'running' ? undefined : state.doubt;
-  const hasResult = state.status === 'completed' && !pruned;
+  // While the run is running, a write without an outcome is simply under way.
+  const unsettled = state.status === 'running' ? undefined : state.unsettled;
+  const hasResult = state.status === 'completed' && !unreadable;
   return {
     ...headerOf(record),
-    pruned,
+    pruned: unreadable === 'pruned',
     result: hasResult
-      ? await resultOf(engine, operationOf(engine, journal), state).catch(() => state.phase.answer)
+      ? await resultOf(services, services.runner.operationOf(journal), state).catch(
+          () => state.phase.answer,
+        )
       : undefined,
     failure: failure && summarizeFailure(fromRun(reviveFailure(failure), state)),
     steps: state.steps,
     usage: state.usage,
     effects: state.effects,
-    approvals: [...state.approvals.values()].map((each) =>
-      describeApproval(each, state, record.operation),
-    ),
-    unknownOutcome: doubt && {
-      toolName: doubt.intent!.tool.name,
-      toolCallId: doubt.id,
-      idempotencyKey: state.idempotencyKey(doubt),
-      input: doubt.intent!.pinned.shown ?? doubt.intent!.pinned.input,
-      attempts: doubt.intent!.attempt,
-      permission: approvePermissionOf(doubt.intent!.tool),
-      settlesAt: iso(settlesAt(doubt, engine.settings.settleGraceMs)),
-    },
+    approvals: state.approvals.map((each) => describeApproval(each, state, record.operation)),
+    unknownOutcome: unsettled && describeUnknown(state, unsettled, services.settings.settleGraceMs),
+  };
+}
+
+function describeUnknown(run: RunState, call: UnsettledCall, graceMs: number): UnknownOutcome {
+  const { tool, pinned, attempt } = call.state.write.intent;
+  return {
+    toolName: tool.name,
+    toolCallId: call.id,
+    idempotencyKey: run.idempotencyKey(call),
+    input: shownInput(pinned),
+    attempts: attempt,
+    permission: approvePermissionOf(tool),
+    settlesAt: isoTime(settlesAt(call, graceMs)),
   };
 }
 
 export function turnsOf({ state }: RunJournal): ModelTurn[] {
   return state.requests.map(({ at, durationMs, providerName, model, usage, cost }) => ({
-    time: iso(at),
+    time: isoTime(at),
     durationMs,
     providerName,
     modelName: model,

@@ -12,11 +12,11 @@ import type { RunJournal } from '../journal/run-journal.js';
 import { isAuthentic } from '../journal/run-record.js';
 import { isOver } from '../state/run-state.js';
 import { endRun } from '../journal/transitions.js';
-import { recordSettlement, settlesAt } from '../journal/write-outcomes.js';
+import { settlesAt } from '../state/call-state.js';
+import { fromRun } from '../state/describe.js';
+import { recordSettlement } from '../journal/write-outcomes.js';
 import type { OperationStream } from '../declare/stream.js';
-import { fromRun, runIdOfChallenge } from '../runner/conclusion.js';
-import { prune } from '../runner/engine.js';
-import { follow } from '../runner/follow.js';
+import { runIdOfChallenge } from '../runner/exceptions.js';
 import type { RunStatus } from '../contracts/store-records.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
 import type { Settlement } from '../declare/tool-result.js';
@@ -31,7 +31,7 @@ import {
   type RunHeader,
   type RunTimeline,
 } from './run-views.js';
-import type { Runtime } from './runtime.js';
+import { prune, type Runtime } from './runtime.js';
 
 /** An operator's word on a write whose outcome is unknown. */
 export type SettleOptions = Settlement & {
@@ -62,8 +62,8 @@ export class Runs {
     options: { signal?: AbortSignal } = {},
   ): Promise<T> {
     const signals = [options.signal, captureScope('runs.resume').signal?.()];
-    const { result } = await this.runtime.attend(signals, (engine, halt) =>
-      follow(engine, workflowRunId, { halt }),
+    const { result } = await this.runtime.track(signals, (services, stop) =>
+      services.runner.resume(workflowRunId, { stop }),
     );
     return result as T;
   }
@@ -74,9 +74,9 @@ export class Runs {
     options: { signal?: AbortSignal } = {},
   ): OperationStream<T> {
     const scope = captureScope('runs.stream');
-    return streamRun(this.runtime.logger, (emit, unsubscribed) =>
-      this.runtime.attend([options.signal, scope.signal?.(), unsubscribed], (engine, halt) =>
-        follow(engine, workflowRunId, { halt, emit }),
+    return streamRun(this.runtime.logger, (events, unsubscribed) =>
+      this.runtime.track([options.signal, scope.signal?.(), unsubscribed], (services, stop) =>
+        services.runner.resume(workflowRunId, { stop, events }),
       ),
     );
   }
@@ -88,20 +88,21 @@ export class Runs {
 
   /** A run's status, result, usage and effects. */
   async get(workflowRunId: string): Promise<Run> {
-    const engine = await this.runtime.start();
-    return describeRun(engine, await engine.journals.load(workflowRunId));
+    const services = await this.runtime.start();
+    const { journals } = services;
+    return describeRun(services, journals.open(await journals.read(workflowRunId)));
   }
 
   /** Like `get`, with the run's model turns and evidence. */
   async timeline(workflowRunId: string): Promise<RunTimeline> {
-    const engine = await this.runtime.start();
-    const stored = await engine.journals.read(workflowRunId);
-    const journal = engine.journals.open(stored);
+    const services = await this.runtime.start();
+    const stored = await services.journals.read(workflowRunId);
+    const journal = services.journals.open(stored);
     const evidence = checkedChain(
       stored.run,
       stored.journal.map((record) => record.evidence).join(''),
     );
-    return { ...(await describeRun(engine, journal)), turns: turnsOf(journal), evidence };
+    return { ...(await describeRun(services, journal)), turns: turnsOf(journal), evidence };
   }
 
   /**
@@ -130,7 +131,7 @@ export class Runs {
     return runIdOfChallenge((await this.runtime.start()).keyring, challenge);
   }
 
-  /** Ends a run that is not running, and withdraws its approvals. A doubt stays to be settled. */
+  /** Ends a run that is not running, and withdraws its approvals. An unknown outcome stays to be settled. */
   async cancel(workflowRunId: string, options: { by?: PrincipalLike } = {}): Promise<Run> {
     const actorId = options.by && toPrincipal(options.by, 'canceller').id;
     return this.change(workflowRunId, (journal) => {
@@ -146,30 +147,30 @@ export class Runs {
     const operator = toPrincipal(options.operator, 'operator');
     if (typeof options.happened !== 'boolean')
       throw new UsageException('`happened` must be true or false.');
-    const { keyring, settings } = await this.runtime.start();
+    const { settings } = await this.runtime.start();
     const result = options.happened
       ? successOutcome(options.result, settings.bounds, true)
       : undefined;
 
     return this.change(workflowRunId, (journal) => {
       const { state } = journal;
-      const { doubt, start } = state;
+      const { unsettled, start } = state;
       if (!sameTenant(operator, start.principal)) throw new RunStateException('not-found');
       if (samePrincipal(operator, start.principal)) throw refusal('own-request', journal);
-      // While the run is being driven, the write may be under way or about to be retried.
+      // While the run is running, the write may be under way or about to be retried.
       if (
-        !doubt ||
+        !unsettled ||
         state.status === 'running' ||
-        state.idempotencyKey(doubt) !== options.idempotencyKey
+        state.idempotencyKey(unsettled) !== options.idempotencyKey
       ) {
         throw refusal('not-in-doubt', journal);
       }
-      if (!operator.permissions.includes(approvePermissionOf(doubt.intent!.tool))) {
+      if (!operator.permissions.includes(approvePermissionOf(unsettled.state.write.intent.tool))) {
         throw refusal('missing-permission', journal);
       }
-      if (!result && Date.now() < settlesAt(doubt, settings.settleGraceMs))
+      if (!result && journal.now() < settlesAt(unsettled, settings.settleGraceMs))
         throw refusal('too-early', journal);
-      recordSettlement(journal, keyring, doubt, result, operator.id);
+      recordSettlement(journal, unsettled, result, operator.id);
     });
   }
 
@@ -188,10 +189,10 @@ export class Runs {
   }
 
   private async change(id: string, change: (journal: RunJournal) => void): Promise<Run> {
-    const engine = await this.runtime.start();
+    const services = await this.runtime.start();
     return describeRun(
-      engine,
-      await engine.journals.update(id, (journal) => (change(journal), journal)),
+      services,
+      await services.journals.update(id, (journal) => (change(journal), journal)),
     );
   }
 }

@@ -1,16 +1,17 @@
 import type { Observable } from 'rxjs';
 import { outsideScope } from '../contracts/scope.js';
 import { Keyring } from '../shared/crypto/keyring.js';
-import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
+import { RunInterruptedException, RunStateException } from '../shared/errors/run-exceptions.js';
 import { IntegrityException } from '../shared/errors/store-exceptions.js';
-import { writeCheckpoints } from '../audit/checkpoints.js';
+import { Signer } from '../audit/checkpoints.js';
 import { Journals } from '../journal/journals.js';
 import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 import { DIRECT_OPERATIONS } from '../declare/operation.js';
-import { prune, type Engine } from '../runner/engine.js';
-import { recover } from '../runner/follow.js';
-import { Halt } from '../runner/halt.js';
-import { toException } from '../runner/stop.js';
+import { LateChanges } from '../journal/late-changes.js';
+import type { Registry } from '../registry/registry.js';
+import type { RunnerContext } from '../runner/runner-context.js';
+import { Runner } from '../runner/runner.js';
+import { StopSignal, toException } from '../runner/stop-signal.js';
 import { Application, type Declarations } from '../registry/application.js';
 import type { RecoveryDriver, RecoveryHost, SharedOptions } from '../registry/options.js';
 import type { RunRecord } from '../contracts/store-records.js';
@@ -24,7 +25,7 @@ import { RecoveryTimer } from './recovery-timer.js';
 
 const HOUR_MS = 3_600_000;
 /** How long a shutdown waits for writes that are already past their deadline. */
-const STRAGGLER_PATIENCE_MS = 5000;
+const LATE_RESULT_PATIENCE_MS = 5000;
 
 /** What differs between Nest and standalone use. */
 export interface RuntimeHost {
@@ -37,22 +38,35 @@ export interface RuntimeHost {
   readonly identifiesCallers: boolean;
 }
 
+/** The parts of an application that has started. */
+export interface Services extends RunnerContext {
+  readonly registry: Registry;
+  readonly runner: Runner;
+  readonly signer: Signer;
+}
+
+/** Drops what is past its retention, and gives the number of runs pruned. */
+export function prune({ store, settings }: Services): Promise<number> {
+  const now = Date.now();
+  return store.prune(now - settings.retentionMs, now);
+}
+
 /** The life of one Toolgate: start-up, work in flight, background jobs and shutdown. */
 export class Runtime {
   readonly logger: ToolgateLogger;
   readonly events: Observable<LifecycleEvent>;
 
   private readonly publisher: Publisher;
-  private readonly halts = new Set<Halt>();
+  private readonly stops = new Set<StopSignal>();
   private readonly work = new TaskSet();
   private readonly jobs: (() => Promise<void>)[] = [];
   private readonly additions: ((application: Application) => unknown)[] = [];
   private loading?: Promise<Application>;
   private loaded?: Application;
-  private starting?: Promise<Engine>;
+  private starting?: Promise<Services>;
   private draining?: Promise<void>;
   private closing?: Promise<void>;
-  private engine?: Engine;
+  private services?: Services;
   private store?: Store;
   private driver?: RecoveryDriver;
 
@@ -86,7 +100,7 @@ export class Runtime {
   }
 
   /** Starts on the first call. A start that fails releases what it had opened. */
-  start(): Promise<Engine> {
+  start(): Promise<Services> {
     return (this.starting ??= outsideScope(() => this.open()).catch(async (error: unknown) => {
       await this.release();
       throw error;
@@ -94,27 +108,27 @@ export class Runtime {
   }
 
   /** Runs work that a shutdown stops at its next safe point, and then waits for. */
-  attend<T>(
+  track<T>(
     signals: readonly (AbortSignal | undefined)[],
-    work: (engine: Engine, halt: Halt) => Promise<T>,
+    work: (services: Services, stop: StopSignal) => Promise<T>,
   ): Promise<T> {
     if (this.draining) return Promise.reject(new RunInterruptedException('shutdown'));
-    const halt = new Halt();
-    const abort = () => halt.trigger('aborted');
-    const attended = async () => {
-      this.halts.add(halt);
+    const stop = new StopSignal();
+    const abort = () => stop.trigger('aborted');
+    const tracked = async () => {
+      this.stops.add(stop);
       for (const signal of signals) {
         if (signal?.aborted) abort();
         signal?.addEventListener('abort', abort);
       }
       try {
-        return await work(this.engine ?? (await this.start()), halt);
+        return await work(this.services ?? (await this.start()), stop);
       } finally {
-        this.halts.delete(halt);
+        this.stops.delete(stop);
         for (const signal of signals) signal?.removeEventListener('abort', abort);
       }
     };
-    return this.work.track(attended());
+    return this.work.track(tracked());
   }
 
   /** Continues a run that is ready, without waiting for recovery to come round. */
@@ -127,22 +141,25 @@ export class Runtime {
   /** Stops further steps and new runs, and waits for running tools. The store stays open. */
   drain(): Promise<void> {
     return (this.draining ??= (async () => {
-      for (const halt of this.halts) halt.trigger('shutdown');
+      for (const stop of this.stops) stop.trigger('shutdown');
       await this.starting?.catch(() => undefined);
-      await Promise.all([this.driver?.close(), ...this.jobs.map((stop) => stop())]);
+      await Promise.all([this.driver?.close(), ...this.jobs.map((endJob) => endJob())]);
       await this.work.idle();
-      if (this.engine) await within(STRAGGLER_PATIENCE_MS, this.engine.stragglers.idle());
+      if (this.services)
+        await within(LATE_RESULT_PATIENCE_MS, this.services.lateChanges.tasks.idle());
     })());
   }
 
   close(): Promise<void> {
     return (this.closing ??= (async () => {
       await this.drain();
-      if (this.engine) {
-        this.engine.stragglers.abandoned = true;
-        await writeCheckpoints(this.engine).catch((error: unknown) =>
-          this.logger.error(`The last checkpoint was not signed: ${loggable(error)}`),
-        );
+      if (this.services) {
+        this.services.lateChanges.tasks.abandoned = true;
+        await this.services.signer
+          .catchUp()
+          .catch((error: unknown) =>
+            this.logger.error(`The last checkpoint was not signed: ${loggable(error)}`),
+          );
       }
       await this.release();
       this.publisher.close();
@@ -155,7 +172,7 @@ export class Runtime {
     await Promise.allSettled(held.map(async (resource) => resource?.close?.()));
   }
 
-  private async open(): Promise<Engine> {
+  private async open(): Promise<Services> {
     const { options, logger } = this;
     const { registry, policy } = await this.application(true);
     const { settings } = registry;
@@ -166,49 +183,49 @@ export class Runtime {
     const journals = new Journals({
       store,
       keyring,
-      settings,
+      leaseMs: settings.leaseMs,
       policyVersion: policy.guard.version,
       publish: (event) => this.publisher.publish(event),
       committed: (run) => this.notify(run),
     });
-    const { identifiesCallers } = this.host;
-    const stragglers = new TaskSet();
-    const engine = {
-      options,
+    const context = {
       settings,
       registry,
       guard: policy.guard,
       store,
       keyring,
       journals,
+      lateChanges: new LateChanges(journals, logger),
       logger,
-      identifiesCallers,
-      stragglers,
-      unrecorded: new Map(),
+      identifiesCallers: this.host.identifiesCallers,
+      cache: options.cache,
+      reloadPrincipal: options.reloadPrincipal?.bind(options),
     };
+    const signer = new Signer(context, options.evidence?.signingKey);
+    const services = { ...context, runner: new Runner(context), signer };
 
     if (options.recovery !== false) {
       this.driver = options.recovery?.driver ?? new RecoveryTimer(settings.recovery.intervalMs);
-      await this.driver.start(this.recoveryHost(engine));
+      await this.driver.start(this.recoveryHost(services));
     }
     const pruneEveryMs = Math.min(HOUR_MS, Math.max(settings.retentionMs, 1000));
     this.jobs.push(
       every(pruneEveryMs, {
         name: 'Pruning',
         logger,
-        run: () => prune(engine),
+        run: () => prune(services),
         firstAfterMs: Math.min(pruneEveryMs, 60_000),
       }),
       every(settings.checkpointIntervalMs, {
         name: 'Signing a checkpoint',
         logger,
-        run: () => writeCheckpoints(engine),
+        run: () => services.signer.catchUp(),
       }),
     );
-    return (this.engine = engine);
+    return (this.services = services);
   }
 
-  private recoveryHost({ store, registry }: Engine): RecoveryHost {
+  private recoveryHost({ store, registry }: Services): RecoveryHost {
     const operations = () => [
       ...registry.operations.keys(),
       ...(registry.tools.size > 0 ? DIRECT_OPERATIONS : []),
@@ -223,15 +240,17 @@ export class Runtime {
 
   private async recover(runId: string, onlyIfDue: boolean): Promise<void> {
     if (this.draining) return;
-    await this.attend([], async (engine, halt) => {
+    await this.track([], async (services, stop) => {
       try {
-        await recover(engine, runId, { halt }, onlyIfDue);
+        await services.runner.recover(runId, stop, onlyIfDue);
       } catch (error) {
+        const isNewer = error instanceof RunStateException && error.reason === 'newer-format';
+        if (isNewer) return;
         if (!(error instanceof IntegrityException)) throw toException(error);
         this.logger.error(`Recovery passes over a run: ${loggable(error)}`);
         // The secret that it needs may yet be deployed, so it is put off, not dropped.
-        const record = await engine.store.findRun(runId);
-        if (record) await engine.store.setWakeAt(record, Date.now() + HOUR_MS);
+        const record = await services.store.findRun(runId);
+        if (record) await services.store.setWakeAt(record, Date.now() + HOUR_MS);
       }
     });
   }

@@ -3,7 +3,8 @@ import { setImmediate } from 'node:timers/promises';
 import type { Keyring } from '../shared/crypto/keyring.js';
 import { IntegrityException } from '../shared/errors/store-exceptions.js';
 import { isAuthentic } from '../journal/run-record.js';
-import type { Engine } from '../runner/engine.js';
+import type { Store } from '../contracts/store.js';
+import type { ToolgateLogger } from '../shared/logger.js';
 import type { CheckpointRecord, RunRecord } from '../contracts/store-records.js';
 import {
   checkpointHash,
@@ -51,8 +52,11 @@ export class Signer {
   private turn: Promise<unknown> = Promise.resolve();
   private readonly reported = new Set<string>();
 
-  constructor(private readonly engine: Engine) {
-    this.key = new SigningKey(engine.options.evidence?.signingKey, engine.keyring);
+  constructor(
+    private readonly source: { store: Store; keyring: Keyring; logger: ToolgateLogger },
+    signingKey: string | undefined,
+  ) {
+    this.key = new SigningKey(signingKey, source.keyring);
   }
 
   /** Covers every authentic run that changed before the call, and gives the last checkpoint. */
@@ -63,7 +67,7 @@ export class Signer {
   }
 
   private async coverAll(): Promise<CheckpointHeader | undefined> {
-    const { store, keyring } = this.engine;
+    const { store, keyring } = this.source;
     let afterId: string | undefined;
     let refused: number | undefined;
     for (;;) {
@@ -89,8 +93,8 @@ export class Signer {
 
   /** Never builds on a forgery, and never fills a gap, so that both stay visible. */
   private async nextPlace(): Promise<{ sequence: number; parent?: CheckpointHeader }> {
-    const stored = await this.engine.store.lastCheckpoint();
-    const last = stored && openCheckpoint(stored, this.engine.keyring);
+    const stored = await this.source.store.lastCheckpoint();
+    const last = stored && openCheckpoint(stored, this.source.keyring);
     const { latest } = this;
     const isAhead = last && last.sequence > (latest?.sequence ?? 0);
     const parent = isAhead ? last : latest;
@@ -101,7 +105,7 @@ export class Signer {
   }
 
   private async add(sequence: number, parent: CheckpointHeader | undefined, runs: RunRecord[]) {
-    const { store, keyring } = this.engine;
+    const { store, keyring } = this.source;
     const sections = sectionsOf(runs);
     const salt = randomBytes(16).toString('base64url');
     const header: CheckpointHeader = {
@@ -123,17 +127,6 @@ export class Signer {
   private report(finding: string): void {
     if (this.reported.has(finding)) return;
     this.reported.add(finding);
-    this.engine.logger.error(`${finding} Export the evidence and verify it.`);
+    this.source.logger.error(`${finding} Export the evidence and verify it.`);
   }
-}
-
-const signers = new WeakMap<Engine, Signer>();
-
-export function signerOf(engine: Engine): Signer {
-  if (!signers.has(engine)) signers.set(engine, new Signer(engine));
-  return signers.get(engine)!;
-}
-
-export async function writeCheckpoints(engine: Engine): Promise<void> {
-  await signerOf(engine).catchUp();
 }

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import { isAuthentic, tampered } from '../journal/run-record.js';
-import type { Engine } from '../runner/engine.js';
+import type { Store } from '../contracts/store.js';
+import type { Keyring } from '../shared/crypto/keyring.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import { EMPTY_HEAD, parseEvidence } from '../journal/evidence-chain.js';
-import { openCheckpoint, signerOf } from './checkpoints.js';
+import { openCheckpoint, type Signer } from './checkpoints.js';
 import { queryOf } from './filter.js';
 import {
   claimsWithin,
@@ -21,19 +22,28 @@ import { followLink } from './links.js';
 import type { EvidenceRecord } from '../contracts/evidence-record.js';
 import { SectionTree } from './section-tree.js';
 
+interface ExportSource {
+  readonly store: Store;
+  readonly keyring: Keyring;
+  readonly signer: Signer;
+}
+
 const control = (line: ControlLine) => JSON.stringify(line);
 const linesOf = (evidence: string) => evidence.split('\n').filter(Boolean);
 
 /** The lines of an export, each with its newline. The last one signs all the others. */
-export async function* exportLines(engine: Engine, filter: ExportScope): AsyncIterable<string> {
-  const { key, latest } = signerOf(engine);
+export async function* exportLines(
+  source: ExportSource,
+  filter: ExportScope,
+): AsyncIterable<string> {
+  const { key, latest } = source.signer;
   const digest = createHash('sha256');
   const seen = latest ? pinOf(latest) : null;
   const parts = [
     [control({ type: 'export', format: FORMAT, time: new Date().toISOString(), filter, seen })],
     // Checkpoints are read first. Runs only grow, so none can then be behind a checkpoint.
-    checkpointLines(engine, filter),
-    runLines(engine, filter),
+    checkpointLines(source, filter),
+    runLines(source, filter),
   ];
   for (const part of parts) {
     for await (const text of part) {
@@ -46,7 +56,7 @@ export async function* exportLines(engine: Engine, filter: ExportScope): AsyncIt
   yield `${endLine({ key: key.name, signature })}\n`;
 }
 
-async function* checkpointLines({ store, keyring }: Engine, scope: ExportScope) {
+async function* checkpointLines({ store, keyring }: ExportSource, scope: ExportScope) {
   const within = claimsWithin(scope);
   /** A verifier cannot tell that a filtered checkpoint has lost a section, so that is checked here. */
   const disclose = (checkpoint: CheckpointLine): ControlLine | undefined => {
@@ -75,7 +85,7 @@ function treeOf({ sections, salt }: CheckpointLine): SectionTree | undefined {
   }
 }
 
-async function* runLines({ store, keyring }: Engine, scope: ExportScope) {
+async function* runLines({ store, keyring }: ExportSource, scope: ExportScope) {
   for await (const { run, evidence } of store.readEvidence(queryOf(scope))) {
     const { id } = run;
     // An edited row may name the wrong tenant, so its records are not given out.
@@ -94,7 +104,7 @@ async function* runLines({ store, keyring }: Engine, scope: ExportScope) {
 
 /** Parsed records. Each run is checked against its authenticated row before any of it is given. */
 export async function* checkedRecords(
-  { store, keyring }: Engine,
+  { store, keyring }: ExportSource,
   scope: ExportScope,
 ): AsyncIterable<EvidenceRecord> {
   for await (const { run, evidence } of store.readEvidence(queryOf(scope))) {

@@ -1,11 +1,8 @@
-import {
-  expiryOf,
-  type ApprovalState,
-  type ApprovalStatus,
-  type RunState,
-} from '../state/run-state.js';
 import type { RiskLevel } from './tool-security.js';
 import type { Json } from '../shared/types.js';
+
+/** Where an approval stands. */
+export type ApprovalStatus = 'pending' | 'approved' | 'rejected' | 'expired' | 'cancelled';
 
 /** One person's decision. */
 export interface ApprovalDecision {
@@ -43,47 +40,4 @@ export interface Approval {
   readonly decisions: readonly ApprovalDecision[];
   readonly requestedAt: string;
   readonly expiresAt?: string;
-}
-
-/** Approval ids extend their run's id, so that one look-up finds both. */
-export function nextApprovalId(state: RunState): string {
-  return `${state.id}_${String(state.approvals.size + 1).padStart(3, '0')}`;
-}
-
-export function runIdOfApproval(approvalId: string): string {
-  return String(approvalId).split('_')[0]!;
-}
-
-export function describeApproval(
-  { request, status, votes }: ApprovalState,
-  state: RunState,
-  operationName: string,
-): Approval {
-  const expiresAt = expiryOf(request);
-  return structuredClone({
-    approvalId: request.id,
-    workflowRunId: state.id,
-    operationName,
-    status,
-    toolName: request.tool.name,
-    toolCallId: state.calls[request.call]!.id,
-    risk: request.tool.risk,
-    summary: request.summary,
-    input: request.pinned.shown ?? request.pinned.input,
-    requesterId: state.start.principal?.id,
-    tenantId: state.start.principal?.tenantId,
-    permissionsAsOf: request.reloadsRequester ? 'resume' : 'request',
-    permissions: request.permissions,
-    quorum: request.quorum,
-    reasons: request.reasons,
-    exceededLimits: request.exceededLimits,
-    decisions: votes.map(({ approverId, approves, note, at }) => ({
-      approverId,
-      approved: approves,
-      note,
-      decidedAt: new Date(at).toISOString(),
-    })),
-    requestedAt: new Date(request.at).toISOString(),
-    expiresAt: expiresAt === undefined ? undefined : new Date(expiresAt).toISOString(),
-  });
 }

@@ -1,7 +1,7 @@
 import type { Approval } from './approval.js';
 import type { FailureSummary } from './failure.js';
 import type { Effect } from '../shared/errors/toolgate-exception.js';
-import type { RunUsage } from '../declare/stream.js';
+import type { RunUsage } from './usage.js';
 
 /** What each kind of event adds. */
 export type LifecycleDetail =

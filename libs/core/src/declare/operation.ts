@@ -4,9 +4,16 @@ import type { Schema } from '../schema/schema.js';
 import type { Tool } from './tool.js';
 import type { OperationOptions } from './operation-options.js';
 
+/**
+ * What a run is for: a model's loop, calls that came from outside (the function bridge and MCP), or
+ * a model whose calls go to the caller unrun.
+ */
+export type RunKind = 'loop' | 'direct' | 'pass-through';
+
 /** A checked operation, with its tools and models resolved. */
 export interface CompiledOperation {
   readonly name: string;
+  readonly kind: RunKind;
   readonly options: OperationOptions;
   readonly system: string;
   /** By name, in the order listed. */

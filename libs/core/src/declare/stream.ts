@@ -1,14 +1,8 @@
 import { Observable } from 'rxjs';
 import type { FailureSummary } from '../contracts/failure.js';
 import type { PendingApproval } from '../shared/errors/run-exceptions.js';
-import type { TokenUsage } from '../contracts/model-provider.js';
+import type { RunUsage } from '../contracts/usage.js';
 import type { Json } from '../shared/types.js';
-
-/** What a run has used. */
-export interface RunUsage extends TokenUsage {
-  /** In the currency of the aliases' `prices`. Absent unless every model used has prices. */
-  readonly cost?: number;
-}
 
 /** What `onFinish` is told. */
 export interface RunSummary {

@@ -3,7 +3,12 @@ import type { DenyDecision } from '../contracts/policy-decision.js';
 import type { InputType, Schema } from '../schema/schema.js';
 import type { Attributes, MaybePromise } from '../shared/types.js';
 import type { ToolDefinition } from './define-tool.js';
-import type { ToolSecurity, ToolSecurityMetadata } from '../contracts/tool-security.js';
+import type {
+  AuditDetail,
+  RiskLevel,
+  ToolSecurity,
+  ToolSecurityMetadata,
+} from '../contracts/tool-security.js';
 import type { ToolExecutionContext } from './tool-execution-context.js';
 import type { ToolOptions } from './tool-options.js';
 
@@ -70,6 +75,18 @@ export interface Tool extends ToolDeclaration {
   readonly timeoutMs: number;
   /** Changes when the schema or the security metadata does. Approvals are bound to it. */
   definition(): string;
+}
+
+/** What a journal keeps of a tool, so that its calls make sense after a deploy has removed it. */
+export interface ToolFacts {
+  readonly name: string;
+  readonly permission?: string;
+  readonly risk?: RiskLevel;
+  readonly audit?: AuditDetail;
+}
+
+export function factsOf({ name, security }: Tool): ToolFacts {
+  return { name, permission: security?.permission, risk: security?.risk, audit: security?.audit };
 }
 
 export function declareTool(definition: ToolDefinition): ToolDeclaration {

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
-import type { EvidenceRecord } from '../contracts/evidence-record.js';
+import type { EvidenceFact, EvidenceRecord } from '../contracts/evidence-record.js';
+import type { UnsignedRecord } from './run-record.js';
 
 /** The head of a chain that has no records. */
 export const EMPTY_HEAD = '';
@@ -9,9 +10,30 @@ export function linkHash(previous: string, json: string): string {
   return hash('sha256', previous + json, 'base64url');
 }
 
-/** A record's line: its JSON with `hash` added as the last field. */
-export function toLine(json: string, link: string): string {
-  return `${json.slice(0, -1)},"hash":"${link}"}\n`;
+/** A fact, and when it became true. */
+export interface TimedFact {
+  readonly at: number;
+  readonly fact: EvidenceFact;
+}
+
+/** The lines that continue a run's chain with these facts, and the chain's new head. */
+export function chainFacts(
+  run: UnsignedRecord,
+  policyVersion: string,
+  facts: readonly TimedFact[],
+): { evidence: string; head: string } {
+  const { id, operation: operationName, principalId, tenantId } = run;
+  const who = JSON.stringify({ operationName, principalId, tenantId, policyVersion }).slice(1, -1);
+  let [evidence, head, sequence] = ['', run.evidenceHead, run.evidenceCount];
+  let [lastAt, time] = [0, ''];
+  for (const { at, fact } of facts) {
+    if (at !== lastAt) time = new Date((lastAt = at)).toISOString();
+    const own = JSON.stringify(fact).slice(1);
+    const json = `{"workflowRunId":"${id}","sequence":${++sequence},"time":"${time}",${who},${own}`;
+    head = linkHash(head, json);
+    evidence += `${json.slice(0, -1)},"hash":"${head}"}\n`;
+  }
+  return { evidence, head };
 }
 
 export function parseEvidence(lines: string): EvidenceRecord[] {

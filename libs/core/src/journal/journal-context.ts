@@ -1,14 +1,13 @@
 import type { Keyring } from '../shared/crypto/keyring.js';
-import type { Settings } from '../registry/settings.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import type { Store } from '../contracts/store.js';
 import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 
-/** What journals need from the engine. */
+/** What journals need from the running application. */
 export interface JournalContext {
   readonly store: Store;
   readonly keyring: Keyring;
-  readonly settings: Settings;
+  readonly leaseMs: number;
   readonly policyVersion: string;
   /** Never throws. */
   publish(event: LifecycleEvent): void;

@@ -3,13 +3,15 @@ import { identityOf } from '../contracts/principal.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
 import { EMPTY_HEAD } from './evidence-chain.js';
-import type { StoredRun } from '../contracts/store-records.js';
+import type { RunRecord, StoredRun } from '../contracts/store-records.js';
 import { backoff } from '../shared/time.js';
-import type { Entry, Started } from '../state/entries.js';
+import { formatOf } from '../shared/crypto/sealing.js';
+import { fromRun } from '../state/describe.js';
+import { fromFormat1, JOURNAL_FORMAT, type Started } from '../state/entries.js';
 import type { JournalContext } from './journal-context.js';
-import { journalPlace, RunJournal } from './run-journal.js';
+import { journalPlace, RunJournal, type Unreadable } from './run-journal.js';
 import { isAuthentic, isRunId, newRunId, tampered } from './run-record.js';
-import { RunState } from '../state/run-state.js';
+import { isKnownEntry, RunState } from '../state/run-state.js';
 
 const MAX_UPDATE_ATTEMPTS = 100;
 
@@ -51,8 +53,12 @@ export class Journals {
     return new RunJournal(this.context, record, new RunState(id, start));
   }
 
+  /** Loads a run in order to act on it. One that a later release has written to is refused. */
   async load(id: string): Promise<RunJournal> {
-    return this.open(await this.read(id));
+    const journal = this.open(await this.read(id));
+    if (journal.unreadable === 'newer-format')
+      throw fromRun(new RunStateException('newer-format'), journal.state);
+    return journal;
   }
 
   async read(id: string): Promise<StoredRun> {
@@ -71,26 +77,36 @@ export class Journals {
       throw tampered(run.id, 'its journal has lost or gained a record');
     }
 
-    if (journal.some(({ sealed }) => sealed === null)) {
-      if (run.endedAt === null) throw tampered(run.id, 'part of its journal was removed');
-      const principal =
-        run.principalId === null
-          ? undefined
-          : { id: run.principalId, tenantId: run.tenantId ?? undefined, permissions: [] };
-      const state = new RunState(run.id, { type: 'started', principal, attributes: {} });
-      state.apply({ type: 'status', status: run.status, at: run.endedAt });
-      return new RunJournal(this.context, run, state, true);
+    const entries: { readonly type: string }[] = [];
+    for (const { version, evidence, sealed } of journal) {
+      if (sealed === null) {
+        if (run.endedAt === null) throw tampered(run.id, 'part of its journal was removed');
+        return this.withoutEntries(run, 'pruned');
+      }
+      const subject = `Record ${version} of run ${run.id}`;
+      const text = keyring.open(sealed, journalPlace(run.id, version, evidence), subject);
+      const format = formatOf(sealed);
+      if (format > JOURNAL_FORMAT) return this.withoutEntries(run, 'newer-format');
+      const stored = JSON.parse(text) as typeof entries;
+      entries.push(...(format === 1 ? stored.map(fromFormat1) : stored));
     }
 
-    const [start, ...entries] = journal.flatMap(({ version, evidence, sealed }) => {
-      const subject = `Record ${version} of run ${run.id}`;
-      return JSON.parse(
-        keyring.open(sealed!, journalPlace(run.id, version, evidence), subject),
-      ) as Entry[];
-    });
+    const [start, ...rest] = entries;
+    if (!rest.every(isKnownEntry)) return this.withoutEntries(run, 'newer-format');
     const state = new RunState(run.id, start as Started);
-    for (const entry of entries) state.apply(entry);
+    for (const entry of rest) state.apply(entry);
     return new RunJournal(this.context, run, state);
+  }
+
+  /** As much of a run as its row tells. */
+  private withoutEntries(run: RunRecord, why: Unreadable): RunJournal {
+    const principal =
+      run.principalId === null
+        ? undefined
+        : { id: run.principalId, tenantId: run.tenantId ?? undefined, permissions: [] };
+    const state = new RunState(run.id, { type: 'started', principal, attributes: {} });
+    state.apply({ type: 'status', status: run.status, at: run.endedAt ?? run.updatedAt });
+    return new RunJournal(this.context, run, state, why);
   }
 
   /** Changes a run without holding its lease. `change` runs again if someone else got in first. */

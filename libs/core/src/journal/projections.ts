@@ -1,137 +1,129 @@
-import { describeApproval } from '../contracts/approval.js';
 import { reviveFailure, summarizeFailure } from '../contracts/failure.js';
+import type { ConversationRecord } from '../contracts/store-records.js';
+import type { Keyring } from '../shared/crypto/keyring.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
-import type {
-  ConversationRecord,
-  EffectRecord,
-  InboxRecord,
-  RunRecord,
-} from '../contracts/store-records.js';
-import type { CommitChanges } from '../contracts/store.js';
-import type { Entry, Outcome, StatusChange } from '../state/entries.js';
-import type { JournalContext } from './journal-context.js';
-import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
-import { expiryOf, inDoubt, isOver, type CallState, type RunState } from '../state/run-state.js';
+import { expiryOf } from '../state/approval-state.js';
+import { outcomeOf, writeOf } from '../state/call-state.js';
+import { describeApproval, fromRun } from '../state/describe.js';
+import type { Entry, EntryKind } from '../state/entries.js';
+import { isOver, type RunState } from '../state/run-state.js';
+import type { PendingCommit } from './pending-commit.js';
+import type { UnsignedRecord } from './run-record.js';
 
-/** What entries mean outside the journal, gathered until the next commit. */
-export class Projections {
-  readonly changes: {
-    openApprovals?: InboxRecord[];
-    closeApprovals?: string[];
-    completeEffects?: Omit<EffectRecord, 'done'>[];
-    releaseEffects?: string[];
-    releaseShares?: string[];
-    takeShares?: CommitChanges['takeShares'];
-    saveConversation?: CommitChanges['saveConversation'];
-  } = {};
-  readonly events: LifecycleDetail[] = [];
-  /** Something here must survive a power cut. */
-  durable = false;
+/** The run that an entry was appended to. Its `state` already includes the entry. */
+interface Target {
+  readonly state: RunState;
+  readonly record: UnsignedRecord;
+  readonly keyring: Keyring;
+  readonly pending: PendingCommit;
+}
 
-  constructor(private readonly context: JournalContext) {}
+/** Adds what an entry means outside the journal to the commit that will store it. */
+export function project<Kind extends EntryKind>(entry: Entry<Kind>, target: Target): void {
+  PROJECTIONS[entry.type]?.(entry, target);
+}
 
-  /** `state` already includes `entry`. */
-  add(entry: Entry, state: RunState, run: Omit<RunRecord, 'mac'>): void {
-    const { changes, events } = this;
-    switch (entry.type) {
-      case 'requested':
-        this.durable = true;
-        (changes.openApprovals ??= []).push({
-          id: entry.id,
-          runId: run.id,
-          tenantId: run.tenantId,
-          requesterId: run.principalId,
-          permission: entry.permissions[0]!,
-          expiresAt: expiryOf(entry) ?? null,
-        });
-        events.push({
-          type: 'approval.requested',
-          approval: describeApproval(state.approvals.get(entry.id)!, state, run.operation),
-        });
-        break;
-      case 'voted':
-      case 'lapsed': {
-        this.durable = true;
-        const approval = state.approvals.get(entry.id)!;
-        if (approval.status === 'pending') break;
-        (changes.closeApprovals ??= []).push(entry.id);
-        events.push({
-          type: 'approval.decided',
-          approval: describeApproval(approval, state, run.operation),
-        });
-        break;
-      }
-      case 'cleared':
-      case 'doubted':
-        this.durable = true;
-        break;
-      case 'outcome':
-        this.addOutcome(state.calls[entry.call]!, entry.outcome, state, run.owner);
-        break;
-      case 'answered': {
-        const call = state.calls[entry.call]!;
-        if (call.holdsShares && !call.outcome && !inDoubt(call)) this.releaseShares(call, state);
-        break;
-      }
-      case 'status':
-        this.addStatus(entry, state, run);
-        break;
+/** The rows and events that follow from each kind of entry; null for none. */
+const PROJECTIONS: {
+  readonly [Kind in EntryKind]: ((entry: Entry<Kind>, target: Target) => void) | null;
+} = {
+  joined: null,
+  reloaded: null,
+  exposed: null,
+  said: null,
+  spent: null,
+  replied: null,
+  decided: null,
+  'turned-away': null,
+  // These two are proposals, which bring their own conditions.
+  'took-shares': null,
+  intent: null,
+
+  requested(entry, target) {
+    const { record, pending } = target;
+    pending.add('openApprovals', {
+      id: entry.id,
+      runId: record.id,
+      tenantId: record.tenantId,
+      requesterId: record.principalId,
+      permission: entry.permissions[0] ?? '',
+      expiresAt: expiryOf(entry) ?? null,
+    });
+    announceApproval('approval.requested', entry.id, target);
+  },
+  voted: closeApproval,
+  lapsed: closeApproval,
+  'no-effect': (_, { pending }) => (pending.durable = true),
+  unknown: (_, { pending }) => (pending.durable = true),
+
+  outcome({ call: index, outcome }, { state, record, keyring, pending }) {
+    const call = state.call(index);
+    if (!outcome.ok && !outcome.counts && call.holdsShares)
+      pending.add('releaseShares', state.idempotencyKey(call));
+    const write = writeOf(call);
+    if (!write) return;
+    pending.durable = true;
+    const { effect } = write.intent;
+    if (effect && !outcome.ok) pending.add('releaseEffects', effect.key);
+    else if (effect) {
+      const sealed = keyring.seal(JSON.stringify(outcome), effectPlace(effect));
+      pending.add('completeEffects', { ...effect, owner: record.owner, sealed });
     }
-  }
+  },
 
-  private releaseShares(call: CallState, state: RunState): void {
-    (this.changes.releaseShares ??= []).push(state.idempotencyKey(call));
-  }
+  answered({ call: index }, { state, pending }) {
+    const call = state.call(index);
+    const neverRan = !outcomeOf(call) && !writeOf(call);
+    if (neverRan && call.holdsShares) pending.add('releaseShares', state.idempotencyKey(call));
+  },
 
-  private addOutcome(call: CallState, outcome: Outcome, state: RunState, owner: string): void {
-    if (!outcome.ok && !outcome.counts && call.holdsShares) this.releaseShares(call, state);
-    if (!call.intent) return;
-    this.durable = true;
-    const { effect } = call.intent;
-    if (!effect) return;
-    if (!outcome.ok) (this.changes.releaseEffects ??= []).push(effect.key);
-    else {
-      const sealed = this.context.keyring.seal(
-        JSON.stringify(outcome),
-        `effect ${effect.fingerprint}`,
-      );
-      (this.changes.completeEffects ??= []).push({ ...effect, owner, sealed });
-    }
-  }
-
-  private addStatus(
-    { status, failure }: StatusChange,
-    state: RunState,
-    run: Omit<RunRecord, 'mac'>,
-  ): void {
+  status({ status, failure }, target) {
     if (status === 'running') return;
+    const { state, pending } = target;
     const { effects } = state;
     // Recovery would take up a run whose end was lost. Only a read-only success may risk that.
-    if (status !== 'completed' || effects.length > 0 || state.approvals.size > 0)
-      this.durable = true;
+    const involvedPeople = state.calls.some(({ approvals }) => approvals.length > 0);
+    if (status !== 'completed' || effects.length > 0 || involvedPeople) pending.durable = true;
 
     // Selecting tools for the bridge or for MCP is a run too, but no news to anyone.
     const isSelection = state.start.direct !== undefined && state.calls.length === 0;
     if (status === 'completed' && !isSelection)
-      this.events.push({ type: 'run.completed', usage: state.usage, effects });
+      pending.events.push({ type: 'run.completed', usage: state.usage, effects });
     if (status === 'failed' || status === 'cancelled' || status === 'interrupted') {
       const error = failure ? reviveFailure(failure) : new RunStateException('cancelled');
-      const summary = summarizeFailure(Object.assign(error, { workflowRunId: run.id, effects }));
-      this.events.push({ type: 'run.failed', status, failure: summary, effects });
+      const summary = summarizeFailure(fromRun(error, state));
+      pending.events.push({ type: 'run.failed', status, failure: summary, effects });
     }
-
     // The model has to remember its writes even when the run failed, or it would make them again.
-    const remembered = status === 'completed' || (isOver(status) && effects.length > 0);
-    if (remembered && run.conversationKey && state.conversation) {
-      const { sequence, keepFrom } = state.conversation;
-      const key = run.conversationKey;
-      const sealed = this.context.keyring.seal(
-        JSON.stringify(state.messages),
-        exchangePlace({ key, sequence }),
-      );
-      this.changes.saveConversation = { key, sequence, keepFrom, owner: run.owner, sealed };
-    }
-  }
+    if (status === 'completed' || (isOver(status) && effects.length > 0)) saveExchange(target);
+  },
+};
+
+function closeApproval({ id }: Entry<'voted' | 'lapsed'>, target: Target): void {
+  const { state, pending } = target;
+  pending.durable = true;
+  if (state.approval(id)?.status === 'pending') return;
+  pending.add('closeApprovals', id);
+  announceApproval('approval.decided', id, target);
+}
+
+function announceApproval(
+  type: 'approval.requested' | 'approval.decided',
+  id: string,
+  { state, record, pending }: Target,
+): void {
+  const approval = state.approval(id);
+  pending.durable = true;
+  if (approval)
+    pending.events.push({ type, approval: describeApproval(approval, state, record.operation) });
+}
+
+function saveExchange({ state, record, keyring, pending }: Target): void {
+  const key = record.conversationKey;
+  if (!key || !state.conversation) return;
+  const { sequence, keepFrom } = state.conversation;
+  const sealed = keyring.seal(JSON.stringify(state.messages), exchangePlace({ key, sequence }));
+  pending.changes.saveConversation = { key, sequence, keepFrom, owner: record.owner, sealed };
 }
 
 /** What an exchange is sealed for. */
@@ -140,4 +132,9 @@ export function exchangePlace({
   sequence,
 }: Pick<ConversationRecord, 'key' | 'sequence'>): string {
   return `conversation ${key} ${sequence}`;
+}
+
+/** What the result under an effect key is sealed for. */
+export function effectPlace({ fingerprint }: { fingerprint: string }): string {
+  return `effect ${fingerprint}`;
 }

@@ -1,22 +1,27 @@
-import { linkHash, toLine } from './evidence-chain.js';
 import type { EvidenceFact } from '../contracts/evidence-record.js';
-import type { RunRecord, Share } from '../contracts/store-records.js';
-import type { Commit, CommitRefusal } from '../contracts/store.js';
-import type { Entry, StatusChange } from '../state/entries.js';
-import type { JournalContext } from './journal-context.js';
 import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
-import { Projections } from './projections.js';
-import { signRunRecord } from './run-record.js';
-import { expiryOf, isOver, type RunState } from '../state/run-state.js';
+import type { Share } from '../contracts/store-records.js';
+import type { Commit, CommitRefusal } from '../contracts/store.js';
+import { expiryOf } from '../state/approval-state.js';
+import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
+import { isOver, type RunState } from '../state/run-state.js';
+import { chainFacts } from './evidence-chain.js';
+import type { JournalContext } from './journal-context.js';
+import { PendingCommit } from './pending-commit.js';
+import { project } from './projections.js';
+import { signRunRecord, type UnsignedRecord } from './run-record.js';
 
 /** A step that counts only if the store grants what it asks for. */
 export interface Proposal extends Pick<
   Commit,
   'reserveEffect' | 'takeShares' | 'leaseExpiredBy' | 'saveConversation'
 > {
-  readonly entry?: Entry;
+  readonly entries?: readonly Entry[];
   readonly fact?: EvidenceFact;
 }
+
+/** Why only a run's row and evidence can be read: it was pruned, or a later release wrote to it. */
+export type Unreadable = 'pruned' | 'newer-format';
 
 /** What a journal record is sealed for: it opens only in its run, at its place, with its evidence. */
 export function journalPlace(runId: string, version: number, evidence: string): string {
@@ -29,24 +34,19 @@ export function journalPlace(runId: string, version: number, evidence: string): 
  * ahead of a history that never happened, and must be dropped.
  */
 export class RunJournal {
-  private entries: Entry[] = [];
-  private facts: { at: number; fact: EvidenceFact }[] = [];
-  private callbacks: (() => void)[] = [];
-  private projections: Projections;
-  private takesLease = false;
+  private pending = new PendingCommit();
+  private committing?: Promise<unknown>;
 
   constructor(
     private readonly context: JournalContext,
     /** The row as last committed. Version 0 means that the run is not stored yet. */
-    public record: Omit<RunRecord, 'mac'> & { readonly mac?: string },
+    public record: UnsignedRecord & { readonly mac?: string },
     readonly state: RunState,
-    /** Only the row and the evidence are left. */
-    readonly pruned = false,
+    readonly unreadable?: Unreadable,
   ) {
-    this.projections = new Projections(context);
     if (record.version === 0) {
-      this.entries.push(state.start);
-      this.takesLease = true;
+      this.pending.entries.push(state.start);
+      this.pending.takesLease = true;
     }
   }
 
@@ -54,39 +54,50 @@ export class RunJournal {
     return this.record.id;
   }
 
+  /** The time by which leases, deadlines and windows are measured. */
+  now(): number {
+    return Date.now();
+  }
+
+  /** A keyed digest that is the same for equal text within this run only. */
+  digest(text: string): string {
+    return this.context.keyring.digest(this.id, text);
+  }
+
   append(entry: Entry): void {
-    this.state.apply(entry);
-    this.entries.push(entry);
-    this.projections.add(entry, this.state, this.record);
+    const { state, pending, record } = this;
+    state.apply(entry);
+    pending.entries.push(entry);
+    project(entry, { state, pending, record, keyring: this.context.keyring });
   }
 
   /** Adds evidence. */
   note(fact: EvidenceFact): void {
-    this.facts.push({ at: Date.now(), fact });
+    this.pending.facts.push({ at: this.now(), fact });
   }
 
   /** Changes the status. `running` takes the lease. */
-  moveTo(change: Omit<StatusChange, 'type' | 'at'>, fact?: Partial<EvidenceFact>): void {
-    this.takesLease = change.status === 'running';
-    this.append({ type: 'status', at: Date.now(), ...change });
+  moveTo(change: StatusChange, fact?: Partial<EvidenceFact>): void {
+    this.pending.takesLease = change.status === 'running';
+    this.append({ type: 'status', at: this.now(), ...change });
     this.note({ family: 'run', event: change.status, ...fact });
   }
 
   /** Takes shares whatever the limit says, for a write that is known to have happened. */
   retakeShares(holder: string, shares: readonly Share[]): void {
-    this.projections.changes.takeShares = {
+    this.pending.changes.takeShares = {
       holder,
       shares: shares.map((share) => ({ ...share, max: null })),
     };
   }
 
   afterCommit(callback: () => void): void {
-    this.callbacks.push(callback);
+    this.pending.callbacks.push(callback);
   }
 
   /** Publishes an event once it is true in the store. */
   announce(detail: LifecycleDetail): void {
-    this.projections.events.push(detail);
+    this.pending.events.push(detail);
   }
 
   /** Publishes an event that does not depend on a commit. */
@@ -101,92 +112,82 @@ export class RunJournal {
     });
   }
 
-  /** A refused proposal leaves everything as it was, ready for another commit. */
+  /**
+   * Stores what is pending. Whatever is appended meanwhile waits for the next commit. A refused
+   * proposal leaves everything as it was, ready for another try.
+   */
   async commit(proposal: Proposal = {}): Promise<CommitRefusal | undefined> {
-    const { entry, fact, ...conditions } = proposal;
-    if (!entry && this.entries.length === 0 && this.facts.length === 0) return undefined;
+    while (this.committing) await this.committing.catch(() => undefined);
+    const { entries = [], fact, ...conditions } = proposal;
+    const sent = this.pending;
+    if (entries.length === 0 && sent.isEmpty) return undefined;
 
-    const { keyring, store } = this.context;
-    const now = Date.now();
-    const facts = fact ? [...this.facts, { at: now, fact }] : this.facts;
-    const { evidence, head } = this.chain(facts);
-    const run = signRunRecord(this.nextRecord(now, facts.length, head), keyring);
-    const entries = JSON.stringify(entry ? [...this.entries, entry] : this.entries);
-    const refusal = await store.commit({
-      run,
-      replaces: this.record.mac,
-      evidence,
-      sealed: keyring.seal(entries, journalPlace(run.id, run.version, evidence)),
-      durable: this.projections.durable || entry?.type === 'intent',
-      ...this.projections.changes,
-      ...conditions,
-    });
+    const commit = { ...this.toCommit(sent, entries, fact), ...conditions };
+    const storing = this.context.store.commit(commit);
+    this.committing = storing;
+    this.pending = new PendingCommit();
+    let refusal: CommitRefusal | undefined;
+    let landed = false;
+    try {
+      refusal = await storing;
+      landed = !refusal;
+    } finally {
+      this.committing = undefined;
+      if (!landed) this.pending = sent.followedBy(this.pending);
+    }
     if (refusal) return refusal;
 
-    const { projections, callbacks } = this;
-    this.record = run;
-    this.entries = [];
-    this.facts = [];
-    this.callbacks = [];
-    this.projections = new Projections(this.context);
-    this.takesLease = false;
-    if (entry) this.state.apply(entry);
-    this.context.committed(run);
-    for (const event of projections.events) this.publish(event);
-    for (const callback of callbacks) callback();
+    this.record = commit.run;
+    for (const entry of entries) this.state.apply(entry);
+    this.context.committed(commit.run);
+    for (const event of sent.events) this.publish(event);
+    for (const callback of sent.callbacks) callback();
     return undefined;
   }
 
-  private chain(facts: readonly { at: number; fact: EvidenceFact }[]) {
-    const { id, operation, principalId, tenantId, evidenceCount, evidenceHead } = this.record;
-    const { policyVersion } = this.context;
-    const shared = JSON.stringify({
-      operationName: operation,
-      principalId,
-      tenantId,
-      policyVersion,
-    }).slice(1, -1);
-    let [evidence, head, sequence] = ['', evidenceHead, evidenceCount];
-    let [lastAt, time] = [0, ''];
-    for (const { at, fact } of facts) {
-      if (at !== lastAt) time = new Date((lastAt = at)).toISOString();
-      const own = JSON.stringify(fact).slice(1);
-      const json = `{"workflowRunId":"${id}","sequence":${++sequence},"time":"${time}",${shared},${own}`;
-      head = linkHash(head, json);
-      evidence += toLine(json, head);
-    }
-    return { evidence, head };
-  }
-
-  private nextRecord(
-    now: number,
-    addedFacts: number,
-    evidenceHead: string,
-  ): Omit<RunRecord, 'mac'> {
+  private toCommit(
+    pending: PendingCommit,
+    proposed: readonly Entry[],
+    fact: EvidenceFact | undefined,
+  ): Commit {
     const { record, state } = this;
+    const { keyring, policyVersion } = this.context;
+    const now = this.now();
+    const facts = fact ? [...pending.facts, { at: now, fact }] : pending.facts;
+    const { evidence, head } = chainFacts(record, policyVersion, facts);
     const { status } = state;
     const version = record.version + 1;
-    const ended = (isOver(status) || status === 'interrupted') && !state.doubt;
-    return {
+    const hasEnded = (isOver(status) || status === 'interrupted') && !state.unsettled;
+    const run = {
       ...record,
       status,
       version,
-      fence: this.takesLease ? version : record.fence,
+      fence: pending.takesLease ? version : record.fence,
       wakeAt: this.wakeAt(now),
       conversationKey: isOver(status) ? null : record.conversationKey,
-      evidenceCount: record.evidenceCount + addedFacts,
-      evidenceHead,
-      // Replicas' clocks differ, and an export by time relies on this never going back.
+      evidenceCount: record.evidenceCount + facts.length,
+      evidenceHead: head,
+      // An export by time relies on this never going back.
       updatedAt: Math.max(now, record.updatedAt),
-      endedAt: ended ? (record.endedAt ?? now) : null,
+      endedAt: hasEnded ? (record.endedAt ?? now) : null,
+    };
+    const entries = JSON.stringify([...pending.entries, ...proposed]);
+    return {
+      run: signRunRecord(run, keyring),
+      replaces: record.mac,
+      evidence,
+      sealed: keyring.seal(entries, journalPlace(run.id, version, evidence), JOURNAL_FORMAT),
+      durable: pending.durable || proposed.some(({ type }) => type === 'intent'),
+      ...pending.changes,
     };
   }
 
+  /** When recovery should look at the run. */
   private wakeAt(now: number): number | null {
-    const { phase, pendingApprovals } = this.state;
-    if (phase.status === 'running') return now + this.context.settings.leaseMs;
+    const { phase } = this.state;
+    if (phase.status === 'running') return now + this.context.leaseMs;
     if (phase.status !== 'suspended') return phase.wakeAt ?? null;
-    const expiries = pendingApprovals.flatMap(({ request }) => expiryOf(request) ?? []);
+    const expiries = this.state.pendingApprovals.flatMap(({ request }) => expiryOf(request) ?? []);
     return expiries.length > 0 ? Math.min(...expiries) : null;
   }
 }

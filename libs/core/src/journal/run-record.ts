@@ -3,6 +3,8 @@ import type { Keyring } from '../shared/crypto/keyring.js';
 import { IntegrityException } from '../shared/errors/store-exceptions.js';
 import type { RunRecord } from '../contracts/store-records.js';
 
+export type UnsignedRecord = Omit<RunRecord, 'mac'>;
+
 let lastMs = 0;
 let counter = 0;
 
@@ -20,7 +22,7 @@ export function isRunId(id: unknown): id is string {
 }
 
 /** Leaves out `wakeAt` and `conversationKey`, which the store changes without a commit. */
-function authenticated(run: Omit<RunRecord, 'mac'>): string {
+function authenticated(run: UnsignedRecord): string {
   return JSON.stringify([
     run.id,
     run.operation,
@@ -39,7 +41,7 @@ function authenticated(run: Omit<RunRecord, 'mac'>): string {
   ]);
 }
 
-export function signRunRecord(run: Omit<RunRecord, 'mac'>, keyring: Keyring): RunRecord {
+export function signRunRecord(run: UnsignedRecord, keyring: Keyring): RunRecord {
   return { ...run, mac: keyring.digest('run', authenticated(run)) };
 }
 

@@ -1,9 +1,9 @@
-import type { Keyring } from '../shared/crypto/keyring.js';
 import type { EvidenceFact } from '../contracts/evidence-record.js';
+import { outcomeOf, writeOf, type UnsettledCall, type Write } from '../state/call-state.js';
+import { aboutCall } from '../state/describe.js';
 import type { Outcome } from '../state/entries.js';
 import type { RunJournal } from './run-journal.js';
-import type { CallState } from '../state/run-state.js';
-import { aboutCall, unpark } from './transitions.js';
+import { releaseIfFree } from './transitions.js';
 
 /** What one attempt of a write came to. */
 export interface AttemptReport {
@@ -18,95 +18,72 @@ export interface AttemptReport {
   readonly facts: readonly EvidenceFact[];
 }
 
-/** A keyed digest that is the same for equal text within one run only. */
-export function digestIn(journal: RunJournal, keyring: Keyring, text: string): string {
-  return keyring.digest(journal.id, text);
-}
-
-function noteExecution(
+function noteWrite(
   journal: RunJournal,
-  keyring: Keyring,
-  call: CallState,
+  { intent }: Write,
   outcome: Outcome | undefined,
   fact: Partial<EvidenceFact>,
 ): void {
-  const digests = () =>
-    outcome ? { resultDigest: digestIn(journal, keyring, outcome.content) } : {};
-  journal.note({
-    family: 'tool.execution',
-    ...aboutCall(call.intent!.tool, call.index, digests),
-    ...fact,
-  });
+  const digests = () => (outcome ? { resultDigest: journal.digest(outcome.content) } : {});
+  const about = aboutCall(intent.tool, intent.call, digests);
+  journal.note({ family: 'tool.execution', ...about, ...fact });
 }
 
-/** Records that the latest attempt of a write may or may not have happened. */
-export function recordDoubt(
-  journal: RunJournal,
-  keyring: Keyring,
-  call: CallState,
-  durationMs?: number,
-): void {
-  const { attempt } = call.intent!;
-  if (call.doubted === attempt || !call.openAttempts.includes(attempt)) return;
-  journal.append({ type: 'doubted', call: call.index, attempt });
-  noteExecution(journal, keyring, call, undefined, { event: 'unknown', attempt, durationMs });
+/** If a write counts as under way, records that its attempt has ended with an unknown outcome. */
+export function recordUnknown(journal: RunJournal, index: number, durationMs?: number): void {
+  const { state } = journal.state.call(index);
+  if (state.is !== 'started') return;
+  const { attempt } = state.write.intent;
+  journal.append({ type: 'unknown', call: index, attempt });
+  noteWrite(journal, state.write, undefined, { event: 'unknown', attempt, durationMs });
 }
 
 /**
  * Records what an attempt came to, whether it is on time or late and whoever holds the lease.
  * Recording the same report twice changes nothing.
  */
-export function recordAttempt(journal: RunJournal, keyring: Keyring, report: AttemptReport): void {
-  const { attempt, outcome, durationMs } = report;
-  const call = journal.state.calls[report.call];
+export function recordAttempt(journal: RunJournal, report: AttemptReport): void {
+  const { call: index, attempt, outcome, durationMs } = report;
   const event = (report.late ? 'late-' : '') + (outcome?.ok ? 'succeeded' : 'failed');
-  const conflict = (happened: boolean) =>
-    journal.announce({
-      type: 'outcome.conflict',
-      idempotencyKey: `${journal.id}-${report.call}`,
-      happened,
-    });
+  const idempotencyKey = journal.state.idempotencyKey({ index });
+  const announceConflict = (happened: boolean) =>
+    journal.announce({ type: 'outcome.conflict', idempotencyKey, happened });
 
-  if (!call) {
+  if (journal.unreadable) {
     // The transcript is gone, so a person has to compare this with how the write was settled.
     if (!outcome) return;
-    journal.note({ family: 'tool.execution', event, call: report.call, attempt });
-    return conflict(outcome.ok);
+    journal.note({ family: 'tool.execution', event, call: index, attempt });
+    return announceConflict(outcome.ok);
   }
-  if (call.outcomeOf === attempt || !call.openAttempts.includes(attempt)) return;
+  const call = journal.state.calls[index];
+  const write = call && writeOf(call);
+  if (!write || write.reportedBy === attempt || !write.openAttempts.includes(attempt)) return;
   for (const fact of report.facts) journal.note(fact);
-  if (!outcome) return call.outcome ? undefined : recordDoubt(journal, keyring, call, durationMs);
+  if (!outcome) return recordUnknown(journal, index, durationMs);
 
-  noteExecution(journal, keyring, call, outcome, { event, attempt, durationMs });
+  noteWrite(journal, write, outcome, { event, attempt, durationMs });
   if (!outcome.ok) {
-    journal.append({ type: 'cleared', call: call.index, attempt });
-    // "Nothing happened this time" says nothing about an earlier attempt.
-    if (call.openAttempts.length > 0) return;
+    journal.append({ type: 'no-effect', call: index, attempt });
+    // "Nothing happened this time" says nothing about another attempt.
+    if (write.openAttempts.length > 1) return;
   }
-  const settled = call.outcome;
+  const settled = outcomeOf(call);
   if (settled?.ok === outcome.ok) return;
   if (settled) {
-    noteExecution(journal, keyring, call, undefined, { event: 'conflict', attempt });
-    conflict(outcome.ok);
+    noteWrite(journal, write, undefined, { event: 'conflict', attempt });
+    announceConflict(outcome.ok);
     // A write that was said to have happened keeps its effect key and its shares.
     if (!outcome.ok) return;
-    if (call.holdsShares)
-      journal.retakeShares(journal.state.idempotencyKey(call), call.intent!.shares);
+    if (call.holdsShares) journal.retakeShares(idempotencyKey, write.intent.shares);
   }
-  journal.append({ type: 'outcome', call: call.index, outcome, attempt });
-  unpark(journal);
-}
-
-/** The time from which "it did not happen" counts. */
-export function settlesAt(call: CallState, settleGraceMs: number): number {
-  return call.intent!.deadline + settleGraceMs;
+  journal.append({ type: 'outcome', call: index, outcome, attempt });
+  releaseIfFree(journal);
 }
 
 /** Records the word of an operator, or of `reconcile` if there is no `actorId`. */
 export function recordSettlement(
   journal: RunJournal,
-  keyring: Keyring,
-  call: CallState,
+  call: UnsettledCall,
   result: Outcome | undefined,
   actorId?: string,
 ): void {
@@ -114,12 +91,11 @@ export function recordSettlement(
     ok: false,
     content: 'The call failed, and is confirmed to have had no effect.',
   };
-  const reasonCode = outcome.ok ? 'happened' : 'did-not-happen';
   journal.append({ type: 'outcome', call: call.index, outcome });
-  noteExecution(journal, keyring, call, result, {
+  noteWrite(journal, call.state.write, result, {
     event: actorId ? 'settled' : 'reconciled',
-    reasonCode,
+    reasonCode: outcome.ok ? 'happened' : 'did-not-happen',
     actorId,
   });
-  unpark(journal);
+  releaseIfFree(journal);
 }

@@ -2,14 +2,12 @@ import { ConfigurationException } from '../shared/errors/configuration-exception
 import { RiskLevel } from '../contracts/tool-security.js';
 import { fingerprint } from '../shared/values/canonical.js';
 import type { PolicyContext } from '../contracts/policy-context.js';
-import { PolicyDecision } from '../contracts/policy-decision.js';
-import { ALLOWLISTS, PolicyConfiguration } from './policy-configuration.js';
+import type { PolicyDecision } from '../contracts/policy-decision.js';
+import { ALLOWLISTS, PolicyConfiguration } from '../contracts/policy-configuration.js';
 import type { PolicyEngine } from './policy-engine.js';
-import { deny } from '../contracts/reason-codes.js';
+import { GATES, type Allowlists } from './gates.js';
 
-type Allowlist = (name: string | undefined) => boolean;
-
-function allowlist(names: readonly string[]): Allowlist {
+function allowlist(names: readonly string[]): (name: string | undefined) => boolean {
   const allowed = new Set<string | undefined>(names);
   return allowed.has('*') ? () => true : (name) => allowed.has(name);
 }
@@ -21,56 +19,23 @@ export class DefaultPolicyEngine implements PolicyEngine {
   /** A subclass that overrides `evaluate` is taken to read answers. */
   readonly readsAnswers: boolean = this.evaluate !== DefaultPolicyEngine.prototype.evaluate;
 
-  private readonly tools: Allowlist;
-  private readonly permissions: Allowlist;
-  private readonly models: Allowlist;
-  private readonly providers: Allowlist;
+  private readonly lists: Allowlists;
 
   constructor(configuration: PolicyConfiguration) {
     this.configuration = PolicyConfiguration.secure(configuration);
     check(this.configuration);
     this.version = fingerprint(this.configuration).slice(0, 12);
-    this.tools = allowlist(this.configuration.allowedTools);
-    this.permissions = allowlist(this.configuration.allowedPermissions);
-    this.models = allowlist(this.configuration.allowedModels);
-    this.providers = allowlist(this.configuration.allowedProviders);
+    this.lists = {
+      configuration: this.configuration,
+      allowsTool: allowlist(this.configuration.allowedTools),
+      allowsPermission: allowlist(this.configuration.allowedPermissions),
+      allowsModel: allowlist(this.configuration.allowedModels),
+      allowsProvider: allowlist(this.configuration.allowedProviders),
+    };
   }
 
   evaluate(context: PolicyContext): PolicyDecision {
-    switch (context.enforcementPoint) {
-      case 'BEFORE_TOOL_EXPOSURE':
-      case 'BEFORE_TOOL_EXECUTION':
-      case 'BEFORE_TOOL_RESULT_REINJECTION':
-        return this.evaluateTool(context);
-      case 'BEFORE_PROVIDER_INVOCATION':
-        if (!this.providers(context.providerName)) return deny('provider-not-allowed');
-        return this.models(context.modelName) ? PolicyDecision.Allow : deny('model-not-allowed');
-      case 'BEFORE_WORKFLOW_RESUME':
-        return this.configuration.allowWorkflowResume
-          ? PolicyDecision.Allow
-          : deny('resume-not-allowed');
-      case 'BEFORE_RESPONSE_RETURN':
-        return PolicyDecision.Allow;
-    }
-  }
-
-  private evaluateTool({
-    enforcementPoint,
-    toolName,
-    toolSecurity,
-  }: PolicyContext): PolicyDecision {
-    if (!this.tools(toolName)) return deny('tool-not-allowed');
-    if (!toolSecurity) {
-      return this.configuration.allowLegacyToolsWithoutSecurityMetadata
-        ? PolicyDecision.Allow
-        : deny('tool-metadata-missing');
-    }
-    if (!this.permissions(toolSecurity.permission)) return deny('permission-not-allowed');
-    const needsPerson =
-      enforcementPoint === 'BEFORE_TOOL_EXECUTION' &&
-      (toolSecurity.approval !== 'AUTO' ||
-        this.configuration.requireApprovalForRiskLevel.includes(toolSecurity.risk));
-    return needsPerson ? PolicyDecision.RequireApproval() : PolicyDecision.Allow;
+    return GATES[context.enforcementPoint].byDefault(context, this.lists);
   }
 }
 

@@ -8,14 +8,18 @@ import {
   type ApprovalRequirement,
   type DenyDecision,
 } from '../contracts/policy-decision.js';
+import { GATES } from './gates.js';
 import type { PolicyEngine } from './policy-engine.js';
 import { deny } from '../contracts/reason-codes.js';
 import type { PolicyRule, RuleContext } from './rule.js';
 
+/** A denial, with what was thrown if a check failed to decide. */
+export type Denial = DenyDecision & { readonly cause?: unknown };
+
 /** The strictest of what the caller's permissions, the engine and the rules say. */
-export type Ruling =
+export type GateDecision =
   | Exclude<PolicyDecision, { type: 'DENY' | 'REQUIRE_APPROVAL' }>
-  | (DenyDecision & { /** What a failing policy threw. */ readonly cause?: unknown })
+  | Denial
   | { readonly type: 'REQUIRE_APPROVAL'; readonly requirements: readonly ApprovalRequirement[] };
 
 export interface PolicyGuardOptions {
@@ -32,7 +36,7 @@ export interface PolicyGuardOptions {
 
 type Decider = (context: PolicyContext) => MaybePromise<unknown>;
 
-const ALLOW = PolicyDecision.Allow as Ruling;
+const ALLOW = PolicyDecision.Allow as GateDecision;
 const REASON_CODE = /^[\w.:-]{1,64}$/;
 
 /** Decides at every enforcement point. It never throws: whatever goes wrong is a denial. */
@@ -55,14 +59,14 @@ export class PolicyGuard {
   }
 
   /** Resolves at once, without a promise, when the engine and the rules are synchronous. */
-  decide(context: PolicyContext): MaybePromise<Ruling> {
+  decide(context: PolicyContext): MaybePromise<GateDecision> {
     const baseline = this.baseline(context);
     if (baseline.type === 'DENY') return baseline;
     return this.consult(this.decidersAt(context.enforcementPoint), context, baseline);
   }
 
   /** What holds whatever the engine says. */
-  private baseline({ enforcementPoint, toolSecurity, principal }: PolicyContext): Ruling {
+  private baseline({ enforcementPoint, toolSecurity, principal }: PolicyContext): GateDecision {
     if (!toolSecurity) return ALLOW;
     if (principal) {
       if (!principal.permissions.includes(toolSecurity.permission)) {
@@ -71,7 +75,7 @@ export class PolicyGuard {
     } else if (this.options.identifiesCallers) {
       return deny('principal-missing');
     }
-    return enforcementPoint === 'BEFORE_TOOL_EXECUTION' && toolSecurity.approval !== 'AUTO'
+    return GATES[enforcementPoint].person === 'waits' && toolSecurity.approval !== 'AUTO'
       ? { type: 'REQUIRE_APPROVAL', requirements: [{}] }
       : ALLOW;
   }
@@ -90,29 +94,29 @@ export class PolicyGuard {
   private consult(
     deciders: Decider[],
     context: PolicyContext,
-    ruling: Ruling,
-  ): MaybePromise<Ruling> {
+    decided: GateDecision,
+  ): MaybePromise<GateDecision> {
     try {
-      for (let index = 0; index < deciders.length && ruling.type !== 'DENY'; index++) {
+      for (let index = 0; index < deciders.length && decided.type !== 'DENY'; index++) {
         // Each redaction builds on the one before, so that none undoes another.
-        if (ruling.type === 'REDACT') context = { ...context, result: ruling.result };
+        if (decided.type === 'REDACT') context = { ...context, result: decided.result };
         const answer = within(this.options.timeoutMs, deciders[index]!(context));
         if (isThenable(answer)) {
           const rest = deciders.slice(index + 1);
           return Promise.resolve(answer)
-            .then((decision) => this.consult(rest, context, strictest(ruling, decision, context)))
+            .then((decision) => this.consult(rest, context, strictest(decided, decision, context)))
             .catch(failed);
         }
-        ruling = strictest(ruling, answer, context);
+        decided = strictest(decided, answer, context);
       }
-      return ruling;
+      return decided;
     } catch (error) {
       return failed(error);
     }
   }
 }
 
-function failed(cause: unknown): Ruling {
+function failed(cause: unknown): GateDecision {
   return { ...deny('policy-error'), cause };
 }
 
@@ -141,13 +145,13 @@ function spelledOut(
   });
 }
 
-function strictest(ruling: Ruling, answer: unknown, context: PolicyContext): Ruling {
-  const { enforcementPoint, approved } = context;
+function strictest(decided: GateDecision, answer: unknown, context: PolicyContext): GateDecision {
+  const gate = GATES[context.enforcementPoint];
   if (answer === TIMED_OUT) return deny('policy-timeout');
   const decision = answer as PolicyDecision | null | undefined;
   switch (decision?.type) {
     case 'ALLOW':
-      return ruling;
+      return decided;
     case 'DENY': {
       const { reason, reasonCode } = decision;
       const hasCode = typeof reasonCode === 'string' && REASON_CODE.test(reasonCode);
@@ -159,15 +163,15 @@ function strictest(ruling: Ruling, answer: unknown, context: PolicyContext): Rul
     case 'REQUIRE_APPROVAL': {
       if (!isRequirement(decision.requirement)) break;
       // An engine that says this of a tool at all three gates means that its calls need approval.
-      if (enforcementPoint === 'BEFORE_TOOL_EXPOSURE' || approved) return ruling;
-      if (enforcementPoint !== 'BEFORE_TOOL_EXECUTION') return deny('approval-not-possible');
-      const earlier = ruling.type === 'REQUIRE_APPROVAL' ? ruling.requirements : [];
+      if (gate.person === 'later' || context.approved) return decided;
+      if (gate.person === 'impossible') return deny('approval-not-possible');
+      const earlier = decided.type === 'REQUIRE_APPROVAL' ? decided.requirements : [];
       return { type: 'REQUIRE_APPROVAL', requirements: [...earlier, decision.requirement] };
     }
     case 'REDACT':
     case 'WITHHOLD':
-      if (enforcementPoint !== 'BEFORE_TOOL_RESULT_REINJECTION') break;
-      return ruling.type === 'WITHHOLD' ? ruling : decision;
+      if (!gate.editsResult) break;
+      return decided.type === 'WITHHOLD' ? decided : decision;
   }
   return deny('policy-invalid-decision');
 }

@@ -6,7 +6,8 @@ import { compileAnswer } from '../schema/index.js';
 import type { Tool } from '../declare/tool.js';
 import type { Diagnostics } from './diagnostics.js';
 import type { SharedOptions } from './options.js';
-import { CENTURY_MS, type Settings } from './settings.js';
+import type { Settings } from '../contracts/settings.js';
+import { CENTURY_MS } from './settings.js';
 
 /** An operation as it was declared. */
 export interface OperationDeclaration {
@@ -81,6 +82,7 @@ export function compileOperation(
   const schema = returns && diagnostics.collect(where, () => compileAnswer(returns));
   return {
     name,
+    kind: options.toolExecution === 'pass-through' ? 'pass-through' : 'loop',
     options,
     tools,
     routes,

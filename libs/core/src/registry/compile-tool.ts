@@ -14,7 +14,8 @@ import type { Tool, ToolDeclaration } from '../declare/tool.js';
 import { fingerprint } from '../shared/values/canonical.js';
 import type { Diagnostics } from './diagnostics.js';
 import { checkToolOptions } from './known-options.js';
-import { CENTURY_MS, type Settings } from './settings.js';
+import type { Settings } from '../contracts/settings.js';
+import { CENTURY_MS } from './settings.js';
 
 const SECURITY_ENUMS = {
   risk: RiskLevel,

@@ -1,53 +1,14 @@
 import type { Principal, PrincipalLike } from '../contracts/principal.js';
 import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 import type { RoutingOptions } from '../contracts/routes.js';
-import type { PolicyConfiguration } from '../policy/policy-configuration.js';
+import type { PolicyConfiguration } from '../contracts/policy-configuration.js';
 import type { PolicyEngine, PolicyFunction } from '../policy/policy-engine.js';
 import type { PolicyRule } from '../policy/rule.js';
+import type { AnswerCache, Bounds, RetryOptions } from '../contracts/settings.js';
 import type { Store } from '../contracts/store.js';
 import type { ToolgateLogger } from '../shared/logger.js';
 import type { ToolSource } from '../declare/tool.js';
 import type { MaybePromise } from '../shared/types.js';
-
-/** How far a run may go. */
-export interface Bounds {
-  /** Model replies per run: 32. */
-  readonly maxSteps: number;
-  /** Calls in one reply: 64. */
-  readonly maxCallsPerStep: number;
-  /** Input and output tokens per run: 2,000,000. */
-  readonly tokenBudget: number;
-  /** One call's arguments: 256 KiB. */
-  readonly maxArgumentBytes: number;
-  /** Nesting of arguments and answers: 32. */
-  readonly maxArgumentDepth: number;
-  /** One call's result: 256 KiB. */
-  readonly maxResultBytes: number;
-  /** A user message with its attachments: 32 MiB. */
-  readonly maxInputBytes: number;
-  /** Times that an answer which does not match `returns` is sent back: 2. */
-  readonly maxRepairs: number;
-  /** One attempt of a tool: 30 seconds. */
-  readonly toolTimeoutMs: number;
-  /** One model request: 5 minutes. */
-  readonly modelTimeoutMs: number;
-  /** One call or resume of an operation: 15 minutes. */
-  readonly operationTimeoutMs: number;
-  /** Exchanges kept in a conversation: 50. */
-  readonly maxHistoryExchanges: number;
-  /** Text kept in a conversation, besides its latest exchange: 400 KiB. */
-  readonly maxHistoryBytes: number;
-}
-
-/** How model requests and idempotent tools are retried. */
-export interface RetryOptions {
-  /** Attempts in all, per model or per call: 3. */
-  readonly maxAttempts: number;
-  /** The first wait, which then doubles: 500. */
-  readonly initialDelayMs: number;
-  /** The longest wait: 60,000. A provider that asks for more is not retried. */
-  readonly maxDelayMs: number;
-}
 
 /** What a recovery driver works with. */
 export interface RecoveryHost {
@@ -77,12 +38,6 @@ export interface RecoveryOptions {
   readonly maxAttempts?: number;
   /** Replaces the timer; see `toolgate/bullmq`. */
   readonly driver?: RecoveryDriver;
-}
-
-/** The part of a cache-manager cache that Toolgate uses. */
-export interface AnswerCache {
-  get(key: string): Promise<unknown>;
-  set(key: string, value: string, ttlMs?: number): Promise<unknown>;
 }
 
 /** How evidence is signed. */

@@ -1,6 +1,7 @@
 import { EnforcementPoint, type PolicyContext } from '../contracts/policy-context.js';
 import { DefaultPolicyEngine } from '../policy/default-policy-engine.js';
-import { wildcardsIn, type PolicyConfiguration } from '../policy/policy-configuration.js';
+import { wildcardsIn, type PolicyConfiguration } from '../contracts/policy-configuration.js';
+import { GATES } from '../policy/gates.js';
 import type { PolicyEngine } from '../policy/policy-engine.js';
 import { PolicyGuard } from '../policy/policy-guard.js';
 import type { CompiledOperation } from '../declare/operation.js';
@@ -122,7 +123,7 @@ function checkRules({ options, tools }: Registry, diagnostics: Diagnostics): voi
         'Use the same class or schema.',
       );
     }
-    if (rule.at && !rule.at.startsWith('BEFORE_TOOL')) {
+    if (rule.at && GATES[rule.at]?.concernsTool === false) {
       diagnostics.problem(
         where,
         `It names a tool, but ${rule.at} concerns none.`,

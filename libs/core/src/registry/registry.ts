@@ -8,7 +8,7 @@ import { compileTool } from './compile-tool.js';
 import { Diagnostics, suggest } from './diagnostics.js';
 import { checkOperationOptions, checkServiceOptions } from './known-options.js';
 import type { SharedOptions } from './options.js';
-import type { Settings } from './settings.js';
+import type { Settings } from '../contracts/settings.js';
 
 const MAX_SELECTIONS = 256;
 
@@ -104,6 +104,16 @@ export class Registry {
     return this.services.get(service);
   }
 
+  /** The operation of a stored run, if this application has it. */
+  operationOfRun(name: string, direct: DirectSelection | undefined): CompiledOperation | undefined {
+    try {
+      return direct ? this.direct(direct) : this.operations.get(name);
+    } catch (error) {
+      if (error instanceof ConfigurationException) return undefined;
+      throw error;
+    }
+  }
+
   /** The operation behind a run that has no model. Throws if the selection names something unknown. */
   direct({ operation: name, tools, mcpServices, onDenied }: DirectSelection): CompiledOperation {
     const key = JSON.stringify([name, tools, mcpServices, onDenied]);
@@ -115,6 +125,7 @@ export class Registry {
       if (diagnostics.problems.length > 0) throw new ConfigurationException(diagnostics.problems);
       operation = {
         name,
+        kind: 'direct',
         options,
         system: '',
         tools: listed,

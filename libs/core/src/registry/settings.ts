@@ -1,6 +1,7 @@
 import { signingKeyProblem } from '../audit/keys.js';
 import type { Diagnostics } from './diagnostics.js';
-import type { Bounds, RetryOptions, SharedOptions } from './options.js';
+import type { Bounds, RetryOptions, Settings } from '../contracts/settings.js';
+import type { SharedOptions } from './options.js';
 
 const KIB = 1024;
 const MINUTE = 60_000;
@@ -40,10 +41,7 @@ const TIMES = {
 const MAY_BE_ZERO = new Set(['maxRepairs', 'initialDelayMs', 'settleGraceMs', 'retentionMs']);
 const NOT_TIMERS = new Set(['approvalTimeoutMs', 'retentionMs', 'cacheTtlMs', 'tokenBudget']);
 
-/** Every number in the options, checked and with its default filled in. */
-export type Settings = ReturnType<typeof resolveSettings>;
-
-export function resolveSettings(options: SharedOptions, diagnostics: Diagnostics) {
+export function resolveSettings(options: SharedOptions, diagnostics: Diagnostics): Settings {
   function numbers<T extends object>(
     prefix: string,
     defaults: T,

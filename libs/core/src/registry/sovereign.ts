@@ -1,4 +1,4 @@
-import { wildcardsIn, type PolicyConfiguration } from '../policy/policy-configuration.js';
+import { wildcardsIn, type PolicyConfiguration } from '../contracts/policy-configuration.js';
 import type { Diagnostics } from './diagnostics.js';
 import type { Registry } from './registry.js';
 

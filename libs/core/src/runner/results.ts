@@ -8,8 +8,11 @@ import type { CompiledOperation } from '../declare/operation.js';
 import { toolCalled } from '../declare/toolset.js';
 import type { Parsed, ParseLimits, Schema } from '../schema/schema.js';
 import { loggable } from '../shared/logger.js';
-import { parseLimitsOf } from './active-run.js';
-import type { Engine } from './engine.js';
+import { parseLimitsOf } from '../contracts/settings.js';
+import type { RunnerContext } from './runner-context.js';
+
+/** Holds a run's result once there is one, since a result may itself be undefined. */
+export type Completion = { readonly result: unknown } | undefined;
 
 /** The answer to one call of a direct run. */
 export interface CallResult {
@@ -23,7 +26,7 @@ export interface CallResult {
 
 /** A transform that throws, as `value.trim()` does on null, has met a value that it cannot take. */
 async function parseOrRefuse(
-  { logger }: Engine,
+  { logger }: RunnerContext,
   schema: Schema,
   text: string,
   limits: ParseLimits,
@@ -41,31 +44,38 @@ async function parseOrRefuse(
 
 /** Validates a call without running anything of the tool's but its schema. */
 export async function proposeCall(
-  engine: Engine,
+  context: RunnerContext,
   operation: CompiledOperation,
   call: ModelToolCall,
 ): Promise<Parsed<ProposedCall>> {
   const tool = toolCalled(operation, call.name);
   if (!tool) return { ok: false, problem: 'There is no such tool.' };
-  const parsed = await parseOrRefuse(engine, tool.schema, call.arguments, parseLimitsOf(engine));
+  const parsed = await parseOrRefuse(
+    context,
+    tool.schema,
+    call.arguments,
+    parseLimitsOf(context.settings),
+  );
   return parsed.ok
     ? { ok: true, value: { id: call.id, name: tool.name, input: parsed.value } }
     : parsed;
 }
 
 export async function parseAnswer(
-  engine: Engine,
+  context: RunnerContext,
   operation: CompiledOperation,
   text: string,
 ): Promise<Parsed> {
-  if (operation.options.toolExecution === 'pass-through')
-    return { ok: true, value: { text, calls: [] } };
+  if (operation.kind === 'pass-through') return { ok: true, value: { text, calls: [] } };
   if (!operation.answer) return { ok: true, value: text };
   // An answer is bounded by the model's output, and may well be larger than a tool's arguments.
-  const limits = { ...parseLimitsOf(engine), maxBytes: engine.settings.bounds.maxInputBytes };
+  const limits = {
+    ...parseLimitsOf(context.settings),
+    maxBytes: context.settings.bounds.maxInputBytes,
+  };
   const parsed = await within(
     operation.timeoutMs,
-    parseOrRefuse(engine, operation.answer.schema, text, limits),
+    parseOrRefuse(context, operation.answer.schema, text, limits),
   );
   if (parsed === TIMED_OUT) throw new RunInterruptedException('timeout');
   return parsed;
@@ -73,19 +83,18 @@ export async function parseAnswer(
 
 /** A completed run's result, made again from its journal. Without its operation it is untyped. */
 export async function resultOf(
-  engine: Engine,
+  context: RunnerContext,
   operation: CompiledOperation | undefined,
   state: RunState,
 ): Promise<unknown> {
   if (state.start.direct) {
-    return state.calls.map(({ id, name, answer }): CallResult => ({
-      callId: id,
-      name,
-      content: answer!.content,
-      isError: answer!.isError,
-    }));
+    return state.calls.flatMap(({ name, state: call }): CallResult | [] => {
+      if (call.is !== 'answered') return [];
+      const { callId, content, isError } = call.answer;
+      return { callId, name, content, isError };
+    });
   }
-  const text = state.phase.answer!;
+  const text = state.phase.answer ?? '';
   if (!operation) return text;
   const valid = <T>(parsed: Parsed<T>): T => {
     if (parsed.ok) return parsed.value;
@@ -93,7 +102,7 @@ export async function resultOf(
       hint: 'The type has changed since the run completed.',
     });
   };
-  if (state.batch.length === 0) return valid(await parseAnswer(engine, operation, text));
-  const calls = await Promise.all(state.batch.map((call) => proposeCall(engine, operation, call)));
+  if (state.batch.length === 0) return valid(await parseAnswer(context, operation, text));
+  const calls = await Promise.all(state.batch.map((call) => proposeCall(context, operation, call)));
   return { text, calls: calls.map(valid) } satisfies ProposedCalls;
 }

@@ -38,4 +38,9 @@ export interface Schema<T = unknown> {
    * Throws only if the application's own validator or transform does.
    */
   parse(text: string, limits: ParseLimits): MaybePromise<Parsed<T>>;
+  /**
+   * What valid text says before any default or transform. A field that the schema declares and the
+   * text leaves out is there as `undefined`.
+   */
+  asSent(text: string, limits: ParseLimits): unknown;
 }

@@ -1,4 +1,3 @@
-import type { Principal } from '../contracts/principal.js';
 import type { StoredFailure } from '../contracts/failure.js';
 import type {
   AssistantMessage,
@@ -6,12 +5,22 @@ import type {
   TokenUsage,
   UserMessage,
 } from '../contracts/model-provider.js';
-import type { DirectSelection } from '../declare/operation.js';
+import type { Principal } from '../contracts/principal.js';
 import type { RunStatus, Share } from '../contracts/store-records.js';
-import type { AuditDetail, RiskLevel } from '../contracts/tool-security.js';
-import type { Attributes, Json } from '../shared/types.js';
+import type { DirectSelection } from '../declare/operation.js';
+import type { ToolFacts } from '../declare/tool.js';
+import type { CallDecision, CallFacts } from '../policy/decide-call.js';
+import type { EffectKey } from '../policy/limits.js';
+import type { PinnedCall } from '../policy/pinned-call.js';
+import type { Requirement } from '../policy/requirement.js';
+import type { Attributes } from '../shared/types.js';
 
-// These shapes are the stored format of a journal. A change needs a way to read the old shape.
+/**
+ * The version of the shapes in this file, which are what a journal stores. A process leaves alone
+ * a run with a later version, or with a kind of entry that it does not know. So a new kind needs no
+ * new version, but a field whose meaning an older process must not miss does.
+ */
+export const JOURNAL_FORMAT = 2;
 
 /** A model reply, with what decides whether its `native` part can be replayed. */
 export interface StoredReply extends AssistantMessage {
@@ -30,76 +39,6 @@ export interface StoredResult extends ModelToolResult {
 export type TranscriptMessage =
   UserMessage | StoredReply | { readonly role: 'tool'; readonly results: readonly StoredResult[] };
 
-export interface Started {
-  readonly type: 'started';
-  readonly principal?: Principal;
-  readonly attributes: Attributes;
-  readonly conversationId?: string;
-  /** Absent in a direct run. */
-  readonly message?: UserMessage;
-  readonly direct?: DirectSelection;
-  /** Of the conversation and the calls, which a retry under the same idempotency key must share. */
-  readonly requestDigest?: string;
-}
-
-/** One exact call: what a person approved, or what a write was started with. */
-export interface PinnedCall {
-  readonly definition: string;
-  /** As the tool gets it. */
-  readonly input: Json;
-  /** Before pipes, if they changed it. */
-  readonly parsed?: Json;
-  /** For people, if pipes ran: `input` without the hidden fields of what they loaded. */
-  readonly shown?: Json;
-}
-
-/** What is still needed of a tool after a deploy has removed it. */
-export interface ToolFacts {
-  readonly name: string;
-  readonly permission?: string;
-  readonly risk?: RiskLevel;
-  readonly audit?: AuditDetail;
-}
-
-/** What a call needs from people, after merging every requirement. */
-export interface Demand {
-  /** Each approver needs all of them. */
-  readonly permissions: readonly string[];
-  readonly quorum: number;
-  readonly timeoutMs?: number;
-  readonly reasons: readonly string[];
-  /** The cumulative limits that the call would pass. */
-  readonly exceededLimits: readonly string[];
-}
-
-export interface Requested extends Demand {
-  readonly type: 'requested';
-  readonly id: string;
-  readonly at: number;
-  readonly call: number;
-  readonly tool: ToolFacts;
-  readonly pinned: PinnedCall;
-  readonly summary?: string;
-  /** The requester will be loaded again before the call runs. */
-  readonly reloadsRequester: boolean;
-}
-
-export interface EffectClaim {
-  readonly key: string;
-  readonly fingerprint: string;
-}
-
-export interface Intent {
-  readonly type: 'intent';
-  readonly call: number;
-  readonly attempt: number;
-  readonly deadline: number;
-  readonly tool: ToolFacts;
-  readonly pinned: PinnedCall;
-  readonly effect?: EffectClaim;
-  readonly shares: readonly Share[];
-}
-
 /** How a call ended, before policy has seen it. */
 export interface Outcome {
   readonly ok: boolean;
@@ -112,72 +51,111 @@ export interface Outcome {
   readonly counts?: true;
 }
 
-export interface StatusChange {
-  readonly type: 'status';
-  readonly status: RunStatus;
-  readonly at: number;
-  /** For `ready` and `unknown`. */
-  readonly wakeAt?: number;
-  readonly failure?: StoredFailure;
-  readonly answer?: string;
-  /** For `running`: nobody is waiting for the result. */
-  readonly background?: true;
-  /** The caller went away, so only a resume continues the run. */
-  readonly abandoned?: true;
+/** The first entry of every journal. */
+export interface Started {
+  readonly type: 'started';
+  readonly principal?: Principal;
+  readonly attributes: Attributes;
+  readonly conversationId?: string;
+  /** Absent in a direct run. */
+  readonly message?: UserMessage;
+  readonly direct?: DirectSelection;
+  /** Of the conversation and the calls, which a retry under the same idempotency key must share. */
+  readonly requestDigest?: string;
 }
 
-export type Entry =
-  | Started
+/** The fields of each kind of entry. `call` is a call's position in the run, and `at` a time. */
+interface EntryFields {
   /** The run's place in its conversation, and the first exchange that it was sent. */
-  | { readonly type: 'joined'; readonly sequence: number; readonly keepFrom: number }
-  | { readonly type: 'exposed'; readonly tools: readonly string[] }
-  | { readonly type: 'said'; readonly text: string }
-  | {
-      readonly type: 'spent';
-      readonly at: number;
-      readonly durationMs: number;
-      readonly providerName: string;
-      readonly model: string;
-      readonly usage: TokenUsage;
-      readonly cost?: number;
-      /** Counts against the token budget when the server reported no usage. */
-      readonly estimatedTokens?: number;
-    }
-  | { readonly type: 'replied'; readonly message: StoredReply; readonly paused?: true }
-  | Requested
-  | {
-      readonly type: 'voted';
-      readonly id: string;
-      readonly at: number;
-      readonly approverId: string;
-      readonly approves: boolean;
-      /** The comment, or the reason for a rejection. */
-      readonly note?: string;
-    }
-  | { readonly type: 'turned-away'; readonly id: string; readonly approverId: string }
-  | {
-      readonly type: 'lapsed';
-      readonly id: string;
-      readonly at: number;
-      readonly status: 'expired' | 'cancelled';
-    }
-  | { readonly type: 'took-shares'; readonly call: number }
-  | Intent
+  joined: { sequence: number; keepFrom: number };
+  /** The requester as they were found at a resume, if that differs from before. */
+  reloaded: { principal: Principal };
+  exposed: { tools: readonly string[] };
+  /** Toolgate's own words to the model, when it sends a reply back. */
+  said: { text: string };
+  spent: {
+    at: number;
+    durationMs: number;
+    providerName: string;
+    model: string;
+    usage: TokenUsage;
+    cost?: number;
+    /** Counts against the token budget when the server reported no usage. */
+    estimatedTokens?: number;
+  };
+  replied: { message: StoredReply; paused?: true };
+  /** A decision on a call, with the facts from which `decideCall` can make it again. */
+  decided: {
+    call: number;
+    at: number;
+    decision: CallDecision['type'];
+    /** `pinned.input` is left out when it is just what the call's arguments say. */
+    facts: Omit<CallFacts, 'pinned'> & { readonly pinned: Partial<PinnedCall> };
+  };
+  requested: Requirement & {
+    id: string;
+    at: number;
+    call: number;
+    tool: ToolFacts;
+    pinned: PinnedCall;
+    summary?: string;
+    /** The requester will be loaded again before the call runs. */
+    reloadsRequester: boolean;
+  };
+  /** `note` is the comment, or the reason for a rejection. */
+  voted: { id: string; at: number; approverId: string; approves: boolean; note?: string };
+  /** Someone tried to decide who may not. */
+  'turned-away': { id: string; approverId: string };
+  lapsed: { id: string; at: number; status: 'expired' | 'cancelled' };
+  /** A read took its shares of limits. A write takes them with its intent. */
+  'took-shares': { call: number };
+  /** An attempt at a write is about to start. */
+  intent: {
+    call: number;
+    attempt: number;
+    deadline: number;
+    tool: ToolFacts;
+    pinned: PinnedCall;
+    effect?: EffectKey;
+    shares: readonly Share[];
+  };
   /** An attempt is known to have changed nothing. */
-  | { readonly type: 'cleared'; readonly call: number; readonly attempt: number }
-  | { readonly type: 'doubted'; readonly call: number; readonly attempt: number }
-  | {
-      readonly type: 'outcome';
-      readonly call: number;
-      readonly outcome: Outcome;
-      readonly attempt?: number;
-    }
-  | {
-      readonly type: 'answered';
-      readonly call: number;
-      readonly isError: boolean;
-      /** Absent when it is the outcome's own content. */
-      readonly content?: string;
-      readonly permission?: string;
-    }
-  | StatusChange;
+  'no-effect': { call: number; attempt: number };
+  /** An attempt ended, and nobody knows what became of it. */
+  unknown: { call: number; attempt: number };
+  /** `attempt` is absent for a read, and for a write that was settled. */
+  outcome: { call: number; outcome: Outcome; attempt?: number };
+  /** What the model is told. `content` is absent when it is the outcome's own. */
+  answered: { call: number; isError: boolean; content?: string; permission?: string };
+  status: {
+    status: RunStatus;
+    at: number;
+    /** For `ready` and `unknown`. */
+    wakeAt?: number;
+    failure?: StoredFailure;
+    answer?: string;
+    /** For `running`: recovery has taken the run, and nobody is waiting for the result. */
+    background?: true;
+    /** The caller went away, so only a resume continues the run. */
+    abandoned?: true;
+  };
+}
+
+export type EntryKind = keyof EntryFields;
+
+/** One entry after the first, of the given kinds. */
+export type Entry<Kind extends EntryKind = EntryKind> = {
+  [K in Kind]: { readonly type: K } & Readonly<EntryFields[K]>;
+}[Kind];
+
+export type StatusChange = Omit<Entry<'status'>, 'type' | 'at'>;
+
+const FORMAT_1_KINDS: Readonly<Record<string, EntryKind>> = {
+  cleared: 'no-effect',
+  doubted: 'unknown',
+};
+
+/** An entry as format 1 stored it, in today's shape. */
+export function fromFormat1(entry: { readonly type: string }): Entry {
+  return { ...entry, type: FORMAT_1_KINDS[entry.type] ?? entry.type } as Entry;
+}

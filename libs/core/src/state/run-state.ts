@@ -1,82 +1,40 @@
-import type { Effect } from '../shared/errors/toolgate-exception.js';
-import type { ModelToolCall } from '../contracts/model-provider.js';
-import { NO_USAGE } from '../contracts/usage.js';
-import type { RunUsage } from '../declare/stream.js';
+import type { Principal } from '../contracts/principal.js';
 import type { RunStatus } from '../contracts/store-records.js';
-import type {
-  Entry,
-  Intent,
-  Outcome,
-  Requested,
-  Started,
-  StatusChange,
-  StoredResult,
-  TranscriptMessage,
-} from './entries.js';
-
-/** Where an approval stands. */
-export type ApprovalStatus = 'pending' | 'approved' | 'rejected' | 'expired' | 'cancelled';
-
-export interface ApprovalState {
-  readonly request: Requested;
-  status: ApprovalStatus;
-  closedAt?: number;
-  readonly votes: Extract<Entry, { type: 'voted' }>[];
-  /** People who tried to decide and may not. Each is recorded once. */
-  readonly turnedAway: string[];
-}
-
-export interface CallState extends ModelToolCall {
-  readonly index: number;
-  /** The reply that made it, counting from 1. */
-  readonly step: number;
-  /** The latest one. */
-  approval?: ApprovalState;
-  /** The latest one. Only writes have them. */
-  intent?: Intent;
-  /** Attempts that were started and are not known to have changed nothing. */
-  openAttempts: number[];
-  /** The latest attempt that was recorded as doubtful. */
-  doubted?: number;
-  holdsShares?: boolean;
-  outcome?: Outcome;
-  /** The attempt that reported the outcome. Absent if it was settled. */
-  outcomeOf?: number;
-  /** What the model is told. */
-  answer?: StoredResult;
-}
+import { NO_USAGE, type RunUsage } from '../contracts/usage.js';
+import { IntegrityException } from '../shared/errors/store-exceptions.js';
+import type { Effect } from '../shared/errors/toolgate-exception.js';
+import type { ApprovalEntry, ApprovalState } from './approval-state.js';
+import {
+  isUnsettled,
+  nextCall,
+  outcomeOf,
+  PROPOSED,
+  writeOf,
+  type Call,
+  type CallEntry,
+  type UnsettledCall,
+} from './call-state.js';
+import type { Entry, EntryKind, Started, TranscriptMessage } from './entries.js';
 
 export function isOver(status: RunStatus): boolean {
   return status === 'completed' || status === 'failed' || status === 'cancelled';
 }
 
-/** A write that was started, and of which nobody knows the outcome. */
-export function inDoubt(call: CallState): boolean {
-  return call.intent !== undefined && call.outcome === undefined;
-}
-
-export function expiryOf({ at, timeoutMs }: Requested): number | undefined {
-  return timeoutMs === undefined ? undefined : at + timeoutMs;
-}
-
-/** Its time is up, though that may not be recorded yet. */
-export function isOverdue({ status, request }: ApprovalState): boolean {
-  return status === 'pending' && (expiryOf(request) ?? Infinity) <= Date.now();
-}
-
 /** A run, as the fold of its journal. `apply` is the only thing that changes it. */
 export class RunState {
   /** The latest change of status. */
-  phase: StatusChange = { type: 'status', status: 'running', at: 0 };
+  phase: Entry<'status'> = { type: 'status', status: 'running', at: 0 };
+  /** The requester in stored form, as they were last loaded. */
+  principal: Principal | undefined;
   /** This run's own exchange, without the conversation before it. */
   readonly messages: TranscriptMessage[] = [];
-  conversation?: Extract<Entry, { type: 'joined' }>;
+  conversation?: Entry<'joined'>;
   exposed?: readonly string[];
-  readonly calls: CallState[] = [];
-  /** The calls of the latest reply, until each has its answer. */
-  batch: CallState[] = [];
-  readonly approvals = new Map<string, ApprovalState>();
-  readonly requests: Extract<Entry, { type: 'spent' }>[] = [];
+  readonly calls: Call[] = [];
+  /** The position of the first call whose batch is not fully answered. */
+  batchStart = 0;
+  /** One for each reply that a model was paid for. */
+  readonly requests: Entry<'spent'>[] = [];
   steps = 0;
   repairs = 0;
   suspensions = 0;
@@ -85,18 +43,70 @@ export class RunState {
   /** Times that recovery has taken the run since it last got anywhere. */
   recoveries = 0;
   abandoned = false;
-  /** The write that the run last parked on. */
-  parkedOn?: CallState;
+  /** The position of the write whose unknown outcome was last announced. */
+  announcedUnknown?: number;
 
   constructor(
     readonly id: string,
     readonly start: Started,
   ) {
+    this.principal = start.principal;
     if (start.message) this.messages.push(start.message);
+  }
+
+  apply<Kind extends EntryKind>(entry: Entry<Kind>): void {
+    FOLDS[entry.type](this, entry);
   }
 
   get status(): RunStatus {
     return this.phase.status;
+  }
+
+  call(index: number): Call {
+    const call = this.calls[index];
+    if (!call) throw new IntegrityException(`Run ${this.id} has no call ${index}.`);
+    return call;
+  }
+
+  /** The calls of the latest reply, until each has its answer. */
+  get batch(): Call[] {
+    return this.calls.slice(this.batchStart);
+  }
+
+  /** Every request to people, in the order made. */
+  get approvals(): ApprovalState[] {
+    return this.calls
+      .flatMap(({ approvals }) => approvals)
+      .sort((a, b) => a.request.id.localeCompare(b.request.id, 'en', { numeric: true }));
+  }
+
+  approval(id: string): ApprovalState | undefined {
+    return this.calls.flatMap(({ approvals }) => approvals).find((each) => each.request.id === id);
+  }
+
+  get pendingApprovals(): ApprovalState[] {
+    return this.batch.flatMap(({ approvals }) =>
+      approvals.filter(({ status }) => status === 'pending'),
+    );
+  }
+
+  /** Writes run one at a time, and none starts while one is unsettled, so there is at most one. */
+  get unsettled(): UnsettledCall | undefined {
+    return this.calls.find(isUnsettled);
+  }
+
+  /** The writes that happened, or may have. */
+  get effects(): Effect[] {
+    return this.calls.flatMap((call): Effect | [] => {
+      const [write, outcome] = [writeOf(call), outcomeOf(call)];
+      if (!write || outcome?.ok === false) return [];
+      return {
+        toolName: write.intent.tool.name,
+        toolCallId: call.id,
+        idempotencyKey: this.idempotencyKey(call),
+        status: outcome ? 'done' : 'unknown',
+      };
+    });
   }
 
   get usage(): RunUsage {
@@ -118,128 +128,86 @@ export class RunState {
     );
   }
 
-  get pendingApprovals(): ApprovalState[] {
-    return this.batch.flatMap(({ approval }) => (approval?.status === 'pending' ? approval : []));
+  idempotencyKey({ index }: Pick<Call, 'index'>): string {
+    return `${this.id}-${index}`;
   }
+}
 
-  /** Writes run one at a time and a doubt stops the run, so there is at most one. */
-  get doubt(): CallState | undefined {
-    return this.calls.find(inDoubt);
-  }
-
-  get effects(): Effect[] {
-    return this.calls
-      .filter(({ intent, outcome }) => intent && outcome?.ok !== false)
-      .map((call) => ({
-        toolName: call.intent!.tool.name,
-        toolCallId: call.id,
-        idempotencyKey: this.idempotencyKey(call),
-        status: call.outcome ? 'done' : 'unknown',
-      }));
-  }
-
-  idempotencyKey(call: CallState): string {
-    return `${this.id}-${call.index}`;
-  }
-
-  apply(entry: Entry): void {
-    if ('call' in entry) return this.applyToCall(this.calls[entry.call]!, entry);
-    switch (entry.type) {
-      case 'joined':
-        this.conversation = entry;
-        break;
-      case 'exposed':
-        this.exposed = entry.tools;
-        break;
-      case 'said':
-        this.repairs++;
-        this.messages.push({ role: 'user', text: entry.text });
-        break;
-      case 'spent':
-        this.requests.push(entry);
-        break;
-      case 'replied': {
-        const step = ++this.steps;
-        const first = this.calls.length;
-        this.recoveries = 0;
-        this.pausedText = entry.paused ? this.pausedText + entry.message.text : '';
-        this.messages.push(entry.message);
-        this.batch = entry.message.calls.map((call, n) => ({
-          id: call.id,
-          name: call.name,
-          arguments: call.arguments,
-          index: first + n,
-          step,
-          openAttempts: [],
-        }));
-        this.calls.push(...this.batch);
-        break;
-      }
-      case 'voted': {
-        const approval = this.approvals.get(entry.id)!;
-        approval.votes.push(entry);
-        if (!entry.approves) this.close(approval, 'rejected', entry.at);
-        else if (approval.votes.length >= approval.request.quorum)
-          this.close(approval, 'approved', entry.at);
-        break;
-      }
-      case 'turned-away':
-        this.approvals.get(entry.id)!.turnedAway.push(entry.approverId);
-        break;
-      case 'lapsed':
-        this.close(this.approvals.get(entry.id)!, entry.status, entry.at);
-        break;
-      case 'status':
-        this.phase = entry;
-        if (entry.status === 'suspended') this.suspensions++;
-        if (entry.status === 'unknown') this.parkedOn = this.doubt;
-        if (entry.background) this.recoveries++;
-        else if (entry.status === 'running') this.abandoned = false;
-        if (entry.abandoned) this.abandoned = true;
-        break;
+/** What each kind of entry does to a run. The compiler asks for a row when a kind is added. */
+const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>) => void } = {
+  joined: (run, entry) => (run.conversation = entry),
+  reloaded: (run, { principal }) => (run.principal = principal),
+  exposed: (run, { tools }) => (run.exposed = tools),
+  spent: (run, entry) => run.requests.push(entry),
+  said(run, { text }) {
+    run.repairs++;
+    run.messages.push({ role: 'user', text });
+  },
+  replied(run, { message, paused }) {
+    const step = ++run.steps;
+    run.recoveries = 0;
+    run.pausedText = paused ? run.pausedText + message.text : '';
+    run.messages.push(message);
+    for (const { id, name, arguments: text } of message.calls) {
+      const index = run.calls.length;
+      const fresh = { approvals: [], holdsShares: false, state: PROPOSED };
+      run.calls.push({ id, name, arguments: text, index, step, ...fresh });
     }
-  }
+  },
+  decided: foldCall,
+  requested: foldCall,
+  voted: foldApproval,
+  'turned-away': foldApproval,
+  lapsed: foldApproval,
+  'took-shares': foldCall,
+  intent: foldCall,
+  'no-effect': foldCall,
+  unknown: foldCall,
+  outcome(run, entry) {
+    if (writeOf(foldCall(run, entry))) run.recoveries = 0;
+    // What a call did can change what rules and limits say about the next one.
+    changeCleared(run, (state) => ({ ...state, stale: true }));
+  },
+  answered(run, entry) {
+    foldCall(run, entry);
+    const { batch } = run;
+    const results = batch.flatMap(({ state }) => (state.is === 'answered' ? state.answer : []));
+    if (results.length < batch.length) return;
+    run.messages.push({ role: 'tool', results });
+    run.batchStart = run.calls.length;
+  },
+  status(run, entry) {
+    run.phase = entry;
+    // A decision holds only under the lease in which it was made.
+    changeCleared(run, () => PROPOSED);
+    if (entry.status === 'suspended') run.suspensions++;
+    if (entry.status === 'unknown') run.announcedUnknown = run.unsettled?.index;
+    if (entry.background) run.recoveries++;
+    else if (entry.status === 'running') run.abandoned = false;
+    if (entry.abandoned) run.abandoned = true;
+  },
+};
 
-  private close(approval: ApprovalState, status: ApprovalStatus, at: number): void {
-    approval.status = status;
-    approval.closedAt = at;
-    this.recoveries = 0;
-  }
+/** Whether this release knows what an entry means. */
+export function isKnownEntry(entry: { readonly type: string }): entry is Entry {
+  return Object.hasOwn(FOLDS, entry.type);
+}
 
-  private applyToCall(call: CallState, entry: Extract<Entry, { call: number }>): void {
-    switch (entry.type) {
-      case 'requested':
-        call.approval = { request: entry, status: 'pending', votes: [], turnedAway: [] };
-        this.approvals.set(entry.id, call.approval);
-        break;
-      case 'took-shares':
-        call.holdsShares = true;
-        break;
-      case 'intent':
-        call.intent = entry;
-        call.openAttempts.push(entry.attempt);
-        call.holdsShares = entry.shares.length > 0;
-        break;
-      case 'cleared':
-        call.openAttempts = call.openAttempts.filter((attempt) => attempt !== entry.attempt);
-        break;
-      case 'doubted':
-        call.doubted = entry.attempt;
-        break;
-      case 'outcome':
-        call.outcome = entry.outcome;
-        call.outcomeOf = entry.attempt;
-        if (call.intent) this.recoveries = 0;
-        break;
-      case 'answered': {
-        const { isError, permission, content = call.outcome!.content } = entry;
-        call.answer = { callId: call.id, content, isError, permission };
-        if (this.batch.every(({ answer }) => answer)) {
-          this.messages.push({ role: 'tool', results: this.batch.map(({ answer }) => answer!) });
-          this.batch = [];
-        }
-        break;
-      }
-    }
+function foldCall(run: RunState, entry: Exclude<CallEntry, ApprovalEntry>): Call {
+  return (run.calls[entry.call] = nextCall(run.call(entry.call), entry));
+}
+
+function foldApproval(run: RunState, entry: ApprovalEntry): void {
+  const index = run.approval(entry.id)?.request.call ?? -1;
+  const call = (run.calls[index] = nextCall(run.call(index), entry));
+  if (call.state.is !== 'waiting') run.recoveries = 0;
+}
+
+function changeCleared(
+  run: RunState,
+  change: (state: Call['state'] & { is: 'cleared' }) => Call['state'],
+): void {
+  for (const call of run.batch) {
+    if (call.state.is === 'cleared') run.calls[call.index] = { ...call, state: change(call.state) };
   }
 }

@@ -34,6 +34,7 @@ const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
   pruned: 410,
   expired: 410,
   'unknown-operation': 503,
+  'newer-format': 503,
 };
 
 /** The HTTP status that answers an exception. */

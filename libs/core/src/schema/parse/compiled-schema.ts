@@ -7,6 +7,7 @@ import { Shapes } from '../json-schema/shapes.js';
 import { compileValidator } from '../json-schema/validator.js';
 import type { Parsed, ParseLimits, Schema } from '../schema.js';
 import type { Checked, Issue, Source } from '../source.js';
+import { withOmittedFields } from '../generated-values.js';
 import { Diagnosis } from './diagnose.js';
 import { extractAnswer } from './extract-answer.js';
 import { problemText } from './problem-text.js';
@@ -54,6 +55,13 @@ export class CompiledSchema implements Schema {
     return 'value' in finished || 'issues' in finished
       ? this.toParsed(finished, prefix)
       : finished.then((checked) => this.toParsed(checked, prefix));
+  }
+
+  asSent(text: string, limits: ParseLimits): unknown {
+    const fitted = this.fit(text, limits);
+    if ('issues' in fitted) return undefined;
+    const sent = withOmittedFields(fitted.value, this.shapes.of(this.jsonSchema), this.shapes);
+    return this.envelopeField && isRecord(sent) ? sent[this.envelopeField] : sent;
   }
 
   /** The text as a value that fits the advertised schema. */

@@ -8,7 +8,6 @@ import {
 } from 'node:crypto';
 import { ConfigurationException } from '../errors/configuration-exception.js';
 import { IntegrityException } from '../errors/store-exceptions.js';
-import type { Store } from '../../contracts/store.js';
 import { keyIdOf, SealingKey } from './sealing.js';
 
 const SETTING = 'keyring';
@@ -17,6 +16,12 @@ const SETTING = 'keyring';
 interface StoredRing {
   readonly root: string;
   readonly earlierKeys: string[];
+}
+
+/** The part of a store in which the rings are kept. */
+interface SettingsStore {
+  readSettings(): Promise<Map<string, string>>;
+  addSetting(name: string, value: string): Promise<void>;
 }
 
 function derive(material: string | Buffer, purpose: string): Buffer {
@@ -39,7 +44,7 @@ export class Keyring {
     this.digestKey = createSecretKey(this.deriveKey('digest'));
   }
 
-  static async open(store: Store, secrets: readonly string[]): Promise<Keyring> {
+  static async open(store: SettingsStore, secrets: readonly string[]): Promise<Keyring> {
     const own = secrets.map((secret) => new SealingKey(derive(secret, 'seal')));
     const current = own[0]!;
     const save = (name: string, ring: StoredRing) =>
@@ -85,8 +90,9 @@ export class Keyring {
     );
   }
 
-  seal(text: string, place: string): Buffer {
-    return this.current.seal(text, place);
+  /** `format` is that of the text; `formatOf` reads it back. */
+  seal(text: string, place: string, format?: number): Buffer {
+    return this.current.seal(text, place, format);
   }
 
   /** `subject` names the data in the error, if it does not open. */

@@ -7,7 +7,7 @@ import {
   type KeyObject,
 } from 'node:crypto';
 
-const FORMAT = 1;
+const FIRST_FORMAT = 1;
 const KEY_ID_BYTES = 6;
 const NONCE_START = 1 + KEY_ID_BYTES;
 const NONCE_BYTES = 12;
@@ -33,31 +33,33 @@ export class SealingKey {
     const id = hash('sha256', bytes, 'buffer').subarray(0, KEY_ID_BYTES);
     this.id = id.toString('hex');
     this.key = createSecretKey(bytes);
-    this.header = Buffer.concat([Buffer.of(FORMAT), id]);
+    this.header = Buffer.concat([Buffer.of(FIRST_FORMAT), id]);
   }
 
   /** `place` says where the text belongs; it will open nowhere else. */
-  seal(text: string, place: string): Buffer {
+  seal(text: string, place: string, format = FIRST_FORMAT): Buffer {
     const nonce = nextNonce();
-    const cipher = createCipheriv('aes-256-gcm', this.key, nonce).setAAD(Buffer.from(place));
-    return Buffer.concat([
+    const cipher = createCipheriv('aes-256-gcm', this.key, nonce).setAAD(boundTo(place, format));
+    const sealed = Buffer.concat([
       this.header,
       nonce,
       cipher.update(text),
       cipher.final(),
       cipher.getAuthTag(),
     ]);
+    sealed[0] = format;
+    return sealed;
   }
 
   /** Gives nothing if the bytes or the place are not the ones that were sealed. */
   open(sealed: Uint8Array, place: string): string | undefined {
-    if (sealed[0] !== FORMAT || sealed.length < TEXT_START + TAG_BYTES) return undefined;
+    if (sealed.length < TEXT_START + TAG_BYTES) return undefined;
     const decipher = createDecipheriv(
       'aes-256-gcm',
       this.key,
       sealed.subarray(NONCE_START, TEXT_START),
     );
-    decipher.setAAD(Buffer.from(place)).setAuthTag(sealed.subarray(-TAG_BYTES));
+    decipher.setAAD(boundTo(place, formatOf(sealed))).setAuthTag(sealed.subarray(-TAG_BYTES));
     const text = decipher.update(sealed.subarray(TEXT_START, -TAG_BYTES));
     try {
       decipher.final();
@@ -66,6 +68,16 @@ export class SealingKey {
     }
     return text.toString();
   }
+}
+
+/** A later format is authenticated with the place, so that nobody can relabel it. */
+function boundTo(place: string, format: number): Buffer {
+  return Buffer.from(format === FIRST_FORMAT ? place : `format ${format} ${place}`);
+}
+
+/** The format of the sealed text. It can be trusted once the text has opened. */
+export function formatOf(sealed: Uint8Array): number {
+  return sealed[0] ?? 0;
 }
 
 export function keyIdOf(sealed: Uint8Array): string {

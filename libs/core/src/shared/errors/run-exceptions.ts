@@ -101,7 +101,9 @@ const RUN_REFUSALS = {
   'not-found': 'There is no such run.',
   cancelled: 'The run was cancelled.',
   pruned: "The run's transcript has been pruned or erased.",
-  'not-parked': 'The run is not parked, so it cannot be cancelled.',
+  'newer-format':
+    'A later release of Toolgate has written to the run, so this one leaves it alone.',
+  'not-parked': 'The run is running or over, so it cannot be cancelled.',
   'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
   'idempotency-conflict':
     'This idempotency key was already used for another conversation or other calls.',

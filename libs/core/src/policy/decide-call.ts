@@ -1,0 +1,78 @@
+import type { DenyDecision } from '../contracts/policy-decision.js';
+import { deny, type ReasonCode } from '../contracts/reason-codes.js';
+import type { ToolLimit } from '../declare/tool-options.js';
+import { approvePermissionOf, type ToolFacts } from '../declare/tool.js';
+import { samePinnedCall, type PinnedCall } from './pinned-call.js';
+import type { GateDecision } from './policy-guard.js';
+import { mergeRequirements, satisfies, type Requirement } from './requirement.js';
+
+/** What the runner has found out about a valid call. It is all JSON, and goes into the journal. */
+export interface CallFacts {
+  readonly tool: ToolFacts;
+  readonly pinned: PinnedCall;
+  /** What the caller's permissions, the engine and the rules said at `BEFORE_TOOL_EXECUTION`. */
+  readonly policy: GateDecision;
+  /** The tool's approvals expire after this long. */
+  readonly approvalTimeoutMs?: number;
+  /** Its effect key was used up by another requester, or with another input. */
+  readonly effectConflict?: true;
+  /** The limits that it would pass. */
+  readonly exceededLimits?: readonly Pick<ToolLimit<unknown>, 'name' | 'beyond'>[];
+}
+
+/** An approval that people gave, and how long they took. */
+export interface GivenApproval {
+  readonly request: Requirement & { readonly id: string; readonly pinned: PinnedCall };
+  readonly waitedMs: number;
+}
+
+/** What becomes of a call. */
+export type CallDecision =
+  /** It may run, and needs nobody. */
+  | { readonly type: 'run' }
+  /** It may run, since people approved exactly this call. */
+  | { readonly type: 'run-approved'; readonly approvalId: string }
+  /** It waits for people. */
+  | { readonly type: 'ask'; readonly requirement: Requirement }
+  /** It does not run, the model is told why, and the run goes on. */
+  | { readonly type: 'refuse'; readonly reasonCode: ReasonCode; readonly message: string }
+  /** Policy forbids it. That ends the run, unless the operation continues past denials. */
+  | { readonly type: 'deny'; readonly denial: DenyDecision };
+
+export const EFFECT_CONFLICT =
+  'Conflict: this effect was already requested by someone else or with other arguments, so this call did not run.';
+
+/** Decides a call. It is pure, so the same facts from a journal give the same decision again. */
+export function decideCall(facts: CallFacts, approval: GivenApproval | undefined): CallDecision {
+  const { policy, exceededLimits = [] } = facts;
+  if (policy.type === 'DENY') return { type: 'deny', denial: policy };
+  if (facts.effectConflict)
+    return { type: 'refuse', reasonCode: 'effect-conflict', message: EFFECT_CONFLICT };
+  if (exceededLimits.some(({ beyond = 'deny' }) => beyond === 'deny'))
+    return { type: 'deny', denial: deny('limit-exceeded') };
+
+  const requirement = requirementOf(facts);
+  const isApproved =
+    approval !== undefined &&
+    samePinnedCall(approval.request.pinned, facts.pinned) &&
+    (!requirement || satisfies(approval.request, approval.waitedMs, requirement));
+  if (isApproved) return { type: 'run-approved', approvalId: approval.request.id };
+  return requirement ? { type: 'ask', requirement } : { type: 'run' };
+}
+
+function requirementOf(facts: CallFacts): Requirement | undefined {
+  const { policy, exceededLimits = [], approvalTimeoutMs } = facts;
+  const fromPolicy = policy.type === 'REQUIRE_APPROVAL' ? policy.requirements : [];
+  if (fromPolicy.length === 0 && exceededLimits.length === 0) return undefined;
+
+  const usual = approvePermissionOf(facts.tool);
+  const fromLimits = exceededLimits.map(({ beyond }) => {
+    const named = typeof beyond === 'object' ? beyond : {};
+    return { ...named, permission: named.permission ?? usual };
+  });
+  return mergeRequirements(
+    [...fromPolicy, ...fromLimits, { timeoutMs: approvalTimeoutMs }],
+    usual,
+    exceededLimits.map(({ name }) => name),
+  );
+}

@@ -1,0 +1,204 @@
+import type { EvidenceFact } from '../../contracts/evidence-record.js';
+import type { CommitRefusal } from '../../contracts/store.js';
+import { factsOf, type Tool } from '../../declare/tool.js';
+import { recordAttempt, type AttemptReport } from '../../journal/write-outcomes.js';
+import { shownInput } from '../../policy/pinned-call.js';
+import { backoff } from '../../shared/time.js';
+import type { Call } from '../../state/call-state.js';
+import { aboutCall } from '../../state/describe.js';
+import type { Outcome } from '../../state/entries.js';
+import type { LeasedRun } from '../leased-run.js';
+import { Stopped } from '../stop-signal.js';
+import { observe } from '../telemetry/spans.js';
+import { failureOutcome, successOutcome, type Ending } from './classify.js';
+import { invokeTool } from './invoke-tool.js';
+import { aboutPinned, type ClearedCall } from './review-call.js';
+import { asTool, ToolContext } from './tool-context.js';
+
+/** One try at a call. */
+interface Attempt {
+  readonly ending: Ending;
+  readonly durationMs: number;
+  readonly facts: readonly EvidenceFact[];
+  /** The tool is still running. This is how it really ends. */
+  readonly late?: Promise<Ending>;
+}
+
+const NOT_STARTED: Attempt = {
+  ending: { kind: 'refused', message: 'The call was not started in time, and had no effect.' },
+  durationMs: 0,
+  facts: [],
+};
+
+/** Runs a read, with retries if its tool is idempotent. The next commit records it. */
+export async function attemptRead(run: LeasedRun, cleared: ClearedCall): Promise<void> {
+  const { call, tool } = cleared;
+  const { journal, stop } = run;
+  const { retry, bounds } = run.context.settings;
+
+  for (let number = 1; ; number++) {
+    const { ending, durationMs, facts, late } = await attempt(run, cleared, number, tool.timeoutMs);
+    const outcome =
+      ending.kind === 'success'
+        ? successOutcome(ending.value, bounds, false)
+        : failureOutcome(ending.message);
+    for (const fact of facts) journal.note(fact);
+    journal.note({
+      family: 'tool.execution',
+      event: outcome.ok ? 'succeeded' : 'failed',
+      ...aboutCall(factsOf(tool), call.index),
+      attempt: number,
+      durationMs,
+    });
+    // A read that was cut short has no outcome, so a resume runs it again.
+    if (late) stop.throwIfStopped();
+    if (ending.kind !== 'transient' || !tool.options.idempotent || number >= retry.maxAttempts) {
+      const counts = !outcome.ok && (ending.kind !== 'refused' || number > 1);
+      const last = counts ? { ...outcome, counts } : outcome;
+      return journal.append({ type: 'outcome', call: call.index, outcome: last });
+    }
+    await stop.sleep(backoff(number, retry.initialDelayMs, retry.maxDelayMs));
+  }
+}
+
+/**
+ * Makes one attempt at a write: its intent is on disk before it starts, and what became of it is
+ * on disk before this returns. If the store refuses the intent, nothing runs.
+ */
+export async function attemptWrite(
+  run: LeasedRun,
+  cleared: ClearedCall,
+  number: number,
+): Promise<CommitRefusal | undefined> {
+  const { call, tool, pinned, effect, shares } = cleared;
+  const { journal, state } = run;
+  const { lateChanges, settings } = run.context;
+  const which = { call: call.index, attempt: number };
+  const deadline = journal.now() + tool.timeoutMs;
+  const isFirst = number === 1;
+
+  run.stop.throwIfStopped();
+  const refusal = await run.commit({
+    entries: [{ type: 'intent', ...which, deadline, tool: factsOf(tool), pinned, effect, shares }],
+    fact: { family: 'tool.execution', event: 'intent', ...aboutPinned(run, cleared), ...which },
+    ...(isFirst && effect && { reserveEffect: { ...effect, owner: journal.record.owner } }),
+    ...(isFirst &&
+      shares.length > 0 && { takeShares: { holder: state.idempotencyKey(call), shares } }),
+  });
+  if (refusal) return refusal;
+
+  if (isFirst) emitStarted(run, cleared);
+  // A process that was paused past the deadline may since have been told "it did not happen".
+  const startedAt = journal.now();
+  const { ending, late, ...timing } =
+    startedAt < deadline ? await attempt(run, cleared, number, deadline - startedAt) : NOT_STARTED;
+  const outcomeOf = (end: Ending): Outcome | undefined => {
+    if (end.kind === 'success') return successOutcome(end.value, settings.bounds, true);
+    return end.kind === 'refused' ? failureOutcome(end.message) : undefined;
+  };
+  const recordLater = (report: AttemptReport) =>
+    lateChanges.record(state.id, `The outcome of ${tool.name}`, (latest) =>
+      recordAttempt(latest, report),
+    );
+
+  const report = { ...which, outcome: outcomeOf(ending), ...timing };
+  if (!report.outcome && ending.kind !== 'success')
+    run.unknownCause = ending.cause ?? new Error(ending.message);
+  if (late) {
+    const lateReport = late.then((end) => {
+      const outcome = outcomeOf(end);
+      const durationMs = journal.now() - startedAt;
+      return outcome && recordLater({ ...report, outcome, durationMs, late: true, facts: [] });
+    });
+    void lateChanges.tasks.track(lateReport);
+  }
+
+  try {
+    recordAttempt(journal, report);
+    return await run.commit();
+  } catch (error) {
+    // Losing the lease or the store must not lose the result.
+    const recorded = recordLater(report);
+    if (error instanceof Stopped) await recorded;
+    throw error;
+  }
+}
+
+export function emitStarted({ events, operation }: LeasedRun, cleared: ClearedCall): void {
+  const input = operation.options.streamToolData ? shownInput(cleared.pinned) : undefined;
+  events?.toolStarted(cleared.call, cleared.tool.name, input);
+}
+
+/** The `ToolExecutionContext` of one attempt. */
+export function contextFor(run: LeasedRun, tool: Tool, call: Call, attemptNumber: number) {
+  const { state, journal } = run;
+  const fields = {
+    workflowRunId: state.id,
+    operationName: run.operation.name,
+    modelName: run.model?.model,
+    attemptNumber,
+    conversationId: state.start.conversationId,
+    idempotencyKey: state.idempotencyKey(call),
+    timeout: tool.timeoutMs,
+    attributes: state.start.attributes,
+    principal: run.principal,
+  };
+  return new ToolContext(fields, tool, {
+    aboutHost: (host) =>
+      aboutCall(factsOf(tool), call.index, () => ({ hostDigest: journal.digest(host) })),
+    noteLate: (fact) =>
+      void run.context.lateChanges.record(state.id, 'A refused request', (latest) =>
+        latest.note(fact),
+      ),
+  });
+}
+
+/** Runs a tool until it ends or its time is up. A read also stops when the run does. */
+function attempt(
+  run: LeasedRun,
+  cleared: ClearedCall,
+  number: number,
+  timeoutMs: number,
+): Promise<Attempt> {
+  const { tool, call } = cleared;
+  const context = contextFor(run, tool, call, number);
+  const startedAt = performance.now();
+
+  const work = () =>
+    new Promise<Attempt>((resolve) => {
+      let ended = false;
+      let forgetStop: (() => void) | undefined;
+      const end = (ending: Ending, late?: Promise<Ending>) => {
+        if (ended) return;
+        ended = true;
+        clearTimeout(timer);
+        forgetStop?.();
+        const durationMs = Math.round(performance.now() - startedAt);
+        resolve({ ending, late, durationMs, facts: ToolContext.takeFacts(context) });
+      };
+      const giveUp = (name: 'TimeoutError' | 'AbortError', message: string) => {
+        end({ kind: 'transient', message, cause: new DOMException(message, name) }, running);
+        ToolContext.abort(context, name);
+      };
+
+      const timedOut = `The tool did not answer within ${tool.timeoutMs} ms.`;
+      const timer = setTimeout(giveUp, timeoutMs, 'TimeoutError', timedOut);
+      const invoking = asTool(run.principal, tool, () => invokeTool(cleared, context));
+      const running = invoking.then((ending) => {
+        if (ending.cause !== undefined) run.reportError(tool, ending.cause);
+        end(ending);
+        return ending;
+      });
+      if (!tool.writes) {
+        forgetStop = run.stop.onStop(
+          (reason) => reason !== 'shutdown' && giveUp('AbortError', 'The run was stopped.'),
+        );
+      }
+    });
+
+  return observe({ kind: 'execute_tool', subject: tool.name, runId: run.state.id, describe }, work);
+}
+
+function describe({ ending, late }: Attempt) {
+  return { outcome: late ? 'timeout' : ending.kind, failed: ending.kind !== 'success' };
+}

@@ -1,0 +1,267 @@
+import { isPolicyOutage } from '../../contracts/reason-codes.js';
+import { factsOf, type Tool } from '../../declare/tool.js';
+import { effectPlace } from '../../journal/projections.js';
+import { noteApproval, refuseCall } from '../../journal/transitions.js';
+import { recordSettlement } from '../../journal/write-outcomes.js';
+import { EFFECT_CONFLICT } from '../../policy/decide-call.js';
+import type { EffectKey } from '../../policy/limits.js';
+import { samePinnedCall } from '../../policy/pinned-call.js';
+import { backoff, TIMED_OUT, within } from '../../shared/time.js';
+import { canonical } from '../../shared/values/canonical.js';
+import { approvalIdOf } from '../../state/approval-state.js';
+import { settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
+import { aboutCall } from '../../state/describe.js';
+import type { Outcome } from '../../state/entries.js';
+import type { SettlingStep, UnknownCall } from '../../state/next-step.js';
+import { violation, type GateFacts, type LeasedRun } from '../leased-run.js';
+import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
+import { successOutcome } from './classify.js';
+import { prepareCall } from './prepare-call.js';
+import { aboutPinned, BatchTally, EXECUTION, reviewCall } from './review-call.js';
+import type { AskedCall, ClearedCall, ReviewedCall } from './review-call.js';
+import { asTool, ToolContext } from './tool-context.js';
+
+const REINJECTION = 'BEFORE_TOOL_RESULT_REINJECTION';
+
+/** The steps that take a call from proposed to answered. `nextStep` says which one is next. */
+export class CallSteps {
+  /** The ways of settling the unknown write that have been tried in vain. */
+  readonly tried = new Set<SettlingStep>();
+  /** The live inputs of cleared calls, by position. A later lease makes them again. */
+  private readonly cleared = new Map<number, ClearedCall>();
+  private readonly tookShares = new WeakSet<ClearedCall>();
+
+  constructor(private readonly run: LeasedRun) {}
+
+  /** Reviews calls, and then acts on all the decisions, so that one denial stops the whole batch. */
+  async decide(calls: readonly Call[], fullLimits?: readonly string[]): Promise<void> {
+    const { run } = this;
+    const tally = new BatchTally(fullLimits);
+    const reviewed: ReviewedCall[] = [];
+    for (const call of calls) reviewed.push(await reviewCall(run, call, tally));
+
+    const continues = run.operation.options.onDenied === 'continue';
+    for (const each of reviewed) {
+      if (each.type !== 'deny') continue;
+      // An outage must not use up an approval, so it stops even a run that continues past denials.
+      const keepsApproval =
+        each.call.approvals.length > 0 && isPolicyOutage(each.denial.reasonCode);
+      if (!continues || keepsApproval) throw violation(EXECUTION, each.denial, each.tool.name);
+    }
+    run.stop.throwIfStopped();
+
+    for (const each of reviewed) {
+      if (each.type === 'run') this.cleared.set(each.call.index, each);
+      else if (each.type === 'ask') this.requestApproval(each);
+      else if (each.type === 'refuse') refuseCall(run.journal, each.call, each.message);
+      else {
+        const message = `This call is not permitted, so it did not run. ${each.denial.reason}`;
+        refuseCall(run.journal, each.call, message);
+      }
+    }
+  }
+
+  /** Runs reads side by side, once each has its shares of its limits. */
+  async read(calls: readonly Call[]): Promise<void> {
+    const { run } = this;
+    const reads = calls.map((call) => this.clearedCall(call));
+    for (const read of reads) {
+      const { call, shares } = read;
+      if (shares.length === 0 || this.tookShares.has(read)) continue;
+      const refusal = await run.commit({
+        entries: [{ type: 'took-shares', call: call.index }],
+        takeShares: { holder: run.state.idempotencyKey(call), shares },
+      });
+      if (refusal?.reason === 'limit-exceeded') return this.decide([call], refusal.keys);
+      this.tookShares.add(read);
+    }
+
+    run.stop.throwIfStopped();
+    for (const read of reads) emitStarted(run, read);
+    // Every read has to end before the run goes on, even if one of them is stopped.
+    const ends = await Promise.allSettled(reads.map((read) => attemptRead(run, read)));
+    for (const end of ends) if (end.status === 'rejected') throw end.reason;
+  }
+
+  /** Makes a write. If the store refuses its intent, the call is decided again. */
+  async write(call: Call): Promise<void> {
+    const cleared = this.clearedCall(call);
+    this.tried.clear();
+    const refusal = await attemptWrite(this.run, cleared, 1);
+    if (!refusal) return;
+    const { effect } = cleared;
+    if (refusal.reason === 'effect-taken' && effect && (await this.shareEffect(cleared, effect)))
+      return emitStarted(this.run, cleared);
+    return this.decide([call], refusal.reason === 'limit-exceeded' ? refusal.keys : undefined);
+  }
+
+  skip(call: Call): void {
+    const { journal } = this.run;
+    const about = aboutCall(factsOf(this.clearedCall(call).tool), call.index);
+    journal.note({ family: 'tool.execution', event: 'skipped', ...about });
+    const why = 'an earlier write in this batch was rejected or failed';
+    refuseCall(journal, call, `Skipped: ${why}, so this call did not run.`);
+  }
+
+  /** Runs an idempotent write again. It passes the gates again, and must be the very same call. */
+  async retry(call: UnknownCall): Promise<void> {
+    const { run } = this;
+    const { initialDelayMs, maxDelayMs } = run.context.settings.retry;
+    const { attempt, pinned } = call.state.write.intent;
+    await run.stop.sleep(backoff(attempt, initialDelayMs, maxDelayMs));
+    const reviewed = await reviewCall(run, call, new BatchTally());
+    if (reviewed.type === 'run' && samePinnedCall(reviewed.pinned, pinned))
+      await attemptWrite(run, reviewed, attempt + 1);
+    else this.tried.add('retry');
+  }
+
+  /** Asks the tool's `reconcile` what became of a write. */
+  async reconcile(call: UnknownCall): Promise<void> {
+    const { run } = this;
+    const { journal, context } = run;
+    const { attempt, pinned } = call.state.write.intent;
+    const tool = run.toolOf(call);
+    this.tried.add('reconcile');
+    run.stop.throwIfStopped();
+    const prepared = tool && (await prepareCall(run, call, tool, { guards: false }));
+    if (!tool || prepared?.type !== 'prepared') return;
+
+    // "It did not happen" is only as good as the moment and the input that it was asked about.
+    const isSame = canonical(prepared.pinned.input) === canonical(pinned.input);
+    const input = isSame ? prepared.input : structuredClone(pinned.input);
+    const mayDeny = isSame && journal.now() >= settlesAt(call, context.settings.settleGraceMs);
+    const toolContext = contextFor(run, tool, call, attempt);
+    const asking = asTool(run.principal, tool, () =>
+      tool.options.reconcile?.call(prepared.binding.instance, input, toolContext),
+    );
+    const settlement = await Promise.resolve(within(tool.timeoutMs, asking)).catch(
+      (error: unknown) => run.reportError(tool, error),
+    );
+    for (const fact of ToolContext.takeFacts(toolContext)) journal.note(fact);
+
+    if (settlement === TIMED_OUT) return ToolContext.abort(toolContext, 'TimeoutError');
+    if (settlement?.happened === true) {
+      const outcome = successOutcome(settlement.result, context.settings.bounds, true);
+      recordSettlement(journal, call, outcome);
+    } else if (settlement?.happened === false && mayDeny) {
+      recordSettlement(journal, call, undefined);
+    }
+    await run.commit();
+  }
+
+  /** Asks policy about a call's outcome, and answers the call with as much of it as may be told. */
+  async answer(call: Call<StateOf<'done' | 'failed'>>): Promise<void> {
+    const { run } = this;
+    const { journal, context, operation } = run;
+    const { outcome } = call.state;
+    // Recovery may settle an abandoned run's write, but takes the run no further.
+    if (run.state.abandoned) run.stop.trigger('aborted');
+    const answer = (content?: string, permission?: string) => {
+      const isError = !outcome.ok;
+      journal.append({ type: 'answered', call: call.index, isError, content, permission });
+      this.cleared.delete(call.index);
+    };
+    // The model must still learn that a write happened, or it would ask for it again.
+    const withheld = `The call ${outcome.ok ? 'succeeded' : 'failed'}, but its result is withheld.`;
+    const tool = run.toolOf(call);
+    if (!tool) return answer(withheld);
+
+    const facts = context.guard.readsResults ? await this.resultFacts(call, tool) : undefined;
+    const decision = await run.askPolicy(REINJECTION, tool, facts);
+    const digests = () => ({ resultDigest: journal.digest(outcome.content) });
+    run.noteDecision(REINJECTION, decision, aboutCall(factsOf(tool), call.index, digests));
+    if (decision.type === 'DENY' && operation.options.onDenied !== 'continue')
+      throw violation(REINJECTION, decision, tool.name);
+
+    const permission = tool.security?.permission;
+    if (decision.type === 'ALLOW') answer(undefined, permission);
+    else if (decision.type !== 'REDACT') answer(withheld);
+    else {
+      const redacted = successOutcome(decision.result, context.settings.bounds, outcome.ok);
+      answer(redacted.content, permission);
+    }
+    this.emitFinished(call, tool);
+  }
+
+  private clearedCall({ index }: Call): ClearedCall {
+    const cleared = this.cleared.get(index);
+    if (!cleared) throw new Error(`Call ${index} was not cleared under this lease.`);
+    return cleared;
+  }
+
+  private requestApproval(asked: AskedCall): void {
+    const { run } = this;
+    const { call, tool, pinned, requirement, summary } = asked;
+    const request = {
+      type: 'requested',
+      id: approvalIdOf(run.state.id, run.state.approvals.length + 1),
+      at: run.journal.now(),
+      call: call.index,
+      tool: factsOf(tool),
+      pinned,
+      summary,
+      reloadsRequester: run.context.reloadPrincipal !== undefined,
+      ...requirement,
+    } as const;
+    run.journal.append(request);
+    noteApproval(run.journal, request, 'requested', aboutPinned(run, asked));
+  }
+
+  /**
+   * Gives a call whose effect key is taken the first call's outcome, waiting for it if it is under
+   * way. Returns false if that call turned out not to happen, which frees the key.
+   */
+  private async shareEffect({ call, tool }: ClearedCall, effect: EffectKey): Promise<boolean> {
+    const { journal, context, stop } = this.run;
+    const giveUpAt = performance.now() + tool.timeoutMs;
+    const end = (event: string, outcome: Outcome) => {
+      journal.append({ type: 'outcome', call: call.index, outcome });
+      journal.note({ family: 'tool.execution', event, ...aboutCall(factsOf(tool), call.index) });
+      return true;
+    };
+
+    for (let poll = 1; ; poll++) {
+      const first = await context.store.findEffect(effect.key);
+      if (!first) return false;
+      if (first.fingerprint !== effect.fingerprint)
+        return end('effect-conflict', { ok: false, content: EFFECT_CONFLICT });
+      if (first.done) {
+        const subject = `A stored result of ${tool.name}`;
+        const outcome: Outcome = first.sealed
+          ? JSON.parse(context.keyring.open(first.sealed, effectPlace(first), subject))
+          : { ok: true, content: 'This was already done earlier. Its result is no longer kept.' };
+        return end('repeated', { ...outcome, repeated: true });
+      }
+      if (performance.now() >= giveUpAt) {
+        const content =
+          'The same effect was already requested and its outcome is not known yet, so this call did not run.';
+        return end('effect-pending', { ok: false, content });
+      }
+      await stop.sleep(backoff(poll, 10, 500));
+    }
+  }
+
+  private async resultFacts(
+    call: Call<StateOf<'done' | 'failed'>>,
+    tool: Tool,
+  ): Promise<GateFacts> {
+    const { ok, json, content } = call.state.outcome;
+    const source =
+      this.cleared.get(call.index) ?? (await prepareCall(this.run, call, tool, { guards: false }));
+    return {
+      input: 'input' in source ? source.input : writeOf(call)?.intent.pinned.input,
+      result: json ? JSON.parse(content) : content,
+      isError: !ok,
+      approved: call.approvals.at(-1)?.status === 'approved',
+    };
+  }
+
+  private emitFinished({ index }: Call, { name }: Tool): void {
+    const { events, operation, journal } = this.run;
+    const { state } = this.run.state.call(index);
+    if (!events || state.is !== 'answered') return;
+    if (!operation.options.streamToolData) return events.toolFinished(state.answer, name, false);
+    // A result leaves only once the decision that let it go is stored.
+    journal.afterCommit(() => events.toolFinished(state.answer, name, true));
+  }
+}

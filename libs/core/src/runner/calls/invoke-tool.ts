@@ -1,0 +1,92 @@
+import { isObservable, lastValueFrom, fromEvent, takeUntil, mergeMap, throwError } from 'rxjs';
+import type { ToolExecutionContext } from '../../declare/tool-execution-context.js';
+import { UsageException } from '../../shared/errors/usage-exception.js';
+import { deny } from '../../contracts/reason-codes.js';
+import { isToolResult, ToolResult } from '../../declare/tool-result.js';
+import type { Tool } from '../../declare/tool.js';
+import { classifyError, classifyValue, type Ending } from './classify.js';
+import { matchesPinned } from '../../policy/pinned-call.js';
+import type { ClearedCall } from './review-call.js';
+
+const RESULT_LOST = 'The call succeeded, but its result is not available.';
+
+/** Awaits a value, a promise or the last value of an Observable. A failed `ToolResult` rejects. */
+async function resultOf(
+  produce: () => unknown,
+  tool: Tool,
+  context: ToolExecutionContext,
+): Promise<unknown> {
+  let value = await produce();
+  if (isObservable(value)) {
+    // A write stays subscribed past its deadline, so that a late result is still recorded.
+    const aborted = fromEvent(context.signal, 'abort').pipe(
+      mergeMap(() => throwError(() => context.signal.reason)),
+    );
+    value = await lastValueFrom(tool.writes ? value : value.pipe(takeUntil(aborted)), {
+      defaultValue: undefined,
+    });
+  }
+  if (!isToolResult(value)) return value;
+  if (value.type === 'SUCCESS') return value.value;
+  throw value;
+}
+
+const ending = (result: Promise<unknown>): Promise<Ending> =>
+  result.then(classifyValue, classifyError);
+
+/** Runs a tool with its interceptors and filters. It never rejects. */
+export async function invokeTool(
+  cleared: ClearedCall,
+  context: ToolExecutionContext,
+): Promise<Ending> {
+  const { tool, binding, input, approved, pinned } = cleared;
+  const execute = () => {
+    if (!(tool.writes || approved) || matchesPinned(input, pinned.input))
+      return binding.execute(input, context);
+    const { reason } = deny('input-changed');
+    return ToolResult.PermanentFailure(
+      `The call did not run. ${reason}`,
+      new UsageException(reason),
+    );
+  };
+  const handle = () => resultOf(execute, tool, context);
+  if (!binding.around) return ending(handle());
+  const around = (next: () => Promise<unknown>) =>
+    ending(resultOf(() => binding.around?.(input, context, next), tool, context));
+  return tool.writes ? invokeWrite(handle, around, context) : around(handle);
+}
+
+/** Interceptors may retry, time out or swallow errors. None of that may repeat a write, or hide it. */
+async function invokeWrite(
+  handle: () => Promise<unknown>,
+  around: (next: () => Promise<unknown>) => Promise<Ending>,
+  context: ToolExecutionContext,
+): Promise<Ending> {
+  let handled: Promise<unknown> | undefined;
+  let inner: Promise<Ending> | undefined;
+  let handlerEnded = false;
+  let closed = false;
+
+  const outer = await around(() => {
+    if (handled) return handled;
+    if (closed || context.signal.aborted)
+      return Promise.reject(new Error('It is too late to start the tool.'));
+    handled = handle().finally(() => (handlerEnded = true));
+    inner = ending(handled);
+    return handled;
+  });
+  closed = true;
+  if (!inner) return outer.kind === 'success' ? outer : { ...outer, kind: 'refused' };
+
+  const sawEnding = handlerEnded;
+  const handler = await inner;
+  if (handler.kind !== 'success') {
+    // Turning every error into a 400 is a common habit, and says nothing about what happened.
+    const rewords = outer.kind === 'refused' && handler.kind === 'refused';
+    return sawEnding && outer.kind !== 'success' && (outer.explicit || rewords) ? outer : handler;
+  }
+  // The raw result stays behind, since the interceptor that failed may have been there to redact it.
+  return sawEnding && outer.kind === 'success'
+    ? outer
+    : { kind: 'success', value: RESULT_LOST, cause: outer.cause };
+}

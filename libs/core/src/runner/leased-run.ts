@@ -1,0 +1,145 @@
+import type { EvidenceFact } from '../contracts/evidence-record.js';
+import type { EnforcementPoint, PolicyContext } from '../contracts/policy-context.js';
+import { PolicyViolationException } from '../contracts/policy-exceptions.js';
+import type { Principal } from '../contracts/principal.js';
+import type { CommitRefusal } from '../contracts/store.js';
+import type { CompiledOperation } from '../declare/operation.js';
+import type { Tool } from '../declare/tool.js';
+import { toolCalled } from '../declare/toolset.js';
+import type { Proposal, RunJournal } from '../journal/run-journal.js';
+import { GATES } from '../policy/gates.js';
+import type { Denial, GateDecision } from '../policy/policy-guard.js';
+import type { MaybePromise } from '../shared/types.js';
+import type { Call } from '../state/call-state.js';
+import type { RunState } from '../state/run-state.js';
+import type { RunnerContext } from './runner-context.js';
+import { Stopped, StopSignal } from './stop-signal.js';
+import type { StreamEvents } from './stream-events.js';
+import { countDenial } from './telemetry/metrics.js';
+
+/** What a gate knows beyond the run itself. */
+export type GateFacts = Pick<
+  PolicyContext,
+  'input' | 'result' | 'isError' | 'approved' | 'providerName' | 'modelName'
+>;
+
+const REASON_CODES = {
+  ALLOW: 'allowed',
+  REQUIRE_APPROVAL: 'approval-required',
+  REDACT: 'result-redacted',
+  WITHHOLD: 'result-withheld',
+} as const;
+
+/** A run whose lease this process holds: its journal, its gates and its signal to stop. */
+export class LeasedRun {
+  readonly state: RunState;
+  readonly stop = new StopSignal();
+  /** Which of the operation's models is in use. After a fallback the run stays with it. */
+  routeIndex = 0;
+  /** The error behind the unknown outcome, if this process saw it. */
+  unknownCause: unknown;
+
+  constructor(
+    readonly context: RunnerContext,
+    readonly operation: CompiledOperation,
+    readonly journal: RunJournal,
+    /** The requester. A resume loads them again. */
+    public principal: Principal | undefined,
+    /** Present when the caller streams. */
+    readonly events: StreamEvents | undefined,
+  ) {
+    this.state = journal.state;
+  }
+
+  /** Commits what is pending, or throws `Stopped` if the run has changed under this process. */
+  async commit(proposal?: Proposal): Promise<CommitRefusal | undefined> {
+    const refusal = await this.journal.commit(proposal);
+    if (refusal?.reason === 'stale') throw new Stopped('superseded');
+    return refusal;
+  }
+
+  /** Renews the lease, and stops the run if it is lost. Returns the function that ends this. */
+  keepLease(): () => void {
+    const { store, settings } = this.context;
+    const renew = () => {
+      const { id, fence, version } = this.journal.record;
+      if (version === 0) return;
+      store.setWakeAt({ id, fence, status: 'running' }, this.journal.now() + settings.leaseMs).then(
+        (held) => held || this.stop.trigger('superseded'),
+        // The next commit reports a store that is down.
+        () => undefined,
+      );
+    };
+    const timer = setInterval(renew, settings.leaseMs / 3).unref();
+    return () => clearInterval(timer);
+  }
+
+  /** The listed tool that a call names. */
+  toolOf(call: Call): Tool | undefined {
+    return toolCalled(this.operation, call.name);
+  }
+
+  /** Hands the real error of a tool's code to the application. */
+  reportError(tool: Tool, error: unknown): void {
+    this.journal.publish({ type: 'tool.error', toolName: tool.name, error });
+  }
+
+  /** The model that replied last or, before any has, the one that will be asked. */
+  get model(): { readonly providerName: string; readonly model: string } | undefined {
+    return this.state.requests.at(-1) ?? this.operation.routes[this.routeIndex];
+  }
+
+  askPolicy(point: EnforcementPoint, tool?: Tool, facts?: GateFacts): MaybePromise<GateDecision> {
+    const { model } = this;
+    return this.context.guard.decide({
+      enforcementPoint: point,
+      workflowRunId: this.state.id,
+      operationName: this.operation.name,
+      principal: this.principal,
+      attributes: this.state.start.attributes,
+      providerName: model?.providerName,
+      modelName: model?.model,
+      toolName: tool?.name,
+      toolSecurity: tool?.security,
+      ...facts,
+    });
+  }
+
+  /** Adds a decision to the evidence. */
+  noteDecision(
+    point: EnforcementPoint,
+    decision: Denial | { readonly type: keyof typeof REASON_CODES },
+    fact?: Partial<EvidenceFact>,
+  ): void {
+    const isDenial = decision.type === 'DENY';
+    const reasonCode = isDenial ? decision.reasonCode : REASON_CODES[decision.type];
+    if (isDenial) countDenial(point, reasonCode, fact?.toolName);
+    this.journal.note({
+      family: GATES[point].family,
+      enforcementPoint: point,
+      decision: decision.type,
+      reasonCode,
+      ...fact,
+    });
+  }
+
+  /** Asks a gate that concerns no tool and notes its decision. Throws if that is a denial. */
+  async passGate(
+    point: EnforcementPoint,
+    facts?: GateFacts,
+    fact?: Partial<EvidenceFact>,
+  ): Promise<void> {
+    const decision = await this.askPolicy(point, undefined, facts);
+    this.noteDecision(point, decision, fact);
+    if (decision.type === 'DENY') throw violation(point, decision);
+  }
+}
+
+export function violation(
+  point: EnforcementPoint,
+  { cause, ...decision }: Denial,
+  toolName?: string,
+): PolicyViolationException {
+  const options = cause === undefined ? undefined : { cause };
+  return new PolicyViolationException(point, decision, toolName, options);
+}

@@ -1,0 +1,135 @@
+import { ProviderException } from '../../shared/errors/provider-exception.js';
+import type { StoredReply, TranscriptMessage } from '../../state/entries.js';
+import type {
+  AssistantMessage,
+  ModelMessage,
+  ModelReply,
+  ModelRequest,
+  ToolChoice,
+} from '../../contracts/model-provider.js';
+import type { Route } from '../../contracts/routes.js';
+import { toolsetOf, type Toolset } from '../../declare/toolset.js';
+import { observe } from '../telemetry/spans.js';
+import type { LeasedRun } from '../leased-run.js';
+import { Stopped } from '../stop-signal.js';
+import { transcriptFor, type Transcript } from '../../state/transcript.js';
+
+// Providers cache encodings by identity, so each message has one object per way of replaying it.
+const foreign = new WeakMap<StoredReply, AssistantMessage>();
+const outdated = new WeakMap<StoredReply, AssistantMessage>();
+
+function replayed(message: TranscriptMessage, route: Route, prefix: string): ModelMessage {
+  if (message.role !== 'assistant' || message.native === undefined) return message;
+  const { origin } = message;
+  const isOwn = origin?.providerName === route.providerName && origin.model === route.model;
+  if (isOwn && origin.prefix === prefix) return message;
+  const variants = isOwn ? outdated : foreign;
+  const variant =
+    variants.get(message) ??
+    (isOwn ? { ...message, prefixChanged: true } : { ...message, native: undefined });
+  variants.set(message, variant);
+  return variant;
+}
+
+/** What one step sends. `prefix` identifies all that a reply's reasoning is bound to. */
+export interface Prompt {
+  readonly toolset: Toolset;
+  readonly messages: readonly TranscriptMessage[];
+  readonly prefix: string;
+}
+
+export function promptOf({ operation, state, principal }: LeasedRun, history: Transcript): Prompt {
+  const toolset = toolsetOf(operation, state.exposed ?? []);
+  const { messages, shape } = transcriptFor(history, state.messages, principal);
+  return { toolset, messages, prefix: toolset.prefix + shape };
+}
+
+function toolChoiceOf({ operation, state }: LeasedRun, toolset: Toolset): ToolChoice | undefined {
+  const choice = operation.options.toolChoice;
+  if (toolset.modelTools.length === 0 || choice === undefined) return undefined;
+  if (choice === 'none' || choice === 'auto') return choice;
+  if (state.steps > 0) return undefined;
+  if (choice === 'required') return choice;
+  const tool = operation.tools.get(choice.tool);
+  return tool && state.exposed?.includes(tool.name) ? { tool: tool.wireName } : undefined;
+}
+
+/** Makes one request. It ends at its timeout or when the run stops, whatever the provider does. */
+export function requestReply(
+  run: LeasedRun,
+  route: Route,
+  { toolset, messages, prefix }: Prompt,
+  onText: ModelRequest['onText'],
+): Promise<ModelReply> {
+  const { operation, state } = run;
+  const controller = new AbortController();
+  const own = operation.options.providerOptions?.[route.providerName];
+  const request: ModelRequest = {
+    model: route.model,
+    system: operation.system,
+    messages: messages.map((message) => replayed(message, route, prefix)),
+    tools: toolset.modelTools,
+    toolChoice: toolChoiceOf(run, toolset),
+    output: operation.answer?.output,
+    maxTokens: operation.options.maxTokens ?? route.maxTokens,
+    providerOptions:
+      own && route.providerOptions
+        ? { ...route.providerOptions, ...own }
+        : (own ?? route.providerOptions),
+    signal: controller.signal,
+    onText: onText && ((text) => (controller.signal.aborted ? undefined : onText(text))),
+  };
+
+  // Not an async function, whose frame would be held for as long as the model thinks.
+  const send = () =>
+    new Promise<ModelReply>((resolve, reject) => {
+      run.stop.throwIfStopped();
+      const cleanUp = () => (clearTimeout(timer), forgetStop());
+      const fail = (cause: unknown) => (cleanUp(), reject(asFailure(cause)));
+      const stop = (error: Error) => (fail(error), controller.abort(error));
+      const timer = setTimeout(
+        () => stop(new ProviderException('timeout')),
+        run.context.settings.bounds.modelTimeoutMs,
+      );
+      const forgetStop = run.stop.onStop((reason) => stop(new Stopped(reason)));
+      try {
+        route.provider.generate(request).then((reply) => (cleanUp(), resolve(reply)), fail);
+      } catch (cause) {
+        fail(cause);
+      }
+    });
+  return observe(
+    {
+      kind: 'chat',
+      subject: route.model,
+      providerName: route.providerName,
+      runId: state.id,
+      describe,
+    },
+    send,
+  );
+}
+
+function asFailure(cause: unknown): Error {
+  if (cause instanceof ProviderException || cause instanceof Stopped) return cause;
+  return new ProviderException('invalid-response', {
+    cause,
+    hint: 'The provider threw; see the cause.',
+  });
+}
+
+function describe({ stop, usage }: ModelReply) {
+  return { outcome: stop, usage, failed: stop === 'truncated' || stop === 'refused' };
+}
+
+/** Some servers report no usage, and the token budget must still hold. A token is about four characters. */
+export function estimateTokens(
+  system: string,
+  { toolset, messages }: Prompt,
+  { text, calls }: ModelReply,
+): number {
+  // An image costs far less than its bytes.
+  const withoutBytes = (key: string, value: unknown) => (key === 'attachments' ? undefined : value);
+  const exchanged = [system, toolset.modelTools, messages, text, calls];
+  return Math.ceil(JSON.stringify(exchanged, withoutBytes).length / 4);
+}

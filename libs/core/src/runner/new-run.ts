@@ -1,0 +1,73 @@
+import type { ModelToolCall, UserMessage } from '../contracts/model-provider.js';
+import { identityOf, storedForm, type Principal } from '../contracts/principal.js';
+import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
+import type { RunJournal } from '../journal/run-journal.js';
+import { UsageException } from '../shared/errors/usage-exception.js';
+import type { Attributes } from '../shared/types.js';
+import { canonical } from '../shared/values/canonical.js';
+import type { Started } from '../state/entries.js';
+import type { RunnerContext } from './runner-context.js';
+
+/** What a new run is asked to do: answer a message, or take given calls through the gates. */
+export interface RunRequest {
+  readonly operation: CompiledOperation;
+  readonly principal: Principal | undefined;
+  readonly attributes: Attributes;
+  readonly idempotencyKey?: string;
+  readonly conversationId?: string;
+  readonly message?: UserMessage;
+  readonly direct?: {
+    readonly selection: DirectSelection;
+    readonly calls: readonly ModelToolCall[];
+  };
+}
+
+/** A run that is not stored yet, with the keys that it will hold. */
+export function createJournal(
+  { journals, keyring, identifiesCallers }: RunnerContext,
+  request: RunRequest,
+): RunJournal {
+  const { operation, principal, attributes, idempotencyKey, message, direct } = request;
+  const isNobody = identifiesCallers && !principal;
+  const conversationId = isNobody ? undefined : request.conversationId;
+  if (conversationId !== undefined && operation.kind === 'pass-through') {
+    throw new UsageException(
+      'A pass-through operation cannot keep a conversation: its calls get no results.',
+    );
+  }
+
+  const who = identityOf(principal);
+  const calls = direct?.calls.map(({ name, arguments: text }) => [name, text]);
+  // A retry's message may differ, since the body that builds it can read what the first try wrote.
+  const requestDigest =
+    idempotencyKey === undefined
+      ? undefined
+      : keyring.digest('request', canonical([conversationId, calls]));
+  // Callers who are nobody all look alike, so among them only an identical request rejoins.
+  const requestScope = [who, operation.name, idempotencyKey, isNobody ? [message, calls] : null];
+  const started: Started = {
+    type: 'started',
+    principal: principal && storedForm(principal),
+    attributes,
+    conversationId,
+    message,
+    direct: direct?.selection,
+    requestDigest,
+  };
+  const journal = journals.create(operation.name, started, {
+    requestKey:
+      idempotencyKey === undefined
+        ? null
+        : keyring.digest('request-key', JSON.stringify(requestScope)),
+    conversationKey:
+      conversationId === undefined
+        ? null
+        : keyring.digest('conversation', who + JSON.stringify(conversationId)),
+  });
+  if (direct)
+    journal.append({
+      type: 'replied',
+      message: { role: 'assistant', text: '', calls: direct.calls },
+    });
+  return journal;
+}

@@ -1,0 +1,374 @@
+import { summarizeFailure } from '../contracts/failure.js';
+import { revivePrincipal, type Principal } from '../contracts/principal.js';
+import type { RunRecord } from '../contracts/store-records.js';
+import type { CompiledOperation } from '../declare/operation.js';
+import type { RunJournal } from '../journal/run-journal.js';
+import { tampered } from '../journal/run-record.js';
+import { endRun, expireApprovals } from '../journal/transitions.js';
+import { recordUnknown } from '../journal/write-outcomes.js';
+import {
+  RunInterruptedException,
+  RunStateException,
+  ToolOutcomeUnknownException,
+} from '../shared/errors/run-exceptions.js';
+import { StoreException } from '../shared/errors/store-exceptions.js';
+import type { ToolgateException } from '../shared/errors/toolgate-exception.js';
+import { backoff } from '../shared/time.js';
+import { statusAfterError, type Holder } from '../state/after-error.js';
+import { isIn } from '../state/call-state.js';
+import { fromRun } from '../state/describe.js';
+import { wayToSettle } from '../state/next-step.js';
+import { isOver, type RunState } from '../state/run-state.js';
+import { exceptionFor } from './exceptions.js';
+import { LeasedRun } from './leased-run.js';
+import { createJournal, type RunRequest } from './new-run.js';
+import { resultOf, type Completion } from './results.js';
+import type { RunnerContext } from './runner-context.js';
+import { runSteps, situationOf } from './steps.js';
+import { isSuperseded, toException, type StopSignal } from './stop-signal.js';
+import type { StreamEvents } from './stream-events.js';
+import { observe } from './telemetry/spans.js';
+
+const MAX_RETRY_DELAY_MS = 10 * 60_000;
+const MAX_UNCONFIRMED_RUNS = 500;
+
+/** Whoever waits for a run. */
+export interface Waiter {
+  readonly stop: StopSignal;
+  /** Present when they stream. */
+  readonly events?: StreamEvents;
+  /** The requester, when that is who waits: fresher than the stored one. */
+  readonly principal?: Principal;
+}
+
+/** A run that completed. */
+export interface Completed {
+  readonly result: unknown;
+  readonly state: RunState;
+}
+
+/** On what terms this process works on a run. */
+interface Lease extends Waiter {
+  readonly operation: CompiledOperation;
+  readonly holder: Holder;
+}
+
+/** How one stretch of work ended. Nothing if the run changed under it. */
+type Ending =
+  Completed | { readonly error: ToolgateException; readonly state: RunState } | undefined;
+
+/**
+ * Does all the I/O of runs. `start`, `resume` and `recover` each get a run's lease, and then share
+ * one path: `work` keeps the lease, `runSteps` takes the steps, and a last commit stores how the
+ * run ended or what it waits for.
+ */
+export class Runner {
+  constructor(private readonly context: RunnerContext) {}
+
+  /** Starts a run, or rejoins the one that has the same idempotency key. */
+  async start(request: RunRequest, waiting: Waiter): Promise<Completed> {
+    const { operation, principal } = request;
+    const journal = createJournal(this.context, request);
+    const waiter = { ...waiting, principal };
+    const lease = { ...waiter, operation, holder: 'caller' } as const;
+    try {
+      // Keys are taken before anything else happens. Without any, the first commit can wait.
+      const { requestKey, conversationKey } = journal.record;
+      const firstId = (requestKey || conversationKey) && (await this.takeKeys(journal, lease));
+      if (firstId) return await this.resume(firstId, waiter);
+      return (await this.work(journal, lease)) ?? (await this.resume(journal.id, waiter));
+    } catch (error) {
+      throw toException(error);
+    }
+  }
+
+  /**
+   * Gets a stored run's result: by continuing it, by waiting for whoever is, or from its journal.
+   * Any number of callers, in any number of processes, can do this at once.
+   */
+  async resume(id: string, waiter: Waiter): Promise<Completed> {
+    const { journals, keyring } = this.context;
+    let journal = await journals.load(id);
+    try {
+      for (let hasWaited = false; ; journal = await journals.load(id)) {
+        const { state } = journal;
+        if (journal.unreadable) throw new RunStateException(journal.unreadable);
+        if (expireApprovals(journal)) {
+          await journal.commit();
+          continue;
+        }
+        const operation = this.operationOf(journal);
+        if (state.status === 'completed') {
+          if (!operation && !state.start.direct) throw new RunStateException('unknown-operation');
+          return { result: await resultOf(this.context, operation, state), state };
+        }
+        if (this.isLeased(journal.record)) {
+          await this.awaitHolder(id, waiter.stop);
+          hasWaited = true;
+          continue;
+        }
+        if (!this.isWorthResuming(state, operation, hasWaited)) throw exceptionFor(keyring, state);
+        if (!operation) throw new RunStateException('unknown-operation');
+
+        waiter.stop.throwIfStopped();
+        const lease = { ...waiter, operation, holder: 'resumer' } as const;
+        const completed = (await takeLease(journal, lease)) && (await this.work(journal, lease));
+        if (completed) return completed;
+        hasWaited = true;
+      }
+    } catch (thrown) {
+      const error = toException(thrown);
+      throw error.workflowRunId && error.effects.length > 0 ? error : fromRun(error, journal.state);
+    }
+  }
+
+  /** Continues a run that nobody waits for. It never waits, and a run's own failure is no error. */
+  async recover(id: string, stop: StopSignal, onlyIfDue: boolean): Promise<void> {
+    const { settings, store, journals, lateChanges } = this.context;
+    if (lateChanges.has(id)) return;
+    let journal = await journals.load(id);
+    if (onlyIfDue && (journal.record.wakeAt ?? Infinity) > journal.now()) return;
+    if (expireApprovals(journal)) {
+      await journal.commit();
+      journal = await journals.load(id);
+    }
+    const { state, record } = journal;
+    const isOrphan = state.status === 'running' && !this.isLeased(record);
+    if (!isOrphan && state.status !== 'ready' && !(state.status === 'unknown' && onlyIfDue)) return;
+
+    const operation = this.operationOf(journal);
+    if (!operation) {
+      // Moving it back keeps it from crowding out the runs that this process can continue.
+      if (onlyIfDue && !isOrphan)
+        await store.setWakeAt(record, journal.now() + settings.recovery.intervalMs);
+      return;
+    }
+    const lease = { stop, operation, holder: 'recovery' } as const;
+    const isExhausted = state.recoveries >= settings.recovery.maxAttempts;
+    if (stop.reason || !(await takeLease(journal, lease))) return;
+    if (isExhausted) {
+      this.recordError(journal, lease, new RunInterruptedException('recovery-exhausted'), false);
+      await journal.commit();
+      return;
+    }
+    // How it ended is in the journal, and has been published as an event.
+    await this.work(journal, lease).catch(() => undefined);
+  }
+
+  operationOf({ record, state }: RunJournal): CompiledOperation | undefined {
+    return this.context.registry.operationOfRun(record.operation, state.start.direct);
+  }
+
+  /**
+   * Takes a run whose lease this process has just taken as far as it goes. Gives nothing if another
+   * process took the run over, and throws if the run did not complete.
+   */
+  private async work(leased: RunJournal, lease: Lease): Promise<Completed | undefined> {
+    const { operation, stop } = lease;
+    const isOurs = sameLease(leased);
+    const timeout = setTimeout(() => stop.trigger('timeout'), operation.timeoutMs).unref();
+    try {
+      for (let journal = leased; ;) {
+        const { id: runId, state } = journal;
+        const span = { kind: 'invoke_agent', subject: operation.name, runId, describe } as const;
+        const ending = await observe(span, () => this.workOn(journal, lease));
+        if (ending && 'error' in ending) throw ending.error;
+        if (ending) return ending;
+        // A late result also changes the run, and leaves the lease where it is.
+        journal = await this.context.journals.load(runId).catch((error: unknown) => {
+          const isLost = error instanceof RunStateException && error.reason === 'not-found';
+          const lost = isLost && new StoreException('The store has lost the run.');
+          throw fromRun(lost || toException(error), state);
+        });
+        if (!isOurs(journal)) return undefined;
+      }
+    } finally {
+      clearTimeout(timeout);
+    }
+  }
+
+  private async workOn(journal: RunJournal, lease: Lease): Promise<Ending> {
+    const { state } = journal;
+    const isOurs = sameLease(journal);
+    const stored = state.start.principal;
+    const principal = lease.principal ?? (stored && revivePrincipal(stored));
+    const run = new LeasedRun(this.context, lease.operation, journal, principal, lease.events);
+    const forgetWaiter = lease.stop.onStop((reason) => run.stop.trigger(reason));
+    const releaseLease = run.keepLease();
+    let completion: Completion;
+    let error: ToolgateException | undefined;
+    try {
+      try {
+        completion = await runSteps(run, lease.holder !== 'caller');
+      } catch (thrown) {
+        if (isSuperseded(thrown) || thrown instanceof StoreException) throw thrown;
+        error = toException(thrown);
+        // Whoever resumes an approved call only waits for it: recovery would have run it anyway.
+        const abandoned = lease.stop.reason === 'aborted' && !owesApprovedCall(state);
+        this.recordError(journal, lease, error, abandoned);
+      }
+      await run.commit();
+    } catch (thrown) {
+      if (isSuperseded(thrown)) return undefined;
+      error = fromRun(toException(thrown), state);
+      this.recordErrorLater(journal, isOurs, lease, error);
+      return { error, state };
+    } finally {
+      forgetWaiter();
+      releaseLease();
+    }
+
+    if (completion) return { result: completion.result, state };
+    if (error && state.status !== 'unknown') return { error: fromRun(error, state), state };
+    const cause =
+      run.unknownCause ?? (error instanceof ToolOutcomeUnknownException ? undefined : error);
+    return { error: exceptionFor(this.context.keyring, state, cause), state };
+  }
+
+  /** Moves a run that an error stopped to the status from which the least is lost. */
+  private recordError(
+    journal: RunJournal,
+    { holder, operation }: Lease,
+    error: ToolgateException,
+    abandoned: boolean,
+  ): void {
+    const { state } = journal;
+    const { settings } = this.context;
+    const { unsettled } = state;
+    const { intervalMs } = settings.recovery;
+    const retryDelayMs = backoff(2 * state.recoveries + 1, intervalMs, MAX_RETRY_DELAY_MS);
+    const canSettle = this.canSettle(state, operation);
+    const stop = { error, holder, abandoned, canSettle, now: journal.now(), retryDelayMs };
+    const change = statusAfterError(state, stop, settings);
+
+    if (unsettled) {
+      recordUnknown(journal, unsettled.index);
+      const effect = state.effects.find(({ status }) => status === 'unknown');
+      if (effect && state.announcedUnknown !== unsettled.index)
+        journal.announce({ type: 'outcome.unknown', effect });
+      return journal.moveTo(change);
+    }
+    const summary = summarizeFailure(error);
+    const fact = { reasonCode: summary.reason ?? summary.error };
+    if (isOver(change.status)) endRun(journal, change, fact);
+    else journal.moveTo(change, fact);
+  }
+
+  /** Records an error once the store is back, so that recovery does not take the run for an orphan. */
+  private recordErrorLater(
+    journal: RunJournal,
+    isOurs: (latest: RunJournal) => boolean,
+    lease: Lease,
+    error: ToolgateException,
+  ): void {
+    const { lateChanges } = this.context;
+    // Only the first commits of an outage can have landed without an answer.
+    if (journal.record.version === 0 && lateChanges.size >= MAX_UNCONFIRMED_RUNS) return;
+    void lateChanges.record(journal.id, 'The interruption', (latest) => {
+      if (isOurs(latest)) this.recordError(latest, lease, error, lease.holder === 'caller');
+    });
+  }
+
+  /** Stores a new run with its keys, or gives the id of the run that has its idempotency key. */
+  private async takeKeys(journal: RunJournal, lease: Lease): Promise<string | undefined> {
+    const { journals } = this.context;
+    for (;;) {
+      lease.stop.throwIfStopped();
+      const refusal = await journal.commit().catch((thrown: unknown) => {
+        const error = fromRun(toException(thrown), journal.state);
+        this.recordErrorLater(journal, sameLease(journal), lease, error);
+        throw error;
+      });
+      if (!refusal || !('runId' in refusal)) return undefined;
+      if (refusal.reason === 'conversation-taken') {
+        await journals.update(refusal.runId, giveUpConversation);
+        continue;
+      }
+      const first = await journals.load(refusal.runId);
+      if (first.record.requestKey !== journal.record.requestKey)
+        throw tampered(first.id, 'it is not the run of this key');
+      const isSame = first.state.start.requestDigest === journal.state.start.requestDigest;
+      if (!isSame && !first.unreadable)
+        throw fromRun(new RunStateException('idempotency-conflict'), first.state);
+      return first.id;
+    }
+  }
+
+  /** Whether a run that nobody holds could get further. Those who raced for it share its end. */
+  private isWorthResuming(
+    state: RunState,
+    operation: CompiledOperation | undefined,
+    hasWaited: boolean,
+  ): boolean {
+    if (state.status === 'unknown')
+      return !hasWaited && operation !== undefined && this.canSettle(state, operation);
+    if (state.status === 'interrupted') return !hasWaited || lostItsHolder(state);
+    return state.status === 'ready' || state.status === 'running';
+  }
+
+  /** Whether anything but a person could settle the run's unknown write. */
+  private canSettle({ unsettled }: RunState, operation: CompiledOperation): boolean {
+    if (!unsettled || !isIn(unsettled, 'started', 'unknown')) return false;
+    return wayToSettle(unsettled, situationOf(operation, this.context.settings)) !== undefined;
+  }
+
+  private isLeased({ status, wakeAt }: Pick<RunRecord, 'status' | 'wakeAt'>): boolean {
+    return status === 'running' && (wakeAt ?? 0) > Date.now();
+  }
+
+  /** Waits, by polling only the row, until a run has stopped or its lease has run out. */
+  private async awaitHolder(id: string, stop: StopSignal): Promise<void> {
+    for (let poll = 1; ; poll++) {
+      await stop.sleep(backoff(poll, 4, 250));
+      const record = await this.context.store.findRun(id);
+      if (!record || !this.isLeased(record)) return;
+    }
+  }
+}
+
+/** False if someone else gets there first. */
+async function takeLease(journal: RunJournal, { holder }: Lease): Promise<boolean> {
+  const isOrphan = journal.state.status === 'running';
+  journal.moveTo(
+    { status: 'running', ...(holder === 'recovery' && { background: true }) },
+    { event: isOrphan ? 'recovered' : 'resumed' },
+  );
+  return !(await journal.commit(isOrphan ? { leaseExpiredBy: journal.now() } : undefined));
+}
+
+/** Tests whether a run, as loaded later, is still under the lease that `leased` has just taken. */
+function sameLease(leased: RunJournal): (latest: RunJournal) => boolean {
+  // A new run takes its lease with its first commit.
+  const fence = Math.max(leased.record.fence, 1);
+  // A database that loses its last commits can hand out the same fence twice.
+  const takenAt = leased.state.phase.at;
+  return ({ record, state }) =>
+    state.status === 'running' && record.fence === fence && state.phase.at === takenAt;
+}
+
+/** The run was interrupted by the troubles of whoever held it, not by its own. */
+function lostItsHolder({ abandoned, phase: { failure } }: RunState): boolean {
+  return abandoned || failure?.name === 'StoreException' || failure?.fields.reason === 'shutdown';
+}
+
+function owesApprovedCall({ batch }: RunState): boolean {
+  return batch.some(
+    (call) => isIn(call, 'proposed', 'cleared') && call.approvals.at(-1)?.status === 'approved',
+  );
+}
+
+/** A new message replaces an interrupted run, whose writes join the history. Any other run wins. */
+function giveUpConversation(holder: RunJournal): void {
+  const { status } = holder.state;
+  if (status === 'interrupted')
+    endRun(holder, { status: 'cancelled' }, { reasonCode: 'new-message' });
+  else if (!isOver(status)) throw new RunStateException('conversation-busy', holder.id);
+  else if (holder.record.conversationKey)
+    throw tampered(holder.id, 'it is over, yet holds a conversation');
+}
+
+function describe(ending: Ending) {
+  const outcome = ending?.state.status ?? 'superseded';
+  const failed = ending !== undefined && 'error' in ending && outcome !== 'suspended';
+  return { outcome, usage: ending?.state.usage, failed };
+}

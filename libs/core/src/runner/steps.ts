@@ -1,0 +1,83 @@
+import type { Settings } from '../contracts/settings.js';
+import type { CompiledOperation } from '../declare/operation.js';
+import { toolCalled } from '../declare/toolset.js';
+import { nextStep, type SettlingStep, type Situation, type Step } from '../state/next-step.js';
+import { CallSteps } from './calls/call-steps.js';
+import { unknownOutcome } from './exceptions.js';
+import type { LeasedRun } from './leased-run.js';
+import { ModelSteps } from './model/model-steps.js';
+import { resultOf, type Completion } from './results.js';
+import { exposeTools, passResumeGate } from './run-gates.js';
+
+const NOTHING_TRIED: ReadonlySet<SettlingStep> = new Set();
+
+export function situationOf(
+  operation: CompiledOperation,
+  { retry }: Settings,
+  tried = NOTHING_TRIED,
+): Situation {
+  return {
+    kind: operation.kind,
+    maxAttempts: retry.maxAttempts,
+    tried,
+    toolOf(call) {
+      const tool = toolCalled(operation, call.name);
+      if (!tool) return undefined;
+      const { idempotent = false, reconcile } = tool.options;
+      return { writes: tool.writes, idempotent, reconciles: reconcile !== undefined };
+    },
+  };
+}
+
+/**
+ * The loop. It takes a run from wherever it stands until it completes or suspends, and throws if
+ * anything stops it first. `nextStep` chooses each step, and this does it.
+ */
+export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Completion> {
+  const { state, journal, operation, context } = run;
+  const model = new ModelSteps(run);
+  const calls = new CallSteps(run);
+  const situation = situationOf(operation, context.settings, calls.tried);
+
+  function perform(step: Step): Promise<Completion | void> | void {
+    switch (step.do) {
+      case 'expose-tools':
+        return exposeTools(run);
+      case 'ask-model':
+        return model.ask();
+      case 'decide':
+        return calls.decide(step.calls);
+      case 'suspend':
+        return journal.moveTo({ status: 'suspended' });
+      case 'read':
+        return calls.read(step.calls);
+      case 'write':
+        return calls.write(step.call);
+      case 'skip':
+        return calls.skip(step.call);
+      case 'retry':
+        return calls.retry(step.call);
+      case 'reconcile':
+        return calls.reconcile(step.call);
+      case 'await-settlement':
+        throw unknownOutcome(state, step.call);
+      case 'answer':
+        return calls.answer(step.call);
+      case 'return-calls':
+        return model.returnCalls();
+      case 'return-results':
+        journal.moveTo({ status: 'completed' });
+        return resultOf(context, operation, state).then((result) => ({ result }));
+      default:
+        return step satisfies never;
+    }
+  }
+
+  if (isResume) await passResumeGate(run);
+  if (journal.record.conversationKey) await model.loadHistory(journal.record.conversationKey);
+  while (state.status === 'running') {
+    const completion = await perform(nextStep(state, situation));
+    if (completion) return completion;
+  }
+  return undefined;
+}

@@ -1,0 +1,163 @@
+import type { ModelToolCall } from '../contracts/model-provider.js';
+import { IntegrityException } from '../shared/errors/store-exceptions.js';
+import { nextApprovalState, type ApprovalEntry, type ApprovalState } from './approval-state.js';
+import type { Entry, Outcome, StoredResult } from './entries.js';
+
+/** The attempts at one write. */
+export interface Write {
+  /** That of the latest attempt. */
+  readonly intent: Entry<'intent'>;
+  /** Attempts that were started and are not known to have changed nothing. */
+  readonly openAttempts: readonly number[];
+  /** The attempt that reported the outcome. Absent if it was settled. */
+  readonly reportedBy?: number;
+}
+
+/**
+ * Where a call stands.
+ *
+ * ```text
+ * proposed ⇄ waiting
+ *    ↓ ↑
+ * cleared → started ⇄ unknown      (a read goes from cleared straight to done or failed)
+ *              ↓         ↓
+ *             done or failed → answered      (a refused call is answered from any state)
+ * ```
+ */
+export type CallState =
+  /** It has to be decided, for the first time or again. */
+  | { readonly is: 'proposed' }
+  /** People have been asked, and have not decided. */
+  | { readonly is: 'waiting' }
+  /** It may run. `stale` means that another call has run since that was decided. */
+  | { readonly is: 'cleared'; readonly approved: boolean; readonly stale: boolean }
+  /** A write's intent is stored, so the write may be happening. */
+  | { readonly is: 'started'; readonly write: Write }
+  /** Its attempts have ended, and nobody knows whether it happened. */
+  | { readonly is: 'unknown'; readonly write: Write }
+  /** It has an outcome, which policy has not yet seen. */
+  | { readonly is: 'done' | 'failed'; readonly outcome: Outcome; readonly write?: Write }
+  /** The model has its answer. A cancelled run answers even a write that has no outcome. */
+  | {
+      readonly is: 'answered';
+      readonly answer: StoredResult;
+      readonly outcome?: Outcome;
+      readonly write?: Write;
+    };
+
+export type StateOf<Name extends CallState['is']> = CallState & { readonly is: Name };
+
+/** One call that a model made, or that a direct run was given. */
+export interface Call<State extends CallState = CallState> extends ModelToolCall {
+  /** Its position in the run, from 0. */
+  readonly index: number;
+  /** The reply that made it, counting from 1. */
+  readonly step: number;
+  /** Every request to people about it, the latest last. */
+  readonly approvals: readonly ApprovalState[];
+  readonly holdsShares: boolean;
+  readonly state: State;
+}
+
+export type CallEntry = Extract<Entry, { call: number }> | ApprovalEntry;
+
+export const PROPOSED: CallState = { is: 'proposed' };
+
+export function isIn<Name extends CallState['is']>(
+  call: Call,
+  ...names: Name[]
+): call is Call<StateOf<Name>> {
+  return (names as string[]).includes(call.state.is);
+}
+
+export function writeOf({ state }: Call): Write | undefined {
+  return 'write' in state ? state.write : undefined;
+}
+
+export function outcomeOf({ state }: Call): Outcome | undefined {
+  return 'outcome' in state ? state.outcome : undefined;
+}
+
+/** A write that was started, and has no outcome. */
+export type UnsettledCall = Call<CallState & { readonly write: Write }>;
+
+export function isUnsettled(call: Call): call is UnsettledCall {
+  return writeOf(call) !== undefined && outcomeOf(call) === undefined;
+}
+
+/** The time from which "it did not happen" counts. Until then the write may be on its way. */
+export function settlesAt({ state }: UnsettledCall, settleGraceMs: number): number {
+  return state.write.intent.deadline + settleGraceMs;
+}
+
+/** The call after one more entry about it. */
+export function nextCall(call: Call, entry: CallEntry): Call {
+  switch (entry.type) {
+    case 'requested': {
+      const { id: toolCallId } = call;
+      const asked = { request: entry, toolCallId, status: 'pending', votes: [], turnedAway: [] };
+      const approvals = [...call.approvals, asked as ApprovalState];
+      return { ...call, approvals, state: { is: 'waiting' } };
+    }
+    case 'voted':
+    case 'turned-away':
+    case 'lapsed': {
+      const approvals = call.approvals.map((approval) =>
+        approval.request.id === entry.id ? nextApprovalState(approval, entry) : approval,
+      );
+      const isDecided = call.state.is === 'waiting' && approvals.at(-1)?.status !== 'pending';
+      return { ...call, approvals, state: isDecided ? PROPOSED : call.state };
+    }
+    case 'took-shares':
+      return { ...call, holdsShares: true };
+    case 'intent': {
+      const openAttempts = [...(writeOf(call)?.openAttempts ?? []), entry.attempt];
+      const state = { is: 'started', write: { intent: entry, openAttempts } } as const;
+      return { ...call, holdsShares: entry.shares.length > 0, state };
+    }
+    default:
+      return { ...call, state: nextState(call, entry) };
+  }
+}
+
+function nextState(
+  call: Call,
+  entry: Entry<'decided' | 'no-effect' | 'unknown' | 'outcome' | 'answered'>,
+): CallState {
+  const { state } = call;
+  const write = writeOf(call);
+  switch (entry.type) {
+    case 'decided':
+      // A retry is decided too, but until its next intent it stays as unknown as it was.
+      if (state.is !== 'proposed' && state.is !== 'cleared') return state;
+      if (entry.decision !== 'run' && entry.decision !== 'run-approved') return PROPOSED;
+      return { is: 'cleared', approved: entry.decision === 'run-approved', stale: false };
+    case 'unknown':
+      return state.is === 'started' ? { ...state, is: 'unknown' } : state;
+    case 'no-effect': {
+      if (!write || !('write' in state)) throw impossible(call, entry);
+      const openAttempts = write.openAttempts.filter((attempt) => attempt !== entry.attempt);
+      const next = { ...write, openAttempts };
+      const hasEnded = state.is === 'started' && entry.attempt === write.intent.attempt;
+      return hasEnded ? { is: 'unknown', write: next } : { ...state, write: next };
+    }
+    case 'outcome': {
+      const { outcome, attempt } = entry;
+      const ended = { outcome, write: write && { ...write, reportedBy: attempt } };
+      // A late result or a settlement can come after the model was answered.
+      if (state.is === 'answered') return { ...state, ...ended };
+      return { is: outcome.ok ? 'done' : 'failed', ...ended };
+    }
+    case 'answered': {
+      const outcome = outcomeOf(call);
+      const { isError, permission, content = outcome?.content } = entry;
+      if (content === undefined) throw impossible(call, entry);
+      const answer = { callId: call.id, content, isError, permission };
+      return { is: 'answered', answer, outcome, write };
+    }
+  }
+}
+
+function impossible({ index, state }: Call, { type }: Entry): IntegrityException {
+  return new IntegrityException(`Call ${index} is ${state.is}, so "${type}" cannot follow.`);
+}

@@ -1,0 +1,60 @@
+import type { Approval } from '../contracts/approval.js';
+import type { EvidenceFact } from '../contracts/evidence-record.js';
+import type { ToolFacts } from '../declare/tool.js';
+import { shownInput } from '../policy/pinned-call.js';
+import type { ToolgateException } from '../shared/errors/toolgate-exception.js';
+import { expiryOf, type ApprovalState } from './approval-state.js';
+import type { RunState } from './run-state.js';
+
+export const isoTime = (time: number) => new Date(time).toISOString();
+
+/** An approval as the application sees it. */
+export function describeApproval(
+  { request, toolCallId, status, votes }: ApprovalState,
+  run: RunState,
+  operationName: string,
+): Approval {
+  const expiresAt = expiryOf(request);
+  return structuredClone({
+    approvalId: request.id,
+    workflowRunId: run.id,
+    operationName,
+    status,
+    toolName: request.tool.name,
+    toolCallId,
+    risk: request.tool.risk,
+    summary: request.summary,
+    input: shownInput(request.pinned),
+    requesterId: run.start.principal?.id,
+    tenantId: run.start.principal?.tenantId,
+    permissionsAsOf: request.reloadsRequester ? 'resume' : 'request',
+    permissions: request.permissions,
+    quorum: request.quorum,
+    reasons: request.reasons,
+    exceededLimits: request.exceededLimits,
+    decisions: votes.map(({ approverId, approves, note, at }) => ({
+      approverId,
+      approved: approves,
+      note,
+      decidedAt: isoTime(at),
+    })),
+    requestedAt: isoTime(request.at),
+    expiresAt: expiresAt === undefined ? undefined : isoTime(expiresAt),
+  });
+}
+
+/** The part of an evidence record that is about a call, as detailed as the tool's `audit` says. */
+export function aboutCall(
+  tool: ToolFacts,
+  call: number,
+  digests?: () => Pick<EvidenceFact, 'inputDigest' | 'resultDigest' | 'hostDigest'>,
+): Partial<EvidenceFact> {
+  const { name: toolName, permission, risk, audit = 'FULL' } = tool;
+  if (audit === 'MINIMAL') return { toolName, call };
+  return { toolName, call, permission, risk, ...(audit === 'FULL' && digests?.()) };
+}
+
+/** Every exception from a run says which run, and what it had done. */
+export function fromRun<E extends ToolgateException>(error: E, run: RunState): E {
+  return Object.assign(error, { workflowRunId: run.id, effects: run.effects });
+}
