@@ -1,5 +1,3 @@
-export * from '../api/evidence.js';
-export * from './family-exporters.js';
 export type { EvidenceFilter } from './filter.js';
 export type { ExportScope } from './format.js';
 export type * from '../contracts/evidence-record.js';

@@ -14,13 +14,8 @@ import {
   type OptionCheck,
   type OptionNames,
 } from '../shared/option-names.js';
-import type {
-  Bounds,
-  EvidenceOptions,
-  RecoveryOptions,
-  RetryOptions,
-  SharedOptions,
-} from './options.js';
+import type { Bounds, RetryOptions } from '../contracts/settings.js';
+import type { EvidenceOptions, RecoveryOptions, SharedOptions } from './options.js';
 
 const SECURITY: OptionNames<ToolSecurityMetadata> = {
   permission: true,

@@ -77,6 +77,7 @@ export function requestReply(
         ? { ...route.providerOptions, ...own }
         : (own ?? route.providerOptions),
     signal: controller.signal,
+    logger: run.context.logger,
     onText: onText && ((text) => (controller.signal.aborted ? undefined : onText(text))),
   };
 

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
-import type { Evidence } from '../api/evidence.js';
-import type { EvidenceFilter } from './filter.js';
+import type { Evidence } from './evidence.js';
+import type { EvidenceFilter } from '../audit/filter.js';
 import type { EvidenceFamily, EvidenceRecord } from '../contracts/evidence-record.js';
 
 /** Gives one family's records, for a log pipeline. They are checked as they are read. */
