@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
-import { Redis } from 'ioredis';
+import { Cluster, Redis } from 'ioredis';
 import { bullmqRecovery } from 'toolgate/bullmq';
 import { postgresStore } from 'toolgate/postgres';
 import { ConfigurationException, runAs } from 'toolgate/standalone';
@@ -8,6 +8,7 @@ import { runIn, until, usePostgres } from '../../../test/crash/support/cluster.j
 import { call, DAY, MINUTE } from '../../../test/crash/support/plans.js';
 import { describeWith } from '../../../test/support/describe-with.js';
 import { ann, bob, desk, failure, ORDER } from '../../../test/support/desk.js';
+import { startRedisCluster } from '../../../test/support/redis-cluster.js';
 import { startRedis } from '../../../test/support/redis.js';
 
 jest.setTimeout(120_000);
@@ -216,7 +217,7 @@ describeWith('postgres', 'redis')('recovery on BullMQ', () => {
       await until(
         async () =>
           waiting.length > 2 ||
-          (waiting.length === 2 && (await connection.llen('toolgate:resolve:wait')) > 0),
+          (waiting.length === 2 && (await connection.llen('toolgate:{resolve}:wait')) > 0),
       );
       const atOnce = waiting.length;
       await until(async () => {
@@ -226,6 +227,60 @@ describeWith('postgres', 'redis')('recovery on BullMQ', () => {
       await toolgate.close();
       expect([atOnce, await connection.ping()]).toEqual([2, 'PONG']);
     });
+  });
+
+  /** Approves a refund, and waits for a worker to make it. */
+  async function expectRecovery({ toolgate, model, ask, approvals, runs, refunds }) {
+    model.calls('refund', ORDER).says('Done');
+    const { approvalId, workflowRunId } = await failure(ask());
+    await approvals.approve(approvalId, { approver: bob });
+    await until(async () => (await runs.get(workflowRunId)).status === 'completed');
+    await toolgate.close();
+    expect(refunds).toEqual([ORDER]);
+  }
+
+  const alone = (queue) =>
+    desk({ recovery: { driver: bullmqRecovery({ sweepIntervalMs: 20, ...queue }) } });
+
+  test('lazyConnect in the options starts, even if Redis comes up later', async () => {
+    const connection = { ...redis.createDatabase(), lazyConnect: true };
+    const made = await whileRedisIsDown(async () => {
+      const started = await alone({ connection });
+      await until(() => started.logs.length > 0);
+      return started;
+    });
+    await expectRecovery(made);
+  });
+
+  test('a client with lazyConnect starts, and is left for the application to connect', async () => {
+    const options = { ...redis.createDatabase(), lazyConnect: true, maxRetriesPerRequest: null };
+    await withClient(options, async (connection) => {
+      await expectRecovery(await alone({ connection }));
+      await connection.connect();
+      expect(await connection.ping()).toBe('PONG');
+    });
+  });
+
+  test('on a cluster of three, with any prefix, lazy or not', async () => {
+    const { nodes, stop } = await startRedisCluster();
+    try {
+      for (const [prefix, lazyConnect] of [
+        [undefined, false],
+        ['shop', true],
+        ['{tagged}', false],
+      ]) {
+        const connection = new Cluster(nodes, { lazyConnect });
+        try {
+          const made = await alone({ connection, prefix });
+          await expectRecovery(made);
+          expect(made.logs.join()).not.toContain('Redis');
+        } finally {
+          connection.disconnect();
+        }
+      }
+    } finally {
+      await stop();
+    }
   });
 
   test('a client that BullMQ cannot use stops start-up', async () => {

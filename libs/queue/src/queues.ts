@@ -1,4 +1,4 @@
-import { Queue, RedisConnection, Worker, type IRedisClient } from 'bullmq';
+import { Queue, RedisConnection, Worker, type ConnectionOptions, type IRedisClient } from 'bullmq';
 import { misconfigured, type QueueSettings } from './options.js';
 
 /** A Redis that accepts commands and never answers must not make memory grow. */
@@ -34,14 +34,21 @@ export class OperationQueues {
 
   /** Does not wait for Redis. Queues and workers share this connection; each worker adds one. */
   static async open(settings: QueueSettings, onError: (error: unknown) => void) {
-    const shared = 'duplicate' in settings.connection;
     try {
-      const connection = new RedisConnection(
-        shared ? settings.connection : { retryStrategy, ...settings.connection },
-        { shared, skipWaitingForReady: true, skipVersionCheck: true },
-      );
+      const source = sourceOf(settings.connection);
+      const connection = new RedisConnection(source, {
+        shared: source === settings.connection,
+        skipWaitingForReady: true,
+        skipVersionCheck: true,
+      });
       connection.on('error', onError);
-      return new OperationQueues(settings, connection, await connection.client, onError);
+      const client = await connection.client;
+      if (isLazy(client)) {
+        // Workers copy these options, and one whose lazy connection failed would never try again.
+        client.options.lazyConnect = false;
+        client.connect().catch(() => undefined); // Its failures are events too, and it retries.
+      }
+      return new OperationQueues(settings, connection, client, onError);
     } catch (cause) {
       throw misconfigured(
         'BullMQ cannot use `connection`; see the cause.',
@@ -111,9 +118,23 @@ export class OperationQueues {
   }
 }
 
-/** BullMQ refuses a colon in a name. */
+/** Whether it waits for a first command, as with `lazyConnect`. None is sent until it is ready. */
+function isLazy(client: object): boolean {
+  return 'status' in client && client.status === 'wait';
+}
+
+/** A lazy client is copied: if it were connected here, the application's own `connect()` would throw. */
+function sourceOf(given: ConnectionOptions): ConnectionOptions {
+  if (!('duplicate' in given)) return { retryStrategy, ...given };
+  return isLazy(given) ? (given as IRedisClient).duplicate() : given;
+}
+
+/**
+ * BullMQ refuses a colon in a name. The braces keep a queue's keys in one slot of a cluster, which
+ * its scripts need. They are always there, since a cluster behind a proxy looks like one server.
+ */
 function queueName(operation: string): string {
-  return encodeURIComponent(operation);
+  return `{${encodeURIComponent(operation)}}`;
 }
 
 /** BullMQ's own waits grow to 20 seconds, which would prolong every outage. */
