@@ -1,9 +1,12 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { describe, expect, test } from '@jest/globals';
-import { PolicyDecision } from 'toolgate';
+import { extractWWWAuthenticateParams } from '@modelcontextprotocol/client';
+import { UnauthorizedException } from '@nestjs/common';
+import { APP_GUARD } from '@nestjs/core';
+import { defineTool, PolicyDecision } from 'toolgate';
 import { sqliteStore } from 'toolgate/sqlite';
-import { ann, bob, failure, ORDER, until } from '../support/desk.js';
+import { allowAll, ann, AUTO, bob, failure, ORDER, until } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
 import { remoteDesk, WRITE } from './remote-desk.js';
 import { shop } from './shop-app.js';
@@ -73,6 +76,63 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
     const { statusCode, headers } = await post(url, { authorization, origin });
     expect([statusCode, headers['access-control-allow-origin']]).toEqual([200, origin]);
   });
+
+  test('each 401 has a Bearer challenge, whoever refused', async () => {
+    const resourceMetadataUrl = 'https://shop.example.com/.well-known/oauth-protected-resource';
+    const guard = (name) => ({
+      canActivate(context) {
+        const { headers } = context.switchToHttp().getRequest();
+        if (headers.refuser === name) throw new UnauthorizedException();
+        return true;
+      },
+    });
+    const { url } = await shop({
+      platform,
+      mcp: { resourceMetadataUrl, guards: [guard('route')] },
+      providers: [{ provide: APP_GUARD, useValue: guard('global') }],
+      principal: (context) =>
+        context.switchToHttp().getRequest().headers.refuser === 'none' ? ann : undefined,
+      middleware({ headers: { refuser } }, response, next) {
+        if (refuser === 'own') response.setHeader('www-authenticate', 'Basic realm="own"');
+        if (refuser === 'own' || refuser === 'middleware') response.writeHead(401).end();
+        else next();
+      },
+    });
+    const challengeTo = async (headers) => (await post(url, headers)).headers['www-authenticate'];
+    const challenge = `Bearer realm="mcp", resource_metadata="${resourceMetadataUrl}"`;
+    for (const refuser of ['middleware', 'global', 'route', 'principal']) {
+      expect([refuser, await challengeTo({ refuser })]).toEqual([refuser, challenge]);
+    }
+    expect(await challengeTo({ refuser: 'own' })).toBe('Basic realm="own"');
+    expect(await challengeTo({ refuser: 'none' })).toBeUndefined();
+    const refused = await fetch(url, { method: 'POST', headers: { authorization: 'Bearer old' } });
+    const { error, resourceMetadataUrl: found } = extractWWWAuthenticateParams(refused);
+    expect([error, found.href]).toEqual(['invalid_token', resourceMetadataUrl]);
+  });
+});
+
+test('a challenge needs no metadata', async () => {
+  const { headers } = await post((await shop()).url, { authorization: 'Bearer stranger' });
+  expect(headers['www-authenticate']).toBe('Bearer realm="mcp", error="invalid_token"');
+});
+
+test('x-mcp-header is not advertised, though a field may have that name', async () => {
+  const marked = (name) => ({ type: 'string', 'x-mcp-header': name });
+  const to = { type: 'object', properties: { region: marked('Region') } };
+  const route = defineTool({
+    name: 'route',
+    description: 'Route a parcel',
+    inputType: { type: 'object', properties: { to, 'x-mcp-header': marked('Odd') } },
+    security: AUTO,
+    execute: () => 'ok',
+  });
+  const policy = allowAll({ allowedTools: ['route'] });
+  const { connect } = await shop({ tools: [route], policy, mcp: { tools: ['route'] } });
+  const { properties } = (await (await connect()).listTools()).tools[0].inputSchema;
+  expect([properties.to.properties.region, properties['x-mcp-header']]).toEqual([
+    { type: 'string' },
+    { type: 'string' },
+  ]);
 });
 
 test.each([
@@ -80,6 +140,7 @@ test.each([
   [{ mcp: { tools: [] } }, 'It serves no tools'],
   [{ mcp: { tools: ['refnd'] } }, 'Did you mean "refund"'],
   [{ mcp: { allowedHosts: ['localhost:3000'] } }, 'not a host name'],
+  [{ mcp: { resourceMetadataUrl: '/metadata' } }, 'resourceMetadataUrl is not valid'],
   [{ mcp: { allowedOrigins: ['*'] } }, 'not an origin'],
 ])('does not start with %j', (options, message) => expect(shop(options)).rejects.toThrow(message));
 

@@ -82,7 +82,13 @@ afterEach(async () => {
 });
 
 /** A Nest application that serves three of its four tools at `/api/mcp`. */
-export async function shop({ platform = 'express', mcp = {}, ...options } = {}) {
+export async function shop({
+  platform = 'express',
+  mcp = {},
+  middleware,
+  providers = [],
+  ...options
+} = {}) {
   const logs = [];
   @Module({
     imports: [
@@ -102,9 +108,13 @@ export async function shop({ platform = 'express', mcp = {}, ...options } = {}) 
         ...mcp,
       }),
     ],
-    providers: [ShopTools],
+    providers: [ShopTools, ...providers],
   })
-  class AppModule {}
+  class AppModule {
+    configure(consumer) {
+      if (middleware) consumer.apply(middleware).forRoutes('mcp');
+    }
+  }
 
   const adapter = platform === 'express' ? new ExpressAdapter() : await fastifyAdapter();
   const settings = { logger: false, abortOnError: false, forceCloseConnections: true };

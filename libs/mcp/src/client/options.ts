@@ -5,6 +5,7 @@ import {
   type ToolOptions,
   type ToolSecurityMetadata,
 } from '#core';
+import { isHttpUrl } from '../protocol.js';
 
 /** What the application says about a remote tool. The server's own hints count for nothing. */
 export interface RemoteToolOptions extends Partial<ToolOptions<Record<string, unknown>>> {
@@ -55,12 +56,6 @@ export type RemoteServerOptions = StdioServerOptions | HttpServerOptions;
 
 /** The options with their defaults filled in. */
 export type ServerSettings = RemoteServerOptions & { connectTimeoutMs: number; recheckMs: number };
-
-function isHttpUrl(url: string | URL): boolean {
-  if (!URL.canParse(String(url))) return false;
-  const { protocol, username, password } = new URL(url);
-  return /^https?:$/.test(protocol) && !username && !password;
-}
 
 export function settingsOf(name: string, options: RemoteServerOptions): ServerSettings {
   const { command, url, tools, connectTimeoutMs = 15_000, recheckMs = 5000 } = options;

@@ -10,7 +10,6 @@ export class McpServerModule {
   static async forRoot(options: McpServerModuleOptions): Promise<{ module: new () => object }> {
     await peer('@nestjs/common', WHERE, import('@nestjs/common'));
     const { routeFor } = await import('./route.js');
-    const parts = { imports: options.imports ?? [], ...routeFor(settingsOf(options)) };
-    return { module: McpServerModule, ...parts };
+    return { module: McpServerModule, ...routeFor(settingsOf(options)) };
   }
 }

@@ -1,4 +1,5 @@
 import type { ConfigurationProblem } from '#core';
+import { isHttpUrl } from '../protocol.js';
 
 export const WHERE = 'McpServerModule';
 
@@ -16,6 +17,8 @@ export interface McpServerModuleOptions {
   readonly allowedHosts?: readonly string[];
   /** Origins that browsers may call from, such as `https://app.example.com`. By default, none. */
   readonly allowedOrigins?: readonly string[];
+  /** Where your OAuth protected resource metadata (RFC 9728) is. Each 401 points clients to it. */
+  readonly resourceMetadataUrl?: string;
   /**
    * After the result of a call that had to wait is first given, how long an identical call still
    * gets that result and does not count as a new one: 10 minutes.
@@ -64,7 +67,10 @@ export function problemsOf(settings: RouteSettings, identifiesCallers: boolean) 
       add(`"${origin}" in allowedOrigins is not an origin.`, 'Write https://app.example.com.');
     }
   }
-  const { repeatWindowMs } = settings;
+  const { repeatWindowMs, resourceMetadataUrl } = settings;
+  if (resourceMetadataUrl !== undefined && !isHttpUrl(resourceMetadataUrl)) {
+    add('resourceMetadataUrl is not valid.', 'Give a whole http(s) URL, without credentials.');
+  }
   if (!Number.isInteger(repeatWindowMs) || repeatWindowMs < 0 || repeatWindowMs > 1e12) {
     add('repeatWindowMs is not valid.', 'Give a whole number from 0 to 1e12.');
   }

@@ -10,12 +10,16 @@ import {
   UnauthorizedException,
   UseGuards,
   type CanActivate,
+  type DynamicModule,
+  type MiddlewareConsumer,
+  type NestModule,
   type OnApplicationBootstrap,
   type Type,
 } from '@nestjs/common';
 import { ConfigurationException, currentScope, toPrincipal } from '#core';
 import { Callers } from '#nest';
 import { Toolgate } from '#standalone';
+import { bearerChallenge } from './challenge.js';
 import { openEndpoint, type Endpoint } from './endpoint.js';
 import { problemsOf, type RouteSettings } from './options.js';
 
@@ -39,8 +43,8 @@ function takeOver(response: PlatformResponse): ServerResponse {
   return response.raw;
 }
 
-/** The controller for one route, and the provider that checks its set-up. */
-export function routeFor(settings: RouteSettings): { controllers: Type[]; providers: Type[] } {
+/** The controller for one route, its middleware, and the provider that checks its set-up. */
+export function routeFor(settings: RouteSettings): Omit<DynamicModule, 'module'> {
   // A request-scoped guard makes the controller request-scoped too, which would skip its hooks.
   @Injectable()
   class McpRoute implements OnApplicationBootstrap {
@@ -75,5 +79,13 @@ export function routeFor(settings: RouteSettings): { controllers: Type[]; provid
     }
   }
 
-  return { controllers: [McpController], providers: [McpRoute] };
+  class McpChallenge implements NestModule {
+    configure(consumer: MiddlewareConsumer): void {
+      consumer.apply(bearerChallenge(settings.resourceMetadataUrl)).forRoutes(McpController);
+    }
+  }
+
+  // A global module's middleware runs first, and so sees the refusals of the application's own.
+  const imports = [...((settings.imports ?? []) as Type[]), { module: McpChallenge, global: true }];
+  return { imports, controllers: [McpController], providers: [McpRoute] };
 }

@@ -8,6 +8,7 @@ import {
   type Runtime,
   type Tool,
 } from '#core';
+import { withoutHeaderMarks } from '../header-marks.js';
 import { IDEMPOTENCY_KEY } from '../protocol.js';
 import { failureAnswer, type Answer } from './answers.js';
 import type { RouteSettings } from './options.js';
@@ -29,11 +30,20 @@ export class RpcError extends Error {
 const invalidParams = (message: string) => new RpcError(-32602, message);
 const mcpNameOf = (tool: Tool) => (/^[\w.-]{1,128}$/.test(tool.name) ? tool.name : tool.wireName);
 
+const descriptions = new WeakMap<Tool, ReturnType<typeof describe>>();
+
+function descriptionOf(tool: Tool) {
+  let description = descriptions.get(tool);
+  if (!description) descriptions.set(tool, (description = describe(tool)));
+  return description;
+}
+
 function describe(tool: Tool) {
   return {
     name: mcpNameOf(tool),
     description: tool.options.description,
-    inputSchema: { ...tool.schema.jsonSchema, type: 'object' as const },
+    // Nothing here compares such a header with the body, so no gateway may be led to trust one.
+    inputSchema: { ...withoutHeaderMarks(tool.schema.jsonSchema), type: 'object' as const },
     annotations: { readOnlyHint: !tool.writes, idempotentHint: tool.options.idempotent ?? false },
   };
 }
@@ -57,7 +67,7 @@ export class ServedTools {
   async list(principal: Principal) {
     try {
       const { tools } = await this.expose(principal, this.settings.tools, 'continue');
-      return { tools: tools.map(describe) };
+      return { tools: tools.map(descriptionOf) };
     } catch (error) {
       this.log(error);
       throw new RpcError(-32603, 'The tools could not be listed.');
