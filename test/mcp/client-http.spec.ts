@@ -1,6 +1,9 @@
+import { once } from 'node:events';
+import { setTimeout } from 'node:timers/promises';
 import { afterAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { mcpServer } from 'toolgate/mcp';
 import { PolicyDecision } from 'toolgate/standalone';
+import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
 import { bob, failure, until } from '../support/desk.js';
 import { READ, remoteDesk, WRITE } from './remote-desk.js';
 import { says, ScriptedServer, tool } from './scripted-server.js';
@@ -66,6 +69,26 @@ describe('start-up', () => {
     await expect(connect({ tools: { odd: READ } })).rejects.toThrow('tool "odd"');
   });
 
+  test('a tool that runs only as a task is refused', async () => {
+    server.tools[0].execution = { taskSupport: 'optional' };
+    server.tools[1].execution = { taskSupport: 'required' };
+    await expect(connect()).rejects.toThrow('The tool "pay" runs only as a task');
+    const all = await connect({ tools: undefined, defaults: READ, recheckMs: 0 });
+    await all.call('get');
+    expect(all.offered()).toEqual(['remote_get']);
+    expect(all.logs.join()).toContain('"pay" (it runs only as a task)');
+    server.tools = [tool('get', { execution: { taskSupport: 'required' } })];
+    expect(await failure(all.call('get'))).toMatchObject(CHANGED);
+  });
+
+  test('a header mark that is not valid is refused where headers are sent', async () => {
+    const id = { type: 'string', 'x-mcp-header': 'Two Words' };
+    server.tools[1].inputSchema.properties = { id };
+    await connect();
+    server.modern = true;
+    await expect(connect()).rejects.toThrow('"pay" has an x-mcp-header that is not valid');
+  });
+
   test('names from two servers cannot collide', async () => {
     server.tools = [tool('a_b'), tool('b')];
     const take = (name) => mcpServer({ url: server.url, tools: { [name]: READ } });
@@ -104,12 +127,95 @@ describe('results', () => {
     expect((await (await connect({}, { policy })).call('get')).content).toBe('{"total":5}');
   });
 
+  const text = (each) => ({ type: 'text', text: each });
+  const blob = (mimeType, bytes) => ({
+    type: 'resource',
+    resource: { uri: 'a:b', mimeType, blob: Buffer.from(bytes).toString('base64') },
+  });
+  test.each([
+    ['text beside data', [text('A'), text('B')], { v: 3 }, '{"v":3,"_text":"A\\nB"}'],
+    ['a field with the same name', [text('A')], { _text: 1 }, '{"_text":1,"__text":"A"}'],
+    ['text beside a list', [text('A')], [1], '{"result":[1],"_text":"A"}'],
+    ['a repeat', [text('{ "b": 1.50,\n "a": 2 }')], { a: 2, b: 1.5 }, '{"b":1.5,"a":2}'],
+    ['a repeat and more', [text('{"a":1}'), text('Old')], { a: 1 }, '{"a":1,"_text":"Old"}'],
+    ['other JSON', [text('{"a":2}')], { a: 1 }, '{"a":1,"_text":"{\\"a\\":2}"}'],
+    ['a wrapped repeat', [text('A')], { result: 'A' }, '{"result":"A"}'],
+    ['a repeat by items', [text('1'), text('B')], { result: [1, 'B'] }, '{"result":[1,"B"]}'],
+    ['text that picks a value', [text('B')], { all: ['A', 'B'] }, '{"all":["A","B"],"_text":"B"}'],
+    [
+      'numbers that JavaScript would round',
+      [
+        text(
+          '{"id":9007199254740993,"sum":0.10000000000000000001,"n":1E2,"s":"\\"9007199254740993"}',
+        ),
+      ],
+      { id: 2 ** 53, sum: 0.1, n: 100, s: '"9007199254740993' },
+      '{"id":"9007199254740993","sum":"0.10000000000000000001","n":100,"s":"\\"9007199254740993"}',
+    ],
+    ['an id that may be rounded', [], { id: 2 ** 53 }, '{"id":"[about 9007199254740992]"}'],
+    [
+      'media beside data',
+      [{ type: 'audio', mimeType: 'audio/wav', data: 'AAAA' }],
+      { a: 1 },
+      '{"a":1,"_text":"[audio/wav content, left out]"}',
+    ],
+    [
+      'a link',
+      [{ type: 'resource_link', uri: 'a:b', name: 'n', description: 'Terms', size: 2 }],
+      undefined,
+      '[link {"uri":"a:b","name":"n","description":"Terms","size":2}]',
+    ],
+    [
+      'blobs',
+      [blob('text/csv', 'é,1'), blob('text/csv', [255])],
+      undefined,
+      '[resource {"uri":"a:b","mimeType":"text/csv"}]\né,1\n' +
+        '[binary resource {"uri":"a:b","mimeType":"text/csv"}, left out]',
+    ],
+  ])('the model is told of %s', async (_, content, structuredContent, told) => {
+    server.modern = Array.isArray(structuredContent);
+    server.onCall = () => ({ content, structuredContent });
+    expect(await (await connect()).call('get')).toMatchObject({ content: told, isError: false });
+  });
+
+  test('an error keeps its data, and isRefusal still gets its text', async () => {
+    const { call } = await connect({ defaults: { isRefusal: (each) => each === 'Declined' } });
+    const failed = { isError: true, structuredContent: { code: 51 } };
+    server.onCall = () => says('Declined', failed);
+    expect(await call('pay')).toMatchObject({ content: 'Declined\n{"code":51}', isError: true });
+    server.onCall = () => ({ content: [], ...failed });
+    expect((await call('get')).content).toBe('{"code":51}');
+    server.onCall = () => ({ error: { code: -32602, message: 'No id', data: { field: 'id' } } });
+    expect((await call('get')).content).toBe('Error -32602: No id\n{"field":"id"}');
+  });
+
+  test("a call uses the application's dispatcher, and outlasts its limits on silence", async () => {
+    const usual = getGlobalDispatcher();
+    // These stand for the five minutes that Node allows. Its timers fire within about a second.
+    const impatient = new Agent({ headersTimeout: 1, bodyTimeout: 1 });
+    const used = once(impatient, 'connect');
+    server.onCall = async ({ arguments: { id } }, response) => {
+      if (id === 'body') response.setHeader('content-type', 'text/event-stream').flushHeaders();
+      await setTimeout(1600);
+      return says(id);
+    };
+    setGlobalDispatcher(impatient);
+    try {
+      const ids = ['headers', 'body'];
+      const results = ids.map(async (id) => (await (await connect()).call('pay', { id })).content);
+      expect(await Promise.all(results)).toEqual(ids);
+      await used;
+    } finally {
+      setGlobalDispatcher(usual);
+    }
+  });
+
   test('media is named, not sent', async () => {
     const image = { type: 'image', mimeType: 'image/png', data: 'AAAA' };
     const file = { type: 'resource', resource: { uri: 'file:///a', text: 'Inside' } };
     server.onCall = () => ({ content: [image, file] });
     const { content } = await (await connect()).call('get');
-    expect(content).toBe('[image/png content, left out]\nInside');
+    expect(content).toBe('[image/png content, left out]\n[resource {"uri":"file:///a"}]\nInside');
   });
 
   test('a write that breaks its output schema has still happened', async () => {
@@ -144,6 +250,32 @@ describe('a write', () => {
     expect(server.calls).toHaveLength(1);
     expect(logs.join()).toContain('"remote"');
     expect(logs.join() + error.message).not.toContain('hunter2');
+  });
+
+  const answers = (status, code) => (_, response, id) =>
+    void response
+      .writeHead(status, { 'content-type': 'application/json' })
+      .end(JSON.stringify({ jsonrpc: '2.0', id, error: { code, message: 'No' } }));
+
+  test.each([-32020, -32022])('did not run after %d, and is sent once more', async (code) => {
+    server.modern = true;
+    const { call } = await connect();
+    server.onCall = answers(400, code);
+    expect((await call('pay')).content).toContain('did not run');
+    expect(server.calls).toHaveLength(2);
+    server.onCall = (...args) => (server.calls[3] ? says('paid') : answers(400, code)(...args));
+    expect((await call('pay')).content).toBe('paid');
+  });
+
+  test.each([
+    [200, -32020],
+    [200, -32022],
+    [400, -32021],
+  ])('is unknown after HTTP %d with %d, which a handler can cause', async (status, code) => {
+    server.modern = true;
+    server.onCall = answers(status, code);
+    expect(await failure((await connect()).call('pay'))).toMatchObject(UNKNOWN);
+    expect(server.calls).toHaveLength(1);
   });
 
   test('is unknown after a timeout, until its late answer settles it', async () => {

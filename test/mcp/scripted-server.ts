@@ -17,11 +17,13 @@ const frame = (message) => `data: ${JSON.stringify({ jsonrpc: '2.0', ...message 
 export class ScriptedServer {
   tools = [tool('get'), tool('pay')];
   /** Gives a result, or `{ error }`; or nothing, having dealt with the response itself. */
-  onCall = (_params, _response) => says('ok');
+  onCall = (_params, _response, _id) => says('ok');
   onList = (_cursor) => ({ tools: this.tools });
   readonly calls = [];
   readonly sessions = new Set();
   readonly listeners = new Set();
+  /** Whether it speaks 2026-07-28, which has no sessions. */
+  modern = false;
   listings = 0;
   headers;
   port = 0;
@@ -63,15 +65,22 @@ export class ScriptedServer {
     }
     const { id, method, params } = await json(request);
     if (id === undefined) return response.writeHead(202).end();
-    const answer = await this.answer(method, params, response);
+    const answer = await this.answer(method, params, response, id);
     if (!answer) return;
-    response.writeHead(200, { 'content-type': 'text/event-stream' });
-    response.end(frame(answer.error ? { id, ...answer } : { id, result: answer }));
+    if (!response.headersSent) response.writeHead(200, { 'content-type': 'text/event-stream' });
+    const result = this.modern
+      ? { resultType: 'complete', ttlMs: 0, cacheScope: 'private', ...answer }
+      : answer;
+    response.end(frame(answer.error ? { id, ...answer } : { id, result }));
   }
 
-  private async answer(method, params, response) {
+  private async answer(method, params, response, id) {
     if (method === 'tools/list') return (this.listings++, this.onList(params?.cursor));
-    if (method === 'tools/call') return (this.calls.push(params), this.onCall(params, response));
+    if (method === 'tools/call')
+      return (this.calls.push(params), this.onCall(params, response, id));
+    if (method === 'server/discover' && this.modern) {
+      return { supportedVersions: ['2026-07-28'], capabilities: { tools: {} } };
+    }
     if (method !== 'initialize') return { error: { code: -32601, message: 'No such method' } };
     const session = randomUUID();
     this.sessions.add(session);

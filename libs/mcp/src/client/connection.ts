@@ -8,13 +8,14 @@ import type {
 } from '@modelcontextprotocol/client';
 import { TIMED_OUT, within } from '#core';
 import { IMPLEMENTATION } from '../protocol.js';
-import { isErrorAnswer, NotSent } from './failures.js';
+import { isErrorAnswer, NotSent, UNSUPPORTED_PROTOCOL_VERSION } from './failures.js';
 import type { ServerSettings } from './options.js';
 import { transportFor } from './transports.js';
 
 const MAX_PAGES = 1000;
-const UNSUPPORTED_PROTOCOL_VERSION = -32022;
 const GOODBYE_MS = 1000;
+/** Node's own limit on silence. A shorter one would keep ending the stream of notifications. */
+const USUAL_WAIT_MS = 300_000;
 
 /** The SDK's own check would refuse a whole listing for one malformed tool, wanted or not. */
 const PAGE: StandardSchemaV1<unknown, { tools: Tool[]; nextCursor?: string | null }> = {
@@ -34,7 +35,11 @@ export class Connection {
   private retired = false;
   private closing?: Promise<void>;
 
-  private constructor(private readonly client: Client) {}
+  private constructor(
+    private readonly client: Client,
+    private readonly overHttp: boolean,
+    private readonly waits: { longest: number },
+  ) {}
 
   /** `onChange` is called when the server announces other tools, and when the session ends. */
   static async open(settings: ServerSettings, onChange: () => void): Promise<Connection> {
@@ -51,12 +56,14 @@ export class Connection {
       client.onclose = onChange;
       try {
         const timeout = settings.connectTimeoutMs;
+        const waits = { longest: Math.max(timeout, USUAL_WAIT_MS) };
+        const transport = await transportFor(settings, () => waits.longest);
         // The SDK's timeout covers each request of the handshake, but not its notification.
-        const connecting = client.connect(await transportFor(settings), { timeout });
+        const connecting = client.connect(transport, { timeout });
         if ((await within(timeout, connecting)) === TIMED_OUT) {
           throw Object.assign(new Error('The handshake did not end.'), { code: 'ETIMEDOUT' });
         }
-        return new Connection(client);
+        return new Connection(client, Boolean(settings.url), waits);
       } catch (error) {
         await client.close();
         throw error;
@@ -77,6 +84,11 @@ export class Connection {
 
   get isUsable(): boolean {
     return !this.retired && !this.hasEnded;
+  }
+
+  /** Whether calls repeat marked fields in headers, as they do over HTTP from 2026-07-28. */
+  get mirrorsFields(): boolean {
+    return this.overHttp && this.client.getProtocolEra() === 'modern';
   }
 
   /** Every tool, by name. Gives nothing if the pages do not end. */
@@ -102,8 +114,9 @@ export class Connection {
 
   call(
     params: Parameters<Client['callTool']>[0],
-    options: CallToolRequestOptions,
+    options: CallToolRequestOptions & { timeout: number },
   ): Promise<CallToolResult> {
+    this.waits.longest = Math.max(this.waits.longest, options.timeout);
     return this.use(() => this.client.callTool(params, options));
   }
 

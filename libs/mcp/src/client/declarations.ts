@@ -1,12 +1,14 @@
 import {
   compileInput,
   ConfigurationException,
+  isRecord,
   SchemaError,
   type JsonSchema,
   type ToolDeclaration,
 } from '#core';
+import { hasValidHeaderMarks } from '../header-marks.js';
 import type { RemoteServerOptions, RemoteToolOptions } from './options.js';
-import type { Listing, RemoteServer } from './remote-server.js';
+import { isTaskOnly, type Listing, type RemoteServer } from './remote-server.js';
 import { RemoteTool } from './remote-tool.js';
 
 const MAX_NAMES_SHOWN = 40;
@@ -46,13 +48,25 @@ function isUsable({ name, inputType, options }: ToolDeclaration): boolean {
   return /^\P{C}{1,256}$/u.test(name) && typeof options.description === 'string';
 }
 
+/** Why the protocol forbids calling a tool, if it does. */
+function obstacleTo({ tools, connection }: Listing, name: string): string | undefined {
+  const tool = tools.get(name)!;
+  if (isTaskOnly(tool)) return 'runs only as a task';
+  const isMirrored = connection.mirrorsFields && isRecord(tool.inputSchema);
+  return isMirrored && !hasValidHeaderMarks(tool.inputSchema)
+    ? 'has an x-mcp-header that is not valid'
+    : undefined;
+}
+
 /** Nobody asked for these by name, so one that cannot be used is left out with a warning. */
 function allTools(server: RemoteServer, listing: Listing, defaults: RemoteToolOptions) {
   const usable: ToolDeclaration[] = [];
   const unusable: string[] = [];
   for (const name of listing.tools.keys()) {
     const tool = declare(server, listing, name, defaults);
-    if (isUsable(tool)) usable.push(tool);
+    const obstacle = obstacleTo(listing, name);
+    if (obstacle) unusable.push(`${quoted(name)} (it ${obstacle})`);
+    else if (isUsable(tool)) usable.push(tool);
     else unusable.push(quoted(name));
   }
   if (unusable.length === 0) return usable;
@@ -81,6 +95,16 @@ export function declarationsOf(
       })),
     );
   }
+  const problems = Object.keys(tools).flatMap((name) => {
+    const obstacle = obstacleTo(listing, name);
+    if (!obstacle) return [];
+    return {
+      where: `mcpServers.${server.name}`,
+      problem: `The tool ${quoted(name)} ${obstacle}, so it cannot be called.`,
+      remedy: 'Take it out of tools, or change it on the server.',
+    };
+  });
+  if (problems.length > 0) throw new ConfigurationException(problems);
   return Object.entries(tools).map(([name, options]) =>
     declare(server, listing, name, { ...defaults, ...options }),
   );

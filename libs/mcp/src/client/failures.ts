@@ -1,6 +1,14 @@
 /** A failure on our side, before the request was sent. */
 export class NotSent extends Error {}
 
+/** The server refused a call for its headers or its protocol version, before looking for a tool. */
+export class TurnedAway extends Error {
+  readonly status = 400;
+}
+
+export const HEADER_MISMATCH = -32020;
+export const UNSUPPORTED_PROTOCOL_VERSION = -32022;
+
 /** Marks the error that stands in for an answer when a request's stream ends without one. */
 export const STREAM_ENDED = Object.freeze({});
 
@@ -57,6 +65,7 @@ export function needsNewConnection(error: unknown): boolean {
 
 /** Names a failure by its code. Its text comes from the server, and may hold anything. */
 export function codeOf(error: unknown): string {
+  if (error instanceof TurnedAway) return error.message;
   const status = statusOf(error);
   if (status) return `HTTP ${status}`;
   if (isErrorAnswer(error)) return `JSON-RPC ${error.code}`;

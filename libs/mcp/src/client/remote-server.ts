@@ -4,6 +4,8 @@ import { Connection } from './connection.js';
 import { codeOf } from './failures.js';
 import type { ServerSettings } from './options.js';
 
+export const isTaskOnly = (tool: Tool) => tool.execution?.taskSupport === 'required';
+
 /** A server's tools as they were last listed, and the connection that they were listed on. */
 export class Listing {
   private readonly fingerprints = new Map<string, string>();
@@ -20,7 +22,7 @@ export class Listing {
       const { description, inputSchema, outputSchema, annotations } = tool;
       this.fingerprints.set(
         name,
-        fingerprint([description, inputSchema, outputSchema, annotations]),
+        fingerprint([description, inputSchema, outputSchema, annotations, isTaskOnly(tool)]),
       );
     }
     return this.fingerprints.get(name);

@@ -8,7 +8,7 @@ import {
   type ToolExecutionContext,
 } from '#core';
 import { IDEMPOTENCY_KEY } from '../protocol.js';
-import { textOf, valueOf } from './content.js';
+import { errorMessageOf, messageOf, textOf, valueOf } from './content.js';
 import { codeOf, isErrorAnswer, needsNewConnection, neverRan } from './failures.js';
 import type { RemoteToolOptions } from './options.js';
 import type { Listing, RemoteServer } from './remote-server.js';
@@ -73,7 +73,7 @@ export class RemoteTool implements ToolBinding {
     } catch (cause) {
       const failure = this.server.failure(`failed a call (${codeOf(cause)}).`, cause);
       this.server.distrust();
-      if (isErrorAnswer(cause)) return this.failed(cause.message, 'The tool failed.', failure);
+      if (isErrorAnswer(cause)) return this.failed(cause.message, errorMessageOf(cause), failure);
       if (!neverRan(cause)) {
         return ToolResult.TransientFailure("The tool's server gave no usable answer.", failure);
       }
@@ -82,8 +82,8 @@ export class RemoteTool implements ToolBinding {
       return this.send(input, context, false);
     }
     if (!result.isError) return ToolResult.Success(valueOf(result));
-    const text = textOf(result);
-    return this.failed(text, text);
+    const message = messageOf(result);
+    return this.failed(textOf(result) || message, message);
   }
 
   private call(
@@ -114,7 +114,7 @@ export class RemoteTool implements ToolBinding {
     if (!this.writes || this.options.isRefusal?.(text) === true) {
       return ToolResult.PermanentFailure(forModel, cause);
     }
-    const doubt = cause ?? this.server.failure('reported an error.', new Error(text));
+    const doubt = cause ?? this.server.failure('reported an error.', new Error(forModel));
     return ToolResult.TransientFailure(forModel, doubt);
   }
 }

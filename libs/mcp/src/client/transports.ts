@@ -1,11 +1,18 @@
 import type { StreamableHTTPClientTransport, Transport } from '@modelcontextprotocol/client';
 import { NotSent, STREAM_ENDED } from './failures.js';
+import { httpFetch } from './http-fetch.js';
 import type { HttpServerOptions, RemoteServerOptions, StdioServerOptions } from './options.js';
 
 const INTERNAL_ERROR = -32603;
 
-export function transportFor(options: RemoteServerOptions): Promise<Transport> {
-  return options.url ? httpTransport(options) : stdioTransport(options as StdioServerOptions);
+/** `longestWait` gives the longest timeout of any request so far. */
+export function transportFor(
+  options: RemoteServerOptions,
+  longestWait: () => number,
+): Promise<Transport> {
+  return options.url
+    ? httpTransport(options, longestWait)
+    : stdioTransport(options as StdioServerOptions);
 }
 
 async function stdioTransport(options: StdioServerOptions): Promise<Transport> {
@@ -14,9 +21,13 @@ async function stdioTransport(options: StdioServerOptions): Promise<Transport> {
   return new StdioClientTransport({ command, args: [...args], env, cwd, stderr });
 }
 
-async function httpTransport({ url, headers, token }: HttpServerOptions): Promise<Transport> {
+async function httpTransport(
+  { url, headers, token }: HttpServerOptions,
+  longestWait: () => number,
+): Promise<Transport> {
   const sdk = await import('@modelcontextprotocol/client');
   const transport = new sdk.StreamableHTTPClientTransport(new URL(url), {
+    fetch: httpFetch(longestWait),
     requestInit: { headers },
     authProvider: token && {
       async token() {
