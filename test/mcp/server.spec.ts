@@ -111,6 +111,12 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
   });
 });
 
+test('a subscription is acknowledged, and ends at once', async () => {
+  const client = await (await shop()).connect();
+  const { honoredFilter, closed } = await client.listen({ toolsListChanged: true });
+  expect([honoredFilter, await closed]).toEqual([{}, 'graceful']);
+});
+
 test('a challenge needs no metadata', async () => {
   const { headers } = await post((await shop()).url, { authorization: 'Bearer stranger' });
   expect(headers['www-authenticate']).toBe('Bearer realm="mcp", error="invalid_token"');

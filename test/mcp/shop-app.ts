@@ -85,6 +85,7 @@ afterEach(async () => {
 export async function shop({
   platform = 'express',
   mcp = {},
+  port = 0,
   middleware,
   providers = [],
   ...options
@@ -121,7 +122,7 @@ export async function shop({
   const app = await NestFactory.create(AppModule, adapter, settings);
   opened.push(app);
   app.setGlobalPrefix('api').enableCors({ origin: true });
-  await app.listen(0, '127.0.0.1');
+  await app.listen(port, '127.0.0.1');
   const url = `${await app.getUrl()}/api/mcp`;
 
   /** The official client. */

@@ -61,11 +61,8 @@ export async function openEndpoint(runtime: Runtime, settings: RouteSettings): P
     },
 
     async serve(principal, request, response, parsedBody) {
-      // The tools never change, and an open subscription would hold up a shutdown.
-      const handler = sdk.createMcpHandler(() => serverFor(principal), {
-        maxSubscriptions: 0,
-        logger: {},
-      });
+      // No changes are announced, so the SDK ends a subscription at once, and none holds up a shutdown.
+      const handler = sdk.createMcpHandler(() => serverFor(principal), { logger: {} });
       await node.toNodeHandler(handler)(request, response, parsedBody);
     },
   };
