@@ -1,9 +1,10 @@
 import { afterAll, afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { existsSync } from 'node:fs';
-import { copyFile, readdir, readFile, writeFile } from 'node:fs/promises';
+import { copyFile, mkdtemp, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import ts from 'typescript';
 import { WireServer } from '../support/wire-server.js';
+import { installPackageManagers, PACKAGE_MANAGERS } from './package-managers.js';
 import { quickStart, runQuickStart } from './quick-start.js';
 import { manifest, readJson, root, Workspace } from './workspace.js';
 
@@ -126,6 +127,30 @@ describe('installed alone', () => {
       const [message] = (await run(app, 'node', '-e', script)).split(/Require stack|imported from/);
       expect(message).toMatch(peer);
     });
+  });
+});
+
+describe('each package manager gives a working install', () => {
+  // Yarn installs no peers by itself.
+  const peers = Object.entries(manifest.peerDependencies)
+    .filter(([name]) => !manifest.peerDependenciesMeta[name]?.optional)
+    .map(([name, range]) => `${name}@${range}`);
+  let managers;
+  beforeAll(async () => void (managers = await installPackageManagers(workspace)));
+
+  test.each(Object.keys(PACKAGE_MANAGERS))('%s', async (name) => {
+    const { files, runner } = PACKAGE_MANAGERS[name];
+    const app = await mkdtemp(join(workspace.folder, 'app-'));
+    for (const [file, content] of Object.entries({ 'package.json': {}, ...files(true) })) {
+      await writeFile(join(app, file), JSON.stringify(content));
+    }
+    await copyFile(join(root, 'test/packaging/apps/bare/smoke.js'), join(app, 'smoke.mjs'));
+    const node = (...args) => workspace.runWith(managers.envOf(name), app, 'node', ...args);
+    const manager = managers.programOf(name);
+    await node(manager, 'add', `toolgate@file:${workspace.tarball}`, ...peers);
+    const printed = await node(...(runner ? [manager, runner] : []), 'smoke.mjs');
+    expect(printed).toBe(`${process.versions.node}\n`.repeat(2));
+    expect(existsSync(join(app, '.toolgate/toolgate.db'))).toBe(true);
   });
 });
 

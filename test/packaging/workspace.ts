@@ -37,8 +37,13 @@ export class Workspace {
   }
 
   /** Gives a command's standard output. If it fails, the error has all that it printed. */
-  async run(cwd: string, command: string, ...args: string[]): Promise<string> {
-    const options = { cwd, env: this.env, maxBuffer: 2 ** 26, timeout: 900_000 };
+  run(cwd: string, command: string, ...args: string[]): Promise<string> {
+    return this.runWith({}, cwd, command, ...args);
+  }
+
+  /** As `run`, with more variables. */
+  async runWith(env: object, cwd: string, command: string, ...args: string[]): Promise<string> {
+    const options = { cwd, env: { ...this.env, ...env }, maxBuffer: 2 ** 26, timeout: 900_000 };
     try {
       return (await promisify(execFile)(command, args, options)).stdout;
     } catch (error) {
