@@ -55,6 +55,7 @@ describe('start-up', () => {
     [{ command: 'node' }, 'a command or a url'],
     [{ url: 'http://me:hunter2@127.0.0.1/' }, 'credentials in headers'],
     [{ tools: ['get'] }, 'tools is a list'],
+    [{ header: {} }, 'Did you mean "headers"'],
     [{ recheckMs: -1 }, 'recheckMs'],
   ])('refuses %j', (settings, message) => expect(connect(settings)).rejects.toThrow(message));
 

@@ -143,6 +143,7 @@ test('x-mcp-header is not advertised, though a field may have that name', async 
 
 test.each([
   [{ principal: undefined }, 'It would serve tools to anyone'],
+  [{ mcp: { guard: [] } }, 'Did you mean "guards"'],
   [{ mcp: { tools: [] } }, 'It serves no tools'],
   [{ mcp: { tools: ['refnd'] } }, 'Did you mean "refund"'],
   [{ mcp: { allowedHosts: ['localhost:3000'] } }, 'not a host name'],

@@ -20,6 +20,7 @@ describe('options', () => {
     [{ connection: 'localhost:6379' }, '`connection`'],
     [{ connection: 'redis://:pass/word@127.0.0.1' }, '`connection`'],
     [{ connection, prefix: '' }, '`prefix`'],
+    [{ connection, prefx: 'a' }, 'Did you mean "prefix"'],
     [{ connection, concurrency: 0 }, '`concurrency`'],
     [{ connection, sweepIntervalMs: '5' }, '`sweepIntervalMs`'],
   ])('%j is refused', (options, cause) => {

@@ -1,5 +1,5 @@
 import type { ConnectionOptions } from 'bullmq';
-import { ConfigurationException, MAX_TIMER_MS } from '#core';
+import { ConfigurationException, MAX_TIMER_MS, optionCheck } from '#core';
 
 /** The options of `bullmqRecovery`. */
 export interface BullmqRecoveryOptions {
@@ -18,7 +18,16 @@ export interface BullmqRecoveryOptions {
 
 export type QueueSettings = ReturnType<typeof resolveOptions>;
 
+const unknownIn = optionCheck<BullmqRecoveryOptions>({
+  connection: true,
+  prefix: true,
+  concurrency: true,
+  sweepIntervalMs: true,
+});
+
 export function resolveOptions(options: BullmqRecoveryOptions) {
+  const [unknown] = unknownIn(options);
+  if (unknown) throw misconfigured(unknown.problem, unknown.remedy);
   const {
     connection,
     prefix = 'toolgate',

@@ -1,6 +1,7 @@
 import {
   ConfigurationException,
   MAX_TIMER_MS,
+  optionCheck,
   type MaybePromise,
   type ToolOptions,
   type ToolSecurityMetadata,
@@ -57,9 +58,28 @@ export type RemoteServerOptions = StdioServerOptions | HttpServerOptions;
 /** The options with their defaults filled in. */
 export type ServerSettings = RemoteServerOptions & { connectTimeoutMs: number; recheckMs: number };
 
+// Each tool's options are checked when it is registered.
+const unknownIn = optionCheck<RemoteServerOptions>({
+  tools: true,
+  defaults: true,
+  connectTimeoutMs: true,
+  recheckMs: true,
+  command: true,
+  args: true,
+  env: true,
+  cwd: true,
+  stderr: true,
+  url: true,
+  headers: true,
+  token: true,
+});
+
 export function settingsOf(name: string, options: RemoteServerOptions): ServerSettings {
   const { command, url, tools, connectTimeoutMs = 15_000, recheckMs = 5000 } = options;
-  const problems: [problem: string, remedy: string][] = [];
+  const problems = unknownIn(options).map(({ problem, remedy }): [string, string] => [
+    problem,
+    remedy,
+  ]);
   if (!command === !url) problems.push(['It needs a command or a url.', 'Give one, not both.']);
   else if (url && !isHttpUrl(url)) {
     problems.push(['Its url is not valid.', 'Give an http(s) URL, with credentials in headers.']);

@@ -1,4 +1,4 @@
-import type { ConfigurationProblem } from '#core';
+import { optionCheck, type ConfigurationProblem } from '#core';
 import { isHttpUrl } from '../protocol.js';
 
 export const WHERE = 'McpServerModule';
@@ -44,9 +44,22 @@ export function settingsOf(options: McpServerModuleOptions): RouteSettings {
 
 const urlOf = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
 
+const unknownIn = optionCheck<McpServerModuleOptions>({
+  tools: true,
+  path: true,
+  guards: true,
+  imports: true,
+  allowedHosts: true,
+  allowedOrigins: true,
+  resourceMetadataUrl: true,
+  repeatWindowMs: true,
+  serverInfo: true,
+});
+
 export function problemsOf(settings: RouteSettings, identifiesCallers: boolean) {
   const problems: ConfigurationProblem[] = [];
   const add = (problem: string, remedy: string) => problems.push({ where: WHERE, problem, remedy });
+  for (const { problem, remedy } of unknownIn(settings)) add(problem, remedy);
   if (!identifiesCallers) {
     add(
       'It would serve tools to anyone.',
