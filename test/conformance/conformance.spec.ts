@@ -30,6 +30,7 @@ const UNMET = {
 };
 
 const node = nodes.find(({ major }) => major >= 22)?.program;
+const SUITE = ['--import', './test/conformance/loopback.mjs', 'node_modules/.bin/conformance'];
 let folder;
 
 beforeAll(async () => {
@@ -60,10 +61,8 @@ afterAll(() => folder && rmSync(folder, { recursive: true }));
 async function expectToPass(side: string[], scenario, version) {
   const unmet = UNMET[scenario] ?? [];
   const results = mkdtempSync(join(folder, 'results-'));
-  const args = [
-    ...['--import', resolve('test/conformance/loopback.mjs'), 'node_modules/.bin/conformance'],
-    ...[...side, '--scenario', scenario, '--spec-version', version, '--output-dir', results],
-  ];
+  const options = ['--scenario', scenario, '--spec-version', version, '--output-dir', results];
+  const args = [...SUITE, ...side, ...options];
   const output = await new Promise((done) =>
     execFile(node, args, (_, stdout, stderr) => done(stdout + stderr)),
   );

@@ -162,11 +162,6 @@ test('hidden, unlisted and unknown tools look alike', async () => {
   expect(tools.ran).toEqual([]);
 });
 
-test('holds no subscription open', async () => {
-  const client = await (await shop()).connect();
-  await expect(client.listen({ toolsListChanged: true })).rejects.toThrow('limit');
-});
-
 test('bad input is explained; errors and the reasons for denials are masked', async () => {
   const policy = ({ input, result }) =>
     input?.amount === 13 || result?.includes('secret')

@@ -132,7 +132,7 @@ describe('installed alone', () => {
 
 describe('each package manager gives a working install', () => {
   // Yarn installs no peers by itself.
-  const peers = Object.entries(manifest.peerDependencies)
+  const peers = Object.entries<string>(manifest.peerDependencies)
     .filter(([name]) => !manifest.peerDependenciesMeta[name]?.optional)
     .map(([name, range]) => `${name}@${range}`);
   let managers;
