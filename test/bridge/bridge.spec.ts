@@ -78,6 +78,28 @@ describe.each(WIRE_APIS)('on %s', (api) => {
     expect(refunds).toEqual([ORDER]);
   });
 
+  test('schemas suit the model, and a renamed field reaches the function as declared', async () => {
+    const inputType = { type: 'object', properties: { $top: { type: 'string', maxLength: 5000 } } };
+    const { toolgate, refunds } = await desk({ refund: { security: AUTO, inputType } });
+    const shown = async (model?: string) => {
+      wire.reply('ok');
+      await send(api, {
+        tools: (await select(toolgate, { functions: ['refund'], model }))[api].tools,
+      });
+      return wire.requests.at(-1).tools[0].parameters['properties'];
+    };
+    expect(await shown('gpt-5.5')).toEqual(inputType.properties);
+    const [[name, field]] = Object.entries(await shown());
+    expect(name).toMatch(/^\w+$/);
+    expect(field).not.toHaveProperty('maxLength');
+
+    const reply = await ask(toolgate, { calls: [{ name: 'refund', arguments: { [name]: '3' } }] });
+    expect(reply.calls[0].input).toEqual({ $top: '3' });
+    await resultsSeen(reply, await reply.execute());
+    expect(refunds).toEqual([{ $top: '3' }]);
+    expect(wire.requests.at(-1).messages[1].calls[0].arguments).toBe(`{"${name}":"3"}`);
+  });
+
   test('the user can answer the calls instead', async () => {
     const { toolgate, refunds } = await desk();
     const reply = await ask(toolgate, { calls: [REFUND, { name: 'refund' }] });

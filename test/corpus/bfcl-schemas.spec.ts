@@ -2,6 +2,9 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { toStrictJsonSchema } from 'openai/lib/transform';
 import { compileInput, wireName } from '../../libs/core/src/schema/index.js';
+import { renameFields } from '../../libs/providers/src/dialects/field-names.js';
+import { fitSchema } from '../../libs/providers/src/dialects/fit-schema.js';
+import { dialectOf } from '../../libs/providers/src/dialects/vendors.js';
 import { toStrictSchema } from '../../libs/providers/src/dialects/strict-schema.js';
 import { corpusPath } from '../support/corpus.js';
 
@@ -59,6 +62,22 @@ test('wire names are legal and distinct, and the OpenAI SDK leaves strict schema
   expect(strict.length).toBeGreaterThan(1800);
   expect(strict.map((schema) => toStrictJsonSchema(schema))).toEqual(strict);
 });
+
+test.each(['my-model', 'gemini-3-flash'])(
+  'every BFCL call fits what %s is shown',
+  (model) => {
+    const misfits = calls.filter(({ schema, input }) => {
+      const fitted = fitSchema(
+        compileInput(schema).jsonSchema,
+        dialectOf(undefined, model).schemas,
+      );
+      const call = renameFields({ arguments: JSON.stringify(input) }, fitted.renames);
+      return !parse(fitted.schema, JSON.parse(call.arguments)).ok;
+    });
+    expect(misfits).toEqual([]);
+  },
+  120_000,
+);
 
 test('every airline call parses to its own arguments', () => {
   const tools = JSON.parse(read('airline', 'tools.json'));

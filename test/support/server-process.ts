@@ -21,6 +21,8 @@ export async function freePort(): Promise<number> {
 
 /** A server that a test can start and stop, and that does not outlive the test's process. */
 export class ServerProcess {
+  /** Gets all that the server writes. */
+  onOutput?: (text: string) => void;
   #running: { kill(signal: NodeJS.Signals): void; exited: Promise<unknown> } | undefined;
 
   constructor(
@@ -46,6 +48,7 @@ export class ServerProcess {
     let log = '';
     await new Promise<void>((resolve, reject) => {
       const collect = (chunk: Buffer) => {
+        this.onOutput?.(chunk.toString());
         log = (log + chunk.toString()).slice(-4000);
         if (this.ready.test(log)) resolve();
       };

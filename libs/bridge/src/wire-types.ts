@@ -28,7 +28,7 @@ export interface ResponsesTypes {
   reply: { output: readonly object[] } | AsyncIterable<{ type: string }>;
   /** Items of other types, such as those of hosted tools, are kept as the API sent them. */
   turn:
-    | { role: 'assistant'; content: string }
+    | { type: 'message'; role: 'assistant'; content: string }
     | { type: 'function_call'; call_id: string; name: string; arguments: string }
     | { type: 'reasoning'; id: string; summary: { type: 'summary_text'; text: string }[] };
   result: { type: 'function_call_output'; call_id: string; output: string };

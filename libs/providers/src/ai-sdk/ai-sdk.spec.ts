@@ -9,6 +9,7 @@ import {
   failureOf,
   modelRequest,
   user,
+  weatherTool,
 } from '../../../../test/support/wire-server-fixtures.js';
 
 let received;
@@ -125,4 +126,71 @@ test('a single model does not answer for another id', async () => {
   await expect(generate({}, google('gemini-3-pro'))).rejects.toThrow(
     'only the model "gemini-3-pro"',
   );
+});
+
+/** A model of another package, which only records what it is given. */
+function modelOf(provider, modelId, supportedUrls = {}) {
+  const doGenerate = async (options) => {
+    received = options;
+    const usage = { inputTokens: {}, outputTokens: {} };
+    return { content: [{ type: 'text', text: '{}' }], finishReason: { unified: 'stop' }, usage };
+  };
+  return { specificationVersion: 'v4', provider, modelId, supportedUrls, doGenerate };
+}
+
+test.each([
+  ['openai.responses', 'gpt-5.5', ['city', 'unit']],
+  ['gateway', 'openai/gpt-5.5', ['city', 'unit']],
+  ['anthropic.messages', 'claude-opus-5-5', ['city']],
+])(
+  'a strict tool and a native answer suit the strict mode of %s',
+  async (name, model, required) => {
+    const source = modelOf(name, model);
+    await generate({ model, tools: [{ ...weatherTool, strict: true }] }, source);
+    const schema = { required, additionalProperties: false };
+    expect(received.tools).toMatchObject([{ strict: true, inputSchema: schema }]);
+    const output = { name: 'a', schema: weatherTool.parameters };
+    await generate({ model, tools: [], output }, source);
+    expect(received.responseFormat).toMatchObject({ schema });
+  },
+);
+
+test('a field that Gemini would refuse is renamed both ways', async () => {
+  const parameters = { type: 'object', properties: { $top: { type: 'integer' } } };
+  const tools = [{ ...weatherTool, parameters }];
+  answer = candidate([{ text: 'Hi' }], 'STOP');
+  await generate({ tools });
+  const [name] = Object.keys(
+    received.tools[0].functionDeclarations[0].parametersJsonSchema.properties,
+  );
+  expect(name).toMatch(/^\w+$/);
+  answer = candidate([{ functionCall: { name: 'weather', args: { [name]: 3 } } }], 'STOP');
+  for (const onText of [undefined, () => {}]) {
+    expect((await generate({ tools, onText })).calls[0].arguments).toBe('{"$top":3}');
+  }
+});
+
+test('a link is passed on only if the model can follow it', async () => {
+  const source = modelOf('other', 'm', Promise.resolve({ 'image/*': [/^https:\/\/cdn\./] }));
+  const linking = (mediaType, url) => ({ ...user('Look'), attachments: [{ mediaType, url }] });
+  const send = (...messages) => generate({ model: 'm', system: '', messages }, source);
+  await send(linking('image/png', 'https://CDN.example.com/a'));
+  expect(received.prompt[0].content[0]).toMatchObject({ type: 'file', data: { type: 'url' } });
+  for (const message of [
+    linking('image/png', 'https://example.com/a'),
+    linking('application/pdf', 'https://cdn.example.com/a'),
+  ]) {
+    await expect(send(message)).rejects.toThrow('Pass its bytes');
+    await send(message, ...exchange({ text: 'Seen' }), user('So?'));
+    expect(received.prompt[0].content).toMatchObject([{ type: 'text' }]);
+  }
+});
+
+test('telemetry gets the vendor of a package or a model, and none for a function that may mix them', () => {
+  const sources = [google, modelOf('amazon-bedrock', 'm'), (id) => google(id)];
+  expect(sources.map((source) => new AiSdkProvider(source).telemetryName)).toEqual([
+    'gcp.gemini',
+    'aws.bedrock',
+    undefined,
+  ]);
 });

@@ -59,6 +59,7 @@ export function toSubsetSchema(schema: JsonSchema, subset: Subset): JsonSchema {
 class SubsetConversion {
   private readonly definitions = new Map<string, JsonSchema>();
   private readonly names = new Map<string, string>();
+  private readonly recursive = new Map<string, boolean>();
   /** How many more nodes may be written before copying stops, since copies of copies multiply. */
   private room: number;
 
@@ -96,8 +97,14 @@ class SubsetConversion {
     const [first] = references;
     if (first === undefined || this.room <= 0) return first;
     const isBare = keysBeside(given, [...ANNOTATIONS, '$ref']).length === 0;
-    if (isBare && this.subset.references && isRecursive(first, this.root)) return first;
+    if (isBare && this.subset.references && this.isRecursive(first)) return first;
     return references.find((reference) => entered.includes(reference));
+  }
+
+  private isRecursive(reference: string): boolean {
+    const answer = this.recursive.get(reference) ?? holdsItself(reference, this.root);
+    this.recursive.set(reference, answer);
+    return answer;
   }
 
   private refer(reference: string, target: JsonSchema): JsonSchema {
@@ -144,8 +151,8 @@ class SubsetConversion {
       ...(types.includes('object') && this.fields(node, entered)),
       ...(types.includes('array') && { items: this.items(node, entered) }),
     };
-    const isListed = literals && types[0] !== 'null';
-    const values = isListed ? literals.filter((value) => hasType(value, types)) : undefined;
+    const possible = literals?.filter((value) => hasType(value, types));
+    const values = possible?.length && types[0] !== 'null' ? possible : undefined;
     const typed = types.length > 0 ? types.flatMap((t) => CONSTRAINTS[t] ?? []) : TYPED_CONSTRAINTS;
     const constraints = new Set(['enum', ...typed, ...CONDITIONS, 'anyOf', 'oneOf']);
     const constrained = this.constrain(shape, { ...node, enum: values }, [...constraints]);
@@ -235,7 +242,7 @@ function typesOfValues(node: JsonSchema, literals?: readonly unknown[]): readonl
 }
 
 /** Whether a reference's target holds that reference, however indirectly. */
-function isRecursive(reference: string, root: JsonSchema): boolean {
+function holdsItself(reference: string, root: JsonSchema): boolean {
   const seen = new Set<string>();
   const visit = (node: JsonSchema): JsonSchema => {
     if (typeof node.$ref === 'string' && !seen.has(node.$ref)) {

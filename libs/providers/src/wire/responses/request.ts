@@ -46,7 +46,9 @@ export function responsesAssistant(
 ): Fields[] {
   const calls = message.calls.map((call, i) => callItem(call, ids[i]));
   if (message.native === undefined || hasStaleThinking(message, dialect)) {
-    return message.text ? [{ role: 'assistant', content: message.text }, ...calls] : calls;
+    // llama.cpp refuses an assistant's message that does not name its type.
+    const said = { type: 'message', role: 'assistant', content: message.text };
+    return message.text ? [said, ...calls] : calls;
   }
   const output = listOf(message.native);
   // Reasoning gives 400 with nothing after it, or when it only points at something unstored.
