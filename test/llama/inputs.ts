@@ -43,7 +43,7 @@ const USES: Record<string, [type: unknown, ...args: unknown[]][]> = {
     [String, 1, 9],
     [String, 1, 2000],
   ],
-  Matches: [/[a-z]+/, /^\d+$/, /^[\w\-]+$/, /^[\p{L} ]+$/u, /^(?=a).+$/, /^a\/b$/, /^a$/i].map(
+  Matches: [/[a-z]+/, /^\d+$/, /^[\w\-.]+$/, /^[\p{L} ]+$/u, /^(?=a).+$/, /^a\/b$/, /^a$/i].map(
     (pattern) => [String, pattern],
   ),
   Max: [
@@ -74,7 +74,7 @@ const RULE = /^(Is[A-Z]|Array[A-Z]|M(in|ax)|Length|Matches|(Not)?(Contains|Equal
 function dtoWith(name: string, type: unknown, args: unknown[]) {
   class Dto {}
   Reflect.defineMetadata('design:type', type, Dto.prototype, 'value');
-  validators[name](...args)(Dto.prototype, 'value');
+  Reflect.get(validators, name)(...args)(Dto.prototype, 'value');
   if (type === Array) validators.IsString({ each: true })(Dto.prototype, 'value');
   return Dto;
 }
@@ -94,7 +94,7 @@ const ZOD_FORMATS = `base64 base64url cidrv4 cidrv6 cuid cuid2 e164 email emoji 
   int int32 uint32 float32 float64`.split(/\s+/);
 
 const zodTypes = Object.entries({
-  ...Object.fromEntries(ZOD_FORMATS.map((name) => [name, z[name]()])),
+  ...Object.fromEntries(ZOD_FORMATS.map((name) => [name, Reflect.get(z, name)()])),
   date: z.iso.date(),
   time: z.iso.time(),
   datetime: z.iso.datetime(),

@@ -119,10 +119,13 @@ test('what cannot be sent is said, and what can is kept', async () => {
 });
 
 test('a pattern that is rewritten matches the same text', () => {
-  const texts = fc.sample(fc.string({ unit: fc.constantFrom(...'ab1-./$(^,+_'), maxLength: 3 }), {
-    seed: 1,
-    numRuns: 300,
-  });
+  const texts = fc.sample(
+    fc.string({ unit: fc.constantFrom(...'ab1-./$(^,+_'.split('')), maxLength: 3 }),
+    {
+      seed: 1,
+      numRuns: 300,
+    },
+  );
   const pairs = fc
     .sample(anchoredPattern, { seed: 1, numRuns: 1000 })
     .map((source) => [source, grammarPattern(source)])
