@@ -95,7 +95,7 @@ export function expectedOutcome(api, { stream, response }) {
     const call = JSON.parse(error.failed_generation);
     return { stop: 'calls', calls: [[call.name, call.arguments]] };
   }
-  if (error?.code === 'tool_use_failed') return failure('invalid-response', true);
+  if (error?.code === 'tool_use_failed') return { stop: 'malformed', calls: [] };
   if (error) return failure('bad-request');
   const { text, calls, truncated, usage } = { chat, responses, anthropic }[api](parts);
   const stop = truncated ? 'truncated' : calls.length > 0 ? 'calls' : 'end';

@@ -1,4 +1,5 @@
 import { ProviderException, UsageException, type ModelReply } from '#core';
+import { ReplyText } from '#wire';
 import type { Codec } from './codecs.js';
 import type { BridgeApi } from './wire-types.js';
 
@@ -15,19 +16,25 @@ export async function readReply<Api extends BridgeApi>(
   }
   const streams = Symbol.asyncIterator in source;
   if (!streams) codec.check?.(source);
-  const reply = streams
-    ? await readStream(codec, source as AsyncIterable<unknown>, onText)
-    : codec.api.parse(source);
+  const text = new ReplyText(onText);
+  const reply = text.finish(
+    streams
+      ? await readStream(codec, source as AsyncIterable<unknown>, text)
+      : codec.api.parse(source),
+  );
   if (reply.stop === 'truncated' || reply.stop === 'refused')
     throw new ProviderException(reply.stop);
-  if (!streams && reply.text) onText?.(reply.text);
+  if (reply.stop === 'malformed') {
+    const hint = 'The model failed to form a call or an answer. Ask it again.';
+    throw new ProviderException('invalid-response', { hint, retryable: true });
+  }
   return reply;
 }
 
 async function readStream<Api extends BridgeApi>(
   codec: Codec<Api>,
   stream: AsyncIterable<unknown>,
-  onText?: OnText,
+  text: ReplyText,
 ): Promise<ModelReply> {
   const accumulator = codec.api.accumulate();
   // A request that fails before its first chunk, and the user's own callback, keep their errors.
@@ -36,8 +43,7 @@ async function readStream<Api extends BridgeApi>(
     for await (const chunk of stream) {
       midStream = false;
       codec.check?.(chunk);
-      const text = accumulator.push(chunk);
-      if (text) onText?.(text);
+      text.push(accumulator.push(chunk), accumulator.reasonsApart);
       midStream = true;
     }
   } catch (cause) {

@@ -115,7 +115,7 @@ describe('Chat Completions', () => {
     expect(await whole(legacy)).toMatchObject({ stop: 'calls', calls: [{ name: 'f' }] });
   });
 
-  test.each([null, 'error', 'abort', 'repetition', 'tool_calls', 'novel'])(
+  test.each(['error', 'abort', 'network_error', 'novel'])(
     'text that ends in %s is no answer',
     async (reason) => {
       await expect(whole(completion({ content: 'So' }, reason))).rejects.toMatchObject({
@@ -211,8 +211,7 @@ describe('Anthropic', () => {
     const ending = (stop_reason) => whole({ content: [{ type: 'text', text: 'So' }], stop_reason });
     expect((await ending('pause_turn')).stop).toBe('paused');
     expect((await ending('model_context_window_exceeded')).stop).toBe('truncated');
-    expect(await failureOf(ending('schema_enforcement_failed'))).toMatchObject({
-      failure: 'invalid-response',
-    });
+    expect((await ending('schema_enforcement_failed')).stop).toBe('malformed');
+    expect(await failureOf(ending('novel'))).toMatchObject({ failure: 'invalid-response' });
   });
 });

@@ -8,9 +8,11 @@ import {
 } from '#core';
 import { withOwnFieldNames } from '../dialects/fit-tools.js';
 import { vendorOfAiSdk } from '../dialects/vendors.js';
+import { failedGeneration } from '../wire/failed-generation.js';
 import { connectionFailure, reportedFailure } from '../wire/failure.js';
 import { fieldsOf, textOf, tryParse } from '../wire/json.js';
 import { notAReply } from '../wire/reply.js';
+import { ThinkingHabits } from '../wire/thinking/habits.js';
 import { toCallOptions } from './call-options.js';
 import { readParts, toReply } from './reply.js';
 
@@ -44,6 +46,7 @@ export class AiSdkProvider implements ModelProvider {
   readonly telemetryName?: string;
   readonly #source: Source;
   readonly #structuredOutput: AiSdkProviderOptions['structuredOutput'];
+  readonly #habits = new ThinkingHabits();
 
   /** @param source An AI SDK provider such as `google`, or one model such as `google(id)`. */
   constructor(
@@ -61,13 +64,18 @@ export class AiSdkProvider implements ModelProvider {
     try {
       const model = this.#model(request.model);
       const { options, fitted } = await toCallOptions(model, request, this.#structuredOutput);
-      if (!request.onText)
-        return withOwnFieldNames(toReply(await model.doGenerate(options)), fitted);
-      const { stream } = await model.doStream(options);
+      const text = this.#habits.textOf(request);
+      const finish = (reply: ModelReply) => withOwnFieldNames(text.finish(reply), fitted);
+      if (!request.onText) return finish(toReply(await model.doGenerate(options)));
+      // Raw chunks are signs of life, such as pings, that give no other part.
+      const { stream } = await model.doStream({ ...options, includeRawChunks: true });
       streaming = true;
-      return withOwnFieldNames(toReply(await readParts(stream, request.onText)), fitted);
+      return finish(toReply(await readParts(stream, text, request.onActivity)));
     } catch (error) {
       request.signal.throwIfAborted();
+      const { responseBody, cause } = fieldsOf(error);
+      const failed = failedGeneration(tryParse(textOf(responseBody)) ?? cause);
+      if (failed) return failed;
       throw error instanceof ProviderException ? error : toFailure(error, streaming);
     }
   }

@@ -8,16 +8,8 @@ import { ProviderException, type ModelReply, type ModelToolCall } from '#core';
 import { readCall } from '../wire/calls.js';
 import { reportedFailure } from '../wire/failure.js';
 import { countOf, type Fields } from '../wire/json.js';
-import { endReply, type Ending } from '../wire/reply.js';
-
-const ENDINGS = new Map<unknown, Ending>([
-  ['stop', 'whole'],
-  ['tool-calls', 'calls'],
-  ['length', 'truncated'],
-  ['content-filter', 'refused'],
-  ['error', 'unavailable'],
-  ['interrupted', 'unavailable'],
-]);
+import { endingOf, endReply } from '../wire/reply.js';
+import type { ReplyText } from '../wire/thinking/reply-text.js';
 
 type Result = Pick<LanguageModelV4GenerateResult, 'content' | 'finishReason' | 'usage'>;
 
@@ -46,13 +38,17 @@ export function toReply({ content, finishReason, usage }: Result): ModelReply {
     reasoningTokens: countOf(usage.outputTokens.reasoning),
   };
   const native = opaque ? parts : undefined;
-  return endReply({ text, calls, usage: tokens, native }, finishReason.unified, ENDINGS);
+  // The service's own word can say more, such as that the model only failed to form a call.
+  const { unified, raw } = finishReason;
+  const vague = unified === 'other' || (unified === 'error' && endingOf(raw) === 'malformed');
+  return endReply({ text, calls, usage: tokens, native }, vague ? raw || unified : unified);
 }
 
 /** Gathers a model's stream into its result. */
 export async function readParts(
   stream: AsyncIterable<LanguageModelV4StreamPart>,
-  onText: (text: string) => void,
+  text: ReplyText,
+  onActivity?: () => void,
 ): Promise<Result> {
   const content: LanguageModelV4Content[] = [];
   const open = new Map<
@@ -60,7 +56,9 @@ export async function readParts(
     Omit<LanguageModelV4Reasoning, 'type'> & { type: 'text' | 'reasoning' }
   >();
   let result: Result | undefined;
+  let reasonsApart = false;
   for await (const part of stream) {
+    onActivity?.();
     switch (part.type) {
       case 'text-start':
       case 'text-delta':
@@ -77,7 +75,8 @@ export async function readParts(
         }
         if ('delta' in part) block.text += part.delta;
         block.providerMetadata = part.providerMetadata ?? block.providerMetadata;
-        if (part.type === 'text-delta' && part.delta) onText(part.delta);
+        reasonsApart ||= type === 'reasoning';
+        if (part.type === 'text-delta') text.push(part.delta, reasonsApart);
         break;
       }
       case 'tool-call':

@@ -3,10 +3,10 @@ import type { ModelRequest } from '#core';
 import { vendorAt } from '../dialects/vendors.js';
 import {
   clientConnection,
-  ownConnection,
-  type ClientSettings,
+  watchingBytes,
   type CreatingResource,
-} from '../sdk/connection.js';
+} from '../sdk/client-connection.js';
+import { ownConnection, type ClientSettings } from '../sdk/connection.js';
 import {
   checkClientOptions,
   resolveEndpoint,
@@ -39,24 +39,21 @@ const MAX_UNSTREAMED_TOKENS = 21_333;
 const mustStream = ({ providerOptions, maxTokens }: ModelRequest) =>
   Number(providerOptions?.max_tokens ?? maxTokens) > MAX_UNSTREAMED_TOKENS;
 
-function createClient(settings: ClientSettings, ambient: boolean): Anthropic {
-  // The SDK's tracing can be made to record prompts, and it sends trace ids to the vendor.
-  const client = new Anthropic({ ...settings, openTelemetry: false, streamIdleTimeout: null });
-  // No option turns ANTHROPIC_CUSTOM_HEADERS off. If this field is ever renamed, this throws.
-  if (!ambient) Reflect.get(client, '_options').defaultHeaders = settings.defaultHeaders;
-  return client;
-}
+// The SDK's tracing would put a trace id among the headers, which every request then repeats.
+const createClient = (settings: ClientSettings) =>
+  new Anthropic({ ...settings, openTelemetry: false });
 
 function connect(options: AnthropicProviderOptions) {
   const { client } = options;
   if (client) {
     checkClientOptions(options, ANTHROPIC);
-    return { baseURL: client.baseURL, connection: clientConnection(client.messages) };
+    return {
+      baseURL: client.baseURL,
+      connection: clientConnection(client.messages, watchingBytes),
+    };
   }
   const endpoint = resolveEndpoint(options, ANTHROPIC);
-  const connection = ownConnection(endpoint, '/v1/messages', options.fetch, (settings) =>
-    createClient(settings, endpoint.ambient),
-  );
+  const connection = ownConnection(endpoint, '/v1/messages', options.fetch, createClient);
   return { baseURL: endpoint.baseURL, connection };
 }
 

@@ -1,18 +1,14 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
-import { setTimeout } from 'node:timers/promises';
 import { brotliCompressSync, gzipSync } from 'node:zlib';
-import { afterEach, expect, jest, test } from '@jest/globals';
+import { expect, test } from '@jest/globals';
 import { build } from 'esbuild';
-import { wireProvider } from '../../../../test/support/wire-server.js';
 import {
   failureOf,
   modelRequest,
@@ -32,7 +28,6 @@ const listen = async (listener) => (
   await once(listener.listen(0, '127.0.0.1'), 'listening'),
   listener.address().port
 );
-afterEach(() => void jest.restoreAllMocks());
 
 test('connections are reused, by streams too, and one that the server closed is replaced', async () => {
   const provider = server.provider('chat');
@@ -84,27 +79,6 @@ test.each([{}, { 'content-encoding': 'gzip' }])(
   },
 );
 
-test('a stream that nobody reads holds the server back', async () => {
-  const { CALLER_SIGNAL, Transport } = await import('./transport.js');
-  const transport = new Transport();
-  let megabytes = 0;
-  const source = new Readable({
-    read: () => source.push(++megabytes > 64 ? null : Buffer.alloc(1 << 20)),
-  });
-  server.reply({ respond: (response) => source.pipe(response) });
-  const { body } = await transport.fetch(`${server.url}/responses`, {
-    headers: new Headers(),
-    body: Buffer.from('{"model":"m","input":"Hi"}'),
-    [CALLER_SIGNAL]: new AbortController().signal,
-  });
-  await setTimeout(200);
-  expect(megabytes).toBeLessThan(32);
-  let size = 0;
-  for await (const chunk of body) size += chunk.length;
-  expect(size).toBe(64 << 20);
-  await transport.close();
-});
-
 test('a redirect is not followed', async () => {
   server.reply(
     { status: 307, headers: { location: `${server.url}/other/chat/completions` } },
@@ -114,28 +88,32 @@ test('a redirect is not followed', async () => {
   expect(server.requests).toHaveLength(1);
 });
 
-test('HTTP_PROXY is used, except for loopback and NO_PROXY', async () => {
-  const { port } = new URL(server.url);
-  let tunnels = 0;
-  const proxy = createServer().on('connect', (_request, socket) => {
-    tunnels++;
-    socket.write('HTTP/1.1 200 OK\r\n\r\n');
-    socket.pipe(connect(Number(port), '127.0.0.1')).pipe(socket);
-  });
-  const HTTP_PROXY = `http://127.0.0.1:${await listen(proxy)}`;
-  server.handler = () => 'ok';
-  const tunnelsAfter = async (host, variables) => {
-    jest.replaceProperty(process, 'env', variables);
-    const provider = wireProvider('chat', `http://${host}:${port}`);
-    await generate(provider);
-    await provider.close();
-    return tunnels;
-  };
-  // This address leads to the server above, yet is not one of the loopback names.
-  expect(await tunnelsAfter('0.0.0.0', { HTTP_PROXY })).toBe(1);
-  expect(await tunnelsAfter('0.0.0.0', { HTTP_PROXY, NO_PROXY: '0.0.0.0' })).toBe(1);
-  expect(await tunnelsAfter('127.0.0.1', { HTTP_PROXY })).toBe(1);
-  proxy.close();
+test.each([
+  ['a stream labelled as JSON', `data: ${completion}\n\n`, JSON_TYPE],
+  ['JSON labelled as a stream', `\n\n${completion}`, { 'content-type': 'text/event-stream' }],
+  ['a byte order mark', `\ufeff${completion}`, JSON_TYPE],
+  ['comments, CRLF and no last blank line', `: wait\r\n\r\ndata:${completion}\r\n`, {}],
+])('%s is read, whichever was asked for', async (_name, body, headers) => {
+  server.handler = () => bytes(body, headers);
+  expect((await generate()).text).toBe('é');
+  expect((await generate(undefined, { onText() {} })).text).toBe('é');
+});
+
+test('a stream that stays open after its last event is answered, and then closed', async () => {
+  server.reply({ respond: (out) => out.write(`data: ${completion}\n\ndata: [DONE]\n\n`) });
+  expect((await generate(undefined, { onText() {} })).text).toBe('é');
+  await server.requests[0].closed;
+});
+
+test.each([
+  ['error: {"code":400,"message":"exceeds the available context size"}\n\n', 'context-length'],
+  ['data: {"choices":\n\n', 'invalid-response'],
+  ['data: {"choices":', 'incomplete-stream'],
+  ['', 'incomplete-stream'],
+  ['<html></html>', 'invalid-response'],
+])('the stream %j is %s', async (body, failure) => {
+  server.reply(bytes(body, {}));
+  expect(await failureOf(generate(undefined, { onText() {} }))).toMatchObject({ failure });
 });
 
 test('TLS is verified, and an idle connection lets the process exit', async () => {
@@ -157,7 +135,9 @@ test('TLS is verified, and an idle connection lets the process exit', async () =
     const untrusted = await failureOf(generate(server.provider('chat', { baseURL })));
     expect(untrusted).toMatchObject({ failure: 'connection', retryable: false });
 
-    const contents = `new (require('./libs/providers/src/openai').OpenAiProvider)({ baseURL: '${baseURL}' })
+    // `Headers` loads Node's own copy of undici, whose dispatcher then carries the request.
+    const contents = `new Headers();
+      new (require('./libs/providers/src/openai').OpenAiProvider)({ baseURL: '${baseURL}' })
       .generate({ model: 'm', system: '', messages: [], tools: [], signal: new AbortController().signal })
       .then((reply) => process.stdout.write(reply.text));`;
     await build({

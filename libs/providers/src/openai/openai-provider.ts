@@ -1,11 +1,7 @@
 import { OpenAI } from 'openai';
 import { vendorAt } from '../dialects/vendors.js';
-import {
-  clientConnection,
-  ownConnection,
-  type ClientSettings,
-  type CreatingResource,
-} from '../sdk/connection.js';
+import { clientConnection, type CreatingResource } from '../sdk/client-connection.js';
+import { ownConnection } from '../sdk/connection.js';
 import {
   checkClientOptions,
   misconfigured,
@@ -42,13 +38,8 @@ const APIS = {
   chat: { api: chatApi, path: '/chat/completions' },
 };
 
-/** A client that takes no credentials or headers from the environment. */
-class IsolatedOpenAI extends OpenAI {
-  constructor(settings: ClientSettings) {
-    super({ ...settings, organization: null, project: null, adminAPIKey: null });
-    this._options.defaultHeaders = settings.defaultHeaders;
-  }
-}
+/** Keeps a client from taking these from the environment. */
+const NO_ACCOUNT = { organization: null, project: null, adminAPIKey: null };
 
 function chooseApi(options: OpenAiProviderOptions, baseURL: string) {
   const { hostname } = new URL(baseURL);
@@ -70,8 +61,11 @@ function bind(options: OpenAiProviderOptions): SdkBinding {
   }
   const endpoint = resolveEndpoint(options, OPENAI);
   const { api, vendor, path } = chooseApi(options, endpoint.baseURL);
-  const connection = ownConnection(endpoint, path, options.fetch, (settings) =>
-    endpoint.ambient ? new OpenAI(settings) : new IsolatedOpenAI(settings),
+  const connection = ownConnection(
+    endpoint,
+    path,
+    options.fetch,
+    (settings) => new OpenAI(endpoint.ambient ? settings : { ...settings, ...NO_ACCOUNT }),
   );
   return { api, vendor, connection };
 }

@@ -1,77 +1,102 @@
 import { ProviderException } from '#core';
-import type { LeanResponse } from '../http/lean-response.js';
-import { isJsonType } from '../http/response-reader.js';
-import { CALLER_SIGNAL, Transport, type TransportInit } from '../http/transport.js';
+import type { Receiver } from '../http/body-reader.js';
+import { DispatcherTransport, fetchTransport, type Envelope } from '../http/transport.js';
 import { misconfigured, type Endpoint } from './options.js';
 
-/** An SDK client, reduced to posting a ready body. */
+/** A way to a service, reduced to posting a ready body. */
 export interface Connection {
-  /** Resolves to the reply's JSON text or value, or to an async iterable of its chunks. */
-  send(body: Buffer, stream: boolean, signal: AbortSignal): Promise<unknown>;
+  /** Resolves to the parsed reply, or to `STREAMED` once a stream has ended. */
+  send(body: Buffer, receiver: Receiver): Promise<unknown>;
   check?(): void;
   close?(): Promise<void>;
 }
 
-type SdkPromise = PromiseLike<unknown> & { asResponse(): Promise<Response> };
-
-/** An SDK resource. It is structural, so that a client from the SDK's other module format fits. */
-export interface CreatingResource {
-  create(body: never, options: { signal: AbortSignal; maxRetries: 0 }): SdkPromise;
-}
-
 /** What the two SDKs' clients share. */
 interface SdkClient {
-  post(path: string, options: object): SdkPromise;
+  post(path: string, options: object): PromiseLike<unknown>;
 }
 
-/** The run loop times requests. This only keeps the SDKs' ten minutes out of its way. */
-const SDK_TIMEOUT_MS = 60 * 60 * 1000;
+/** The SDKs tell the service how long they will wait. It is the run loop that times requests. */
+const ANNOUNCED_TIMEOUT_MS = 60 * 60 * 1000;
 
-/** Stands in for the key of a server that has none. The header is removed before sending. */
-const NO_KEY = 'none';
-
-const JSON_HEADERS = { 'content-type': 'application/json' };
-
-/** A server may answer a request for a stream with plain JSON, above all with an error. */
-async function bodyOrStream(pending: SdkPromise): Promise<unknown> {
-  const response = await pending.asResponse();
-  return isJsonType(response.headers.get('content-type')) ? response.text() : pending;
-}
-
-/**
- * Goes through a ready client's own method with an object body, which the clients for Azure,
- * Bedrock and Vertex need in order to route a request.
- */
-export function clientConnection(resource: CreatingResource): Connection {
-  return {
-    async send(body, stream, signal) {
-      const pending = resource.create(JSON.parse(body.toString()) as never, {
-        signal,
-        maxRetries: 0,
-      });
-      return stream ? bodyOrStream(pending) : pending;
-    },
-  };
-}
+/** Shows where the SDK puts the key, when there is none or it differs for each request. */
+const KEY_MARK = 'toolgate-key-goes-here';
 
 /** The options that both SDKs are constructed with. */
 export type ClientSettings = ReturnType<typeof clientSettings>;
 
-function clientSettings(endpoint: Endpoint, fetch: typeof globalThis.fetch) {
+function clientSettings({ baseURL, apiKey, headers }: Endpoint, fetch: typeof globalThis.fetch) {
   return {
-    baseURL: endpoint.baseURL,
-    apiKey: endpoint.apiKey ?? NO_KEY,
-    defaultHeaders: endpoint.headers,
+    baseURL,
+    apiKey: typeof apiKey === 'string' ? apiKey : KEY_MARK,
+    defaultHeaders: headers,
     fetch,
-    fetchOptions: { redirect: 'manual' as const },
     maxRetries: 0,
-    timeout: SDK_TIMEOUT_MS,
-    // The SDKs' logs quote requests and replies.
+    timeout: ANNOUNCED_TIMEOUT_MS,
+    // The SDKs' logs quote requests.
     logLevel: 'off' as const,
   };
 }
 
-/** Posts through a client of our own, over the built-in transport or the user's `fetch`. */
+/** Hides variables from a constructor that reads them, and has no option against it. */
+function withoutVariables<T>(names: readonly string[], construct: () => T): T {
+  const hidden = names.filter((name) => name in process.env);
+  const values = Object.fromEntries(hidden.map((name) => [name, process.env[name]]));
+  for (const name of hidden) delete process.env[name];
+  try {
+    return construct();
+  } finally {
+    Object.assign(process.env, values);
+  }
+}
+
+const HEADER_VARIABLES = ['OPENAI_CUSTOM_HEADERS', 'ANTHROPIC_CUSTOM_HEADERS'];
+
+/** Returns a function that has the SDK make a request to a `fetch` which only notes it down. */
+function envelopeMaker(
+  endpoint: Endpoint,
+  path: string,
+  createClient: (settings: ClientSettings) => SdkClient,
+): () => Promise<Envelope> {
+  let noted: Envelope;
+  const settings = clientSettings(endpoint, (url, init) => {
+    noted = {
+      url: new URL(url as string),
+      headers: Object.fromEntries(new Headers(init?.headers)),
+    };
+    return Promise.resolve(Response.json({}));
+  });
+  const hidden = endpoint.ambient ? [] : HEADER_VARIABLES;
+  const client = withoutVariables(hidden, () => createClient(settings));
+  return async () => {
+    await client.post(path, { body: {} });
+    return noted;
+  };
+}
+
+async function withKey(envelope: Envelope, getKey: () => Promise<string>): Promise<Envelope> {
+  let key: unknown;
+  try {
+    key = await getKey();
+  } catch (cause) {
+    throw new ProviderException('authentication', { hint: 'The apiKey function threw.', cause });
+  }
+  const text = typeof key === 'string' ? key.trim() : '';
+  if (!/^[ -~]+$/.test(text)) {
+    const hint = 'The apiKey function must return one line of ASCII text.';
+    throw new ProviderException('authentication', { hint });
+  }
+  const headers = Object.entries(envelope.headers).map(([name, value]) => [
+    name,
+    value.replace(KEY_MARK, () => text),
+  ]);
+  return { url: envelope.url, headers: Object.fromEntries(headers) };
+}
+
+/**
+ * Posts over the built-in transport or the user's `fetch`. Requests differ only in their body and
+ * perhaps their key, so the SDK is asked once for the address and headers that it would use.
+ */
 export function ownConnection(
   endpoint: Endpoint,
   path: string,
@@ -79,63 +104,26 @@ export function ownConnection(
   createClient: (settings: ClientSettings) => SdkClient,
 ): Connection {
   if (endpoint.missingKey) return keyless(endpoint.missingKey);
-  if (userFetch) {
-    const client = createClient(clientSettings(endpoint, userFetch));
-    return {
-      async send(body, stream, signal) {
-        const options = { body: body.toString(), headers: JSON_HEADERS, stream, signal };
-        const pending = client.post(path, options);
-        return stream ? bodyOrStream(pending) : pending;
-      },
-    };
-  }
+  const { apiKey, baseURL } = endpoint;
+  const transport = userFetch
+    ? fetchTransport(userFetch)
+    : new DispatcherTransport(new URL(baseURL));
+  const makeEnvelope = envelopeMaker(endpoint, path, createClient);
+  let making: Promise<Envelope> | undefined;
+  let fixed: Envelope | undefined;
 
-  return leanConnection(endpoint, path, createClient);
-}
-
-/** The key, in a request's init, of a response that has been asked for already. */
-const UNDER_WAY = Symbol('underWay');
-
-/**
- * With a fixed key, requests differ only in their body. So the SDK builds the first, and later ones
- * leave with its address and headers. It still reads every stream and every failure.
- */
-function leanConnection(
-  endpoint: Endpoint,
-  path: string,
-  createClient: (settings: ClientSettings) => SdkClient,
-): Connection {
-  const transport = new Transport();
-  let first: { url: string; headers: Headers } | undefined;
-  const sdkFetch = (url: string, init: TransportInit & { [UNDER_WAY]?: Promise<LeanResponse> }) => {
-    if (typeof endpoint.apiKey !== 'function') first ??= { url, headers: init.headers };
-    return init[UNDER_WAY] ?? transport.fetch(url, init);
-  };
-  const client = createClient(clientSettings(endpoint, sdkFetch as unknown as typeof fetch));
-
-  async function viaSdk(
-    body: Buffer,
-    stream: boolean,
-    signal: AbortSignal,
-    underWay?: Promise<LeanResponse>,
-  ) {
-    // It may fail before the SDK asks for it.
-    underWay?.catch(() => undefined);
-    const fetchOptions = { [CALLER_SIGNAL]: signal, [UNDER_WAY]: underWay };
-    const pending = client.post(path, { body, headers: JSON_HEADERS, stream, fetchOptions });
-    return stream ? bodyOrStream(pending) : (await pending.asResponse()).text();
+  async function address(): Promise<Envelope> {
+    const envelope = await (making ??= makeEnvelope());
+    return typeof apiKey === 'function' ? withKey(envelope, apiKey) : (fixed = envelope);
   }
 
   return {
-    send(body, stream, signal) {
-      const underWay =
-        first &&
-        transport.fetch(first.url, { headers: first.headers, body, [CALLER_SIGNAL]: signal });
-      const handOver = () => viaSdk(body, stream, signal, underWay);
-      if (stream || !underWay) return handOver();
-      return underWay.then((response) => (response.ok ? response.text() : handOver()), handOver);
-    },
-    close: () => transport.close(),
+    send: (body, receiver) =>
+      fixed
+        ? transport.post(fixed, body, receiver)
+        : address().then((envelope) => transport.post(envelope, body, receiver)),
+    check: () => transport.check?.(),
+    close: async () => transport.close?.(),
   };
 }
 

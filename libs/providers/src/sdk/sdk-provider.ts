@@ -1,4 +1,5 @@
 import {
+  ConfigurationException,
   ProviderException,
   type ModelProvider,
   type ModelReply,
@@ -8,13 +9,16 @@ import {
 } from '#core';
 import { fitTools, withOwnFieldNames } from '../dialects/fit-tools.js';
 import { dialectOf, type Dialect, type Vendor } from '../dialects/vendors.js';
-import { rejectedCallReply } from '../wire/chat/reply.js';
+import { STREAMED } from '../http/body-reader.js';
+import type { ServiceError } from '../http/service-error.js';
+import { failedGeneration } from '../wire/failed-generation.js';
 import { connectionFailure, errorText, reportedFailure } from '../wire/failure.js';
-import { fieldsOf, tryParse } from '../wire/json.js';
-import type { WireApi, WireTarget } from '../wire/wire-api.js';
-import { BodyPool } from './body-pool.js';
+import { fieldsOf, textOf } from '../wire/json.js';
+import { ThinkingHabits } from '../wire/thinking/habits.js';
+import type { ReplyAccumulator, WireApi, WireTarget } from '../wire/wire-api.js';
 import type { Connection } from './connection.js';
 import type { SdkProviderOptions } from './options.js';
+import { blamedFields, RefusedFields } from './refused-fields.js';
 
 /** What tells one SDK-backed provider from another. */
 export interface SdkBinding {
@@ -26,34 +30,14 @@ export interface SdkBinding {
   readonly mustStream?: (request: ModelRequest) => boolean;
 }
 
-/** The fields of both SDKs' `APIError`. A ready client may come from another copy of its SDK. */
-interface SdkError extends Error {
-  readonly status?: number;
-  readonly error?: unknown;
-  readonly headers?: Headers;
-}
-
-/** A request that has failed. `streaming` says whether its stream had begun. */
-interface Sent {
-  readonly target: WireTarget;
-  readonly body: Buffer;
-  readonly streaming: boolean;
-}
-
-const UNKNOWN_FIELD =
-  /unknown|unrecogni[sz]ed|unsupported|unavailable|not (be )?support|not permitted|not allowed|must be|extra_forbidden/i;
-
-const NONE: readonly string[] = [];
-
 /** Runs a wire API over an SDK client. */
 export abstract class SdkProvider implements ModelProvider {
   readonly residency?: ProviderResidency;
   readonly telemetryName?: string;
   readonly #binding: SdkBinding;
   readonly #structuredOutput: SdkProviderOptions<unknown>['structuredOutput'];
-  readonly #bodies = new BodyPool();
-  /** The optional fields that the server has refused, by model. */
-  readonly #refused = new Map<string, readonly string[]>();
+  readonly #refused = new RefusedFields();
+  readonly #habits = new ThinkingHabits();
 
   protected constructor(options: SdkProviderOptions<unknown>, binding: SdkBinding) {
     this.residency = options.residency;
@@ -66,7 +50,7 @@ export abstract class SdkProvider implements ModelProvider {
     const { api, vendor } = this.#binding;
     const dialect = dialectOf(vendor, request.model);
     const fitted = fitTools(request.tools, dialect, api.author);
-    const reply = this.#send(request, dialect, this.#refused.get(request.model) ?? NONE);
+    const reply = this.#send(request, dialect, this.#refused.of(request));
     return fitted.fromWire.size > 0 ? reply.then((sent) => withOwnFieldNames(sent, fitted)) : reply;
   }
 
@@ -97,88 +81,68 @@ export abstract class SdkProvider implements ModelProvider {
       structuredOutput: this.#structuredOutput,
       without,
     };
-    const body = this.#bodies.join(api.encode(request, target));
-    let streaming = false;
+    const { signal, onActivity } = request;
+    const text = this.#habits.textOf(request);
+    let accumulator: ReplyAccumulator | undefined;
+    const onChunk = (chunk: unknown) => {
+      signal.throwIfAborted();
+      accumulator ??= api.accumulate();
+      text.push(accumulator.push(chunk), accumulator.reasonsApart);
+    };
+    const body = Buffer.concat(api.encode(request, target));
     try {
-      const received = await connection.send(body, stream, request.signal);
-      streaming = Symbol.asyncIterator in Object(received);
-      const reply = streaming
-        ? await readStream(api, received as AsyncIterable<unknown>, request)
-        : announce(
-            api.parse(typeof received === 'string' ? tryParse(received) : received),
-            request,
-          );
-      this.#bodies.recycle(body);
-      return reply;
+      const received = await connection.send(body, { stream, signal, onActivity, onChunk });
+      return text.finish(
+        received === STREAMED ? (accumulator ?? api.accumulate()).finish() : api.parse(received),
+      );
     } catch (error) {
-      return this.#recover(error, request, { target, body, streaming });
+      signal.throwIfAborted();
+      if (error instanceof ConfigurationException) throw error;
+      return this.#recover(toFailure(error, accumulator !== undefined), request, target);
     }
   }
 
-  /** Gets a reply out of a failure where that is possible, and otherwise throws its exception. */
-  async #recover(error: unknown, request: ModelRequest, sent: Sent): Promise<ModelReply> {
-    const { api } = this.#binding;
-    const { target, body, streaming } = sent;
-    const { without } = target;
-    request.signal.throwIfAborted();
-    if (error instanceof ProviderException) throw error;
-    const { status, error: reported, message } = fieldsOf(error) as Partial<SdkError>;
-    const rejectedCall = rejectedCallReply(reported);
-    if (rejectedCall) return rejectedCall;
-
-    // A request that is refused for a field's name never reached a model, so it is no attempt.
-    const refused = status === 400 || status === 422 ? unknownFields(api, reported ?? message) : [];
-    const fewer = [...new Set([...without, ...refused])];
-    if (
-      fewer.length === without.length ||
-      Buffer.concat(api.encode(request, { ...target, without: fewer })).equals(body)
-    ) {
-      throw toFailure(error, streaming);
+  /** Gets a reply out of a failure where that is possible, and otherwise throws it. */
+  async #recover(failure: ProviderException, request: ModelRequest, target: WireTarget) {
+    const said = fieldsOf(failure.cause).error ?? failure.cause;
+    const failed = failedGeneration(said);
+    if (failed) return failed;
+    if (failure.failure !== 'bad-request' || ![400, 422].includes(failure.status ?? 0)) {
+      throw failure;
     }
-    const reply = await this.#send(request, target.dialect, fewer);
-    this.#refused.set(request.model, [
-      ...new Set([...fewer, ...(this.#refused.get(request.model) ?? NONE)]),
-    ]);
+
+    // A request that is refused for a field never reached a model, so it is no attempt. Fields go
+    // one at a time, so that no more is given up than the server demands.
+    const { api } = this.#binding;
+    const { without } = target;
+    const encode = (fields: readonly string[]) =>
+      Buffer.concat(api.encode(request, { ...target, without: fields }));
+    const field = blamedFields(api, errorText(said)).find(
+      (name) => !encode([...without, name]).equals(encode(without)),
+    );
+    if (!field) throw failure;
+    const reply = await this.#send(request, target.dialect, [...without, field]);
+    this.#refused.add(request, field);
     return reply;
   }
 }
 
-async function readStream(api: WireApi, chunks: AsyncIterable<unknown>, request: ModelRequest) {
-  const accumulator = api.accumulate();
-  let announced = false;
-  for await (const chunk of chunks) {
-    request.signal.throwIfAborted();
-    const text = accumulator.push(chunk);
-    if (!text) continue;
-    announced = true;
-    request.onText?.(text);
-  }
-  const reply = accumulator.finish();
-  return announced ? reply : announce(reply, request);
-}
+/** How the SDKs say that a ready client got no key or token from the function that it was given. */
+const NO_CREDENTIALS = /(apiKey|azureADTokenProvider)['`] function|resolve authentication method/;
 
-/** Passes on text that arrived in one piece. */
-function announce(reply: ModelReply, request: ModelRequest): ModelReply {
-  if (reply.text && reply.stop !== 'refused') request.onText?.(reply.text);
-  return reply;
-}
-
-function unknownFields(api: WireApi, errorBody: unknown): string[] {
-  const text = errorText(errorBody);
-  if (!UNKNOWN_FIELD.test(text)) return [];
-  return Object.entries(api.optionalFields).flatMap(([name, named]) =>
-    named.test(text) ? name : [],
-  );
-}
-
+/** Goes by fields and names, since a ready client may come from another copy of its SDK. */
 function toFailure(cause: unknown, streaming: boolean): ProviderException {
-  const { status, error, headers, message } = fieldsOf(cause) as Partial<SdkError>;
+  if (cause instanceof ProviderException) return cause;
+  const { status, error, headers, message } = fieldsOf(cause) as Partial<ServiceError>;
   if (status !== undefined || error !== undefined) {
     const header = (name: string) => headers?.get(name);
     return reportedFailure({ status, body: error ?? message, header, cause });
   }
-  if (fieldsOf(cause).constructor.name === 'APIConnectionTimeoutError') {
-    return new ProviderException('timeout', { cause });
+  const kind = fieldsOf(cause).constructor.name;
+  if (kind === 'APIConnectionTimeoutError') return new ProviderException('timeout', { cause });
+  if (kind === 'CredentialsError' || NO_CREDENTIALS.test(textOf(message))) {
+    const hint = 'The client could not get its key or token.';
+    return new ProviderException('authentication', { hint, cause });
   }
   return connectionFailure(cause, streaming);
 }

@@ -45,7 +45,12 @@ export const responsesApi: WireApi = {
 /** Anthropic Messages. */
 export const anthropicApi: WireApi = {
   author: 'anthropic',
-  optionalFields: { cache_control: /cache_control/, format: /output_config|output.format/ },
+  optionalFields: {
+    // The top-level field goes first. Many hosts that refuse it take the marks on blocks.
+    cache_control: /cache_control/,
+    'cache marks': /cache_control/,
+    format: /output_config|output.format/,
+  },
   encode: encodeAnthropic,
   parse: parseAnthropicReply,
   accumulate: () => new AnthropicAccumulator(),

@@ -1,5 +1,6 @@
 import { ProviderException, type ProviderFailure } from '#core';
 import { hintFor } from './hints.js';
+import { isFiltered, isOverflow } from './error-wording.js';
 import { fieldsOf, textOf, type Fields } from './json.js';
 
 /** An error as a service reported it, in an HTTP response or inside a successful one. */
@@ -20,34 +21,43 @@ export function safeCode(value: unknown): string | undefined {
 export function errorFields(body: unknown): Readonly<Fields> {
   if (typeof body === 'string') return { message: body };
   const fields = fieldsOf(Array.isArray(body) ? body[0] : body);
-  return fields.error ? errorFields(fields.error) : fields;
+  const { error, ...beside } = fields;
+  // A gateway may put only the status's name there, and what went wrong beside it.
+  if (typeof error === 'string' && error) {
+    return { ...beside, message: `${error} ${textOf(beside.message)}`.trim() };
+  }
+  return error ? errorFields(error) : fields;
 }
+
+/** Fields in which an error repeats the request or the model's output, which may say anything. */
+const ECHOES = new Set(['input', 'failed_generation', 'flagged_input', 'requestBodyValues']);
 
 /** The start of all that an error says, for matching only. */
 export function errorText(body: unknown): string {
-  return JSON.stringify(errorFields(body)).slice(0, 4096);
+  const fields = errorFields(body);
+  const said = { message: fields.message, ...fields };
+  const ownWords = (name: string, value: unknown) => (ECHOES.has(name) ? undefined : value);
+  return JSON.stringify(said, ownWords).slice(0, 4096);
 }
 
 /** Errors inside a stream have a type and no status. */
 const STATUS_BY_CODE: readonly [RegExp, number][] = [
   [/authentication|permission|invalid_api_key/, 401],
-  [/rate_limit/, 429],
+  [/rate_limit|throttl/i, 429],
   [/timeout/, 504],
   [/invalid|not_found|too_large|content_filter|policy|context_length|image/, 400],
 ];
 
 const EXHAUSTED =
   /insufficient_quota|billing_error|billing_hard|spend_limit|exceeded_current_quota|credit balance is too low/;
-const TOO_LONG =
-  /context_length_exceeded|context[ _](window|size)|maximum context length|(prompt|input) is too long|exceeds the maximum number of tokens|exceeded model token limit/i;
-const FILTERED = /^(content_filter|content_policy_violation|data_inspection_failed)$/;
 
-function classify(status: number, code: string, text: string): ProviderFailure {
-  if (status === 401 || status === 403) return 'authentication';
+function classify(status: number, text: string): ProviderFailure {
+  if (status === 401) return 'authentication';
   if (status === 408 || status === 504) return 'timeout';
   if (status === 429) return 'rate-limit';
-  if (status === 413 || TOO_LONG.test(text)) return 'context-length';
-  if (FILTERED.test(code)) return 'refused';
+  if (isFiltered(text)) return 'refused';
+  if (status === 403) return 'authentication';
+  if (status === 413 || isOverflow(text)) return 'context-length';
   if (/API_KEY_INVALID|API key not valid/.test(text)) return 'authentication';
   return status === 409 || status >= 500 ? 'unavailable' : 'bad-request';
 }
@@ -59,14 +69,17 @@ export function reportedFailure({ status, body, header, cause }: ReportedError):
   const code = [fieldsOf(error.details).error_code, error.code, error.type, error.status]
     .map(safeCode)
     .find(Boolean);
-  const details = { status, code, cause: cause ?? body };
+  const advice = header?.('x-should-retry');
+  const retryable = advice === 'true' || advice === 'false' ? advice === 'true' : undefined;
+  const details = {
+    status,
+    code,
+    cause: cause ?? body,
+    retryAfterMs: header && retryAfterMs(header),
+  };
   if (status === 402 || EXHAUSTED.test(text)) {
     const hint = "The account's quota or credit is used up.";
-    return new ProviderException('rate-limit', { ...details, hint, retryable: false });
-  }
-  if (code === 'tool_use_failed') {
-    const hint = 'The model did not produce a usable tool call.';
-    return new ProviderException('invalid-response', { ...details, hint, retryable: true });
+    return new ProviderException('rate-limit', { ...details, hint, retryable: retryable ?? false });
   }
   const labels = `${code} ${textOf(error.type)}`;
   const effectiveStatus =
@@ -74,12 +87,11 @@ export function reportedFailure({ status, body, header, cause }: ReportedError):
     [error.status_code, error.code].map(Number).find((n) => n >= 400 && n < 600) ??
     STATUS_BY_CODE.find(([pattern]) => pattern.test(labels))?.[1] ??
     500;
-  return new ProviderException(classify(effectiveStatus, code ?? '', text), {
-    ...details,
-    hint: hintFor(effectiveStatus, text),
-    retryable: header?.('x-should-retry') === 'false' ? false : undefined,
-    retryAfterMs: header && retryAfterMs(header),
-  });
+  const failure = classify(effectiveStatus, text);
+  // These two say what is wrong, and the words that they share with other mistakes would mislead.
+  const plain = failure === 'refused' || failure === 'context-length';
+  const hint = plain ? undefined : hintFor(effectiveStatus, text);
+  return new ProviderException(failure, { ...details, hint, retryable });
 }
 
 function retryAfterMs(header: NonNullable<ReportedError['header']>): number | undefined {
@@ -102,6 +114,10 @@ export function connectionFailure(cause: unknown, streaming: boolean): ProviderE
     if (link instanceof ProviderException) return link;
     if (fieldsOf(link).name === 'SyntaxError') {
       return new ProviderException('invalid-response', { cause, hint: 'It was not valid JSON.' });
+    }
+    if (/^Proxy .*\(407\)/.test(textOf(fieldsOf(link).message))) {
+      const hint = 'The proxy wants credentials: put them in its URL.';
+      return new ProviderException('connection', { cause, hint, retryable: false });
     }
     code ??= safeCode(link.code);
   }

@@ -16,4 +16,5 @@ export { ChatAccumulator } from './chat/stream.js';
 export { parseResponsesReply } from './responses/reply.js';
 export { responsesAssistant, responsesResults, responsesTools } from './responses/request.js';
 export { ResponsesAccumulator } from './responses/stream.js';
+export { ReplyText } from './thinking/reply-text.js';
 export type { ReplyAccumulator, WireApi, WireTarget } from './wire-api.js';

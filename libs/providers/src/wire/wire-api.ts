@@ -4,8 +4,10 @@ import type { Dialect } from '../dialects/vendors.js';
 
 /** Builds one reply from the chunk objects that an SDK's stream yields. */
 export interface ReplyAccumulator {
-  /** Takes the next chunk, and returns the visible text that it adds. */
+  /** Takes the next chunk, and returns the text that it adds. */
   push(chunk: unknown): string;
+  /** Whether reasoning has come in a field or block of its own. */
+  readonly reasonsApart: boolean;
   /** Throws a `ProviderException` unless the stream reached its terminal event. */
   finish(): ModelReply;
 }

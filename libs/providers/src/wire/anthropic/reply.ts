@@ -2,18 +2,7 @@ import type { ModelReply, TokenUsage } from '#core';
 import { readCall } from '../calls.js';
 import { reportedFailure } from '../failure.js';
 import { countOf, fieldsOf, listOf, textOf, type Fields } from '../json.js';
-import { endReply, notAReply, type Ending } from '../reply.js';
-
-const ENDINGS = new Map<unknown, Ending>([
-  ['end_turn', 'whole'],
-  ['stop_sequence', 'whole'],
-  ['tool_use', 'calls'],
-  ['pause_turn', 'paused'],
-  ['max_tokens', 'truncated'],
-  ['model_context_window_exceeded', 'truncated'],
-  ['refusal', 'refused'],
-  ['server_timeout', 'unavailable'],
-]);
+import { endReply, notAReply } from '../reply.js';
 
 function readUsage(usage: Readonly<Fields>): TokenUsage {
   const cacheReadTokens = countOf(usage.cache_read_input_tokens);
@@ -46,5 +35,5 @@ export function parseAnthropicReply(body: unknown): ModelReply {
   const native = blocks.every(isPlain)
     ? undefined
     : blocks.map((block) => (block.type === 'tool_use' ? { ...block, input: {} } : block));
-  return endReply({ text, calls, usage, native }, message.stop_reason, ENDINGS);
+  return endReply({ text, calls, usage, native }, message.stop_reason);
 }

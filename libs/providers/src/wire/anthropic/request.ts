@@ -123,7 +123,7 @@ export function encodeAnthropic(request: ModelRequest, target: WireTarget): Buff
   // The mark on the system text lets runs share it and the tools; the top-level one moves with the
   // transcript without changing it. One value serves both, as longer lifetimes must come first.
   const cache_control =
-    options?.cache_control === null || target.without.includes('cache_control')
+    options?.cache_control === null || target.without.includes('cache marks')
       ? undefined
       : (options?.cache_control ?? { type: 'ephemeral' });
   const toolChoice = request.toolChoice ?? (options?.tool_choice ? 'auto' : undefined);
@@ -136,5 +136,8 @@ export function encodeAnthropic(request: ModelRequest, target: WireTarget): Buff
     output_config: format && { format },
     stream: target.stream || undefined,
   };
+  if (target.without.includes('cache_control')) {
+    request = { ...request, providerOptions: { ...options, cache_control: null } };
+  }
   return encodeBody(request, target.dialect, fields);
 }

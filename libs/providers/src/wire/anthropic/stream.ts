@@ -7,6 +7,7 @@ import { parseAnthropicReply } from './reply.js';
 
 /** Builds a reply from Messages events. Unlike the SDK's helper, it never completes cut JSON. */
 export class AnthropicAccumulator implements ReplyAccumulator {
+  reasonsApart = false;
   private readonly blocks = new Map<unknown, { block: Fields; json: string }>();
   private readonly usage: Fields = {};
   private reason: unknown;
@@ -20,6 +21,7 @@ export class AnthropicAccumulator implements ReplyAccumulator {
       case 'content_block_start': {
         const block = { ...fieldsOf(event.content_block) };
         this.blocks.set(event.index, { block, json: '' });
+        this.reasonsApart ||= block.type === 'thinking';
         return block.type === 'text' ? textOf(block.text) : '';
       }
       case 'message_start':

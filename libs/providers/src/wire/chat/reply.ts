@@ -1,23 +1,9 @@
-import { NO_USAGE, type ModelReply, type TokenUsage } from '#core';
+import type { ModelReply, TokenUsage } from '#core';
 import { readCall } from '../calls.js';
-import { errorFields, reportedFailure } from '../failure.js';
-import { countOf, fieldsOf, isFields, listOf, textOf, tryParse, type Fields } from '../json.js';
-import { endReply, notAReply, type Ending } from '../reply.js';
-
-const ENDINGS = new Map<unknown, Ending>([
-  ['stop', 'whole'],
-  ['eos', 'whole'],
-  // Snowflake leaves the reason blank on every reply.
-  ['', 'whole'],
-  ['tool_calls', 'calls'],
-  ['function_call', 'calls'],
-  ['length', 'truncated'],
-  ['model_length', 'truncated'],
-  ['content_filter', 'refused'],
-  ['error', 'unavailable'],
-  ['abort', 'unavailable'],
-  ['insufficient_system_resource', 'unavailable'],
-]);
+import { reportedFailure } from '../failure.js';
+import { countOf, fieldsOf, isFields, listOf, textOf, type Fields } from '../json.js';
+import { endingOf, endReply, notAReply } from '../reply.js';
+import { hasThinkingTag } from '../thinking/tags.js';
 
 /** Fields of a message or a call that its service wants back. */
 export const OPAQUE_FIELDS = [
@@ -34,25 +20,50 @@ function opaqueFields(source: Readonly<Fields>): Fields | undefined {
   return found;
 }
 
-/** The visible text of `content`, which Mistral's reasoning models send as a list of parts. */
+/** Whether this part of a `content` list is reasoning. */
+export const isReasoningPart = (part: Fields) => /think|reason/.test(textOf(part.type));
+
+/** The visible text of `content`, which Mistral's and Databricks' models send as a list of parts. */
 export function contentText(content: unknown): string {
   if (!Array.isArray(content)) return textOf(content);
-  return listOf(content).reduce((text, part) => text + textOf(part.text), '');
+  return listOf(content).reduce(
+    (text, part) => (isReasoningPart(part) ? text : text + textOf(part.text)),
+    '',
+  );
+}
+
+/** Mistral wants its thinking parts back, and MiniMax the think block that led to a call. */
+function replaysContent(content: unknown, hasCalls: boolean): boolean {
+  if (Array.isArray(content)) return listOf(content).some((part) => part.type === 'thinking');
+  return hasCalls && hasThinkingTag(textOf(content));
+}
+
+/** OpenRouter says `error` or `stop` for a call that the model failed to form, and keeps the reason apart. */
+export function finishReason({ finish_reason, native_finish_reason }: Readonly<Fields>): unknown {
+  return endingOf(native_finish_reason) === 'malformed' ? native_finish_reason : finish_reason;
 }
 
 function readUsage(usage: Readonly<Fields>): TokenUsage {
   const input = fieldsOf(usage.prompt_tokens_details);
-  const inputTokens = countOf(usage.prompt_tokens);
-  const completion = countOf(usage.completion_tokens);
+  const inputTokens = countOf(usage.prompt_tokens ?? usage.input_tokens);
+  const completion = countOf(usage.completion_tokens ?? usage.output_tokens);
   // Gemini counts thinking in the total alone.
   const unlisted = countOf(countOf(usage.total_tokens) - inputTokens - completion);
   return {
     inputTokens,
     outputTokens: completion + unlisted,
-    cacheReadTokens: countOf(input.cached_tokens ?? usage.cached_tokens ?? usage.num_cached_tokens),
-    cacheWriteTokens: countOf(input.cache_write_tokens),
+    cacheReadTokens: countOf(
+      input.cached_tokens ??
+        usage.cached_tokens ??
+        usage.num_cached_tokens ??
+        usage.prompt_cache_hit_tokens ??
+        usage.cache_read_input_tokens,
+    ),
+    cacheWriteTokens: countOf(input.cache_write_tokens ?? usage.cache_creation_input_tokens),
     reasoningTokens:
-      countOf(fieldsOf(usage.completion_tokens_details).reasoning_tokens) || unlisted,
+      countOf(
+        fieldsOf(usage.completion_tokens_details).reasoning_tokens ?? usage.reasoning_tokens,
+      ) || unlisted,
   };
 }
 
@@ -66,8 +77,11 @@ export function firstChoice(body: unknown): Readonly<Fields> {
 
 /** Reads a Chat Completions reply. */
 export function parseChatReply(body: unknown): ModelReply {
-  const { message, finish_reason } = firstChoice(body);
-  if (!isFields(message)) throw notAReply();
+  const choice = firstChoice(body);
+  // Gemini and Azure leave the message out when they have withheld it.
+  const withheld = /malformed|refused|truncated/.test(endingOf(choice.finish_reason) ?? '');
+  if (!isFields(choice.message) && !withheld) throw notAReply();
+  const message = fieldsOf(choice.message);
   const toolCalls = listOf(message.tool_calls);
   if (toolCalls.length === 0 && fieldsOf(message.function_call).name) {
     toolCalls.push({ function: message.function_call });
@@ -78,25 +92,16 @@ export function parseChatReply(body: unknown): ModelReply {
   });
 
   let native: Fields | undefined;
-  const onMessage = opaqueFields(message);
+  const { content } = message;
+  let onMessage = opaqueFields(message);
+  if (replaysContent(content, calls.length > 0)) onMessage = { ...onMessage, content };
   if (onMessage) native = { message: onMessage };
   const onCalls = toolCalls.map(opaqueFields);
   if (onCalls.some(Boolean)) native = { ...native, calls: onCalls.map((fields) => fields ?? {}) };
 
   const usage = readUsage(fieldsOf(fieldsOf(body).usage));
-  const reason = message.refusal ? 'content_filter' : finish_reason;
-  return endReply({ text: contentText(message.content), calls, usage, native }, reason, ENDINGS);
-}
-
-/**
- * Groq answers 400 when a call does not fit its schema. If the error holds the whole call, this is
- * the reply that other services would have given, so that the model hears what was wrong.
- */
-export function rejectedCallReply(errorBody: unknown): ModelReply | undefined {
-  const error = errorFields(errorBody);
-  if (error.code !== 'tool_use_failed') return undefined;
-  const call = fieldsOf(tryParse(textOf(error.failed_generation)));
-  if (!textOf(call.name) || call.arguments === undefined) return undefined;
-  const calls = [readCall('', call.name, call.arguments, 0)];
-  return { text: '', calls, stop: 'calls', usage: NO_USAGE };
+  const refused = message.refusal || listOf(content).some((part) => part.type === 'refusal');
+  // Some servers give no reason. A body that parsed was not cut on its way.
+  const reason = refused ? 'refusal' : (finishReason(choice) ?? 'stop');
+  return endReply({ text: contentText(content), calls, usage, native }, reason);
 }

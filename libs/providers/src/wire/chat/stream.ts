@@ -1,16 +1,24 @@
 import { ProviderException, type ModelReply } from '#core';
-import { argumentText } from '../calls.js';
 import { fieldsOf, isFields, listOf, textOf, type Fields } from '../json.js';
+import { endingOf } from '../reply.js';
 import type { ReplyAccumulator } from '../wire-api.js';
-import { contentText, firstChoice, OPAQUE_FIELDS, parseChatReply } from './reply.js';
-
-type OpenCall = Fields & { id: string; function: { name: string; arguments: string } };
+import { CallFragments } from './call-fragments.js';
+import {
+  contentText,
+  finishReason,
+  firstChoice,
+  isReasoningPart,
+  OPAQUE_FIELDS,
+  parseChatReply,
+} from './reply.js';
 
 /** Builds a reply from Chat Completions chunks. */
 export class ChatAccumulator implements ReplyAccumulator {
+  reasonsApart = false;
   private readonly opaque: Fields = {};
-  private readonly calls: OpenCall[] = [];
-  private readonly callAtIndex = new Map<unknown, OpenCall>();
+  private readonly calls = new CallFragments(addOpaque);
+  /** Mistral's thinking parts. */
+  private readonly thinking: Fields[] = [];
   private text = '';
   private refusal = '';
   private reason: unknown;
@@ -19,9 +27,13 @@ export class ChatAccumulator implements ReplyAccumulator {
 
   push(chunk: unknown): string {
     const choice = firstChoice(chunk);
-    const delta = fieldsOf(choice.delta);
+    const begun = this.text !== '' || this.calls.begun;
+    // A server that cannot stream sends its whole message as one chunk.
+    const delta = fieldsOf(choice.delta ?? (begun ? undefined : choice.message));
     const text = contentText(delta.content);
-    const begun = this.text !== '' || this.calls.length > 0;
+    const thoughts = listOf(delta.content).filter(isReasoningPart);
+    for (const part of thoughts) if (part.type === 'thinking') addThinking(this.thinking, part);
+    this.reasonsApart ||= thoughts.length > 0 || !!(delta.reasoning_content || delta.reasoning);
     this.text += text;
     this.refusal += textOf(delta.refusal);
     addOpaque(this.opaque, delta);
@@ -30,11 +42,10 @@ export class ChatAccumulator implements ReplyAccumulator {
       const { name, arguments: args } = delta.function_call;
       if (name || args) fragments.push({ function: delta.function_call });
     }
-    for (const fragment of fragments) this.addFragment(fragment);
+    for (const fragment of fragments) this.calls.add(fragment);
     // A later "stop" must not hide an earlier "length".
-    if (choice.finish_reason && (!this.reason || choice.finish_reason !== 'stop')) {
-      this.reason = choice.finish_reason;
-    }
+    const reason = finishReason(choice);
+    if (reason && (!this.reason || endingOf(reason) !== 'whole')) this.reason = reason;
 
     const { usage: topLevel, x_groq } = fieldsOf(chunk);
     const usage = topLevel ?? choice.usage ?? fieldsOf(x_groq).usage;
@@ -47,35 +58,26 @@ export class ChatAccumulator implements ReplyAccumulator {
 
   finish(): ModelReply {
     if (!this.reason && !this.closedByUsage) throw new ProviderException('incomplete-stream');
-    const { text: content, refusal, calls: tool_calls, usage } = this;
-    const message = { ...this.opaque, content, refusal, tool_calls };
-    return parseChatReply({ choices: [{ message, finish_reason: this.reason ?? 'stop' }], usage });
-  }
-
-  private addFragment(fragment: Fields): void {
-    const id = textOf(fragment.id);
-    const part = fieldsOf(fragment.function);
-    const name = textOf(part.name);
-    const args = argumentText(part.arguments);
-    let call = fragment.index == null ? this.calls.at(-1) : this.callAtIndex.get(fragment.index);
-    if (!call || opensAnother(call, id, name, args)) {
-      call = { id, function: { name, arguments: '' } };
-      this.calls.push(call);
-      this.callAtIndex.set(fragment.index, call);
-    }
-    call.id ||= id;
-    call.function.name ||= name;
-    call.function.arguments += args;
-    addOpaque(call, fragment);
+    const { text, thinking, refusal, usage } = this;
+    const content =
+      thinking.length === 0 ? text : [...thinking, ...(text ? [{ type: 'text', text }] : [])];
+    const message = { ...this.opaque, content, refusal, tool_calls: this.calls.finish() };
+    return parseChatReply({ choices: [{ message, finish_reason: this.reason }], usage });
   }
 }
 
-/** Gemini and Ollama send parallel calls under one index, and Gemini may give them no ids. */
-function opensAnother(open: OpenCall, id: string, name: string, args: string): boolean {
-  if (id && open.id) return id !== open.id;
-  if (!name || !open.function.name) return false;
-  if (name !== open.function.name) return true;
-  return args.startsWith('{') && open.function.arguments.trimEnd().endsWith('}');
+/** Mistral streams a thinking part in pieces, each with a list of its own. */
+function addThinking(parts: Fields[], { thinking, ...fields }: Fields): void {
+  let part = parts.at(-1);
+  if (!part || part.signature) parts.push((part = { thinking: [] }));
+  Object.assign(part, fields);
+  const items = part.thinking as Fields[];
+  for (const item of listOf(thinking)) {
+    const last = items.at(-1);
+    if (last?.type === 'text' && item.type === 'text')
+      last.text = textOf(last.text) + textOf(item.text);
+    else items.push({ ...item });
+  }
 }
 
 function addOpaque(target: Fields, delta: Readonly<Fields>): void {

@@ -2,18 +2,7 @@ import type { ModelReply, TokenUsage } from '#core';
 import { readCall } from '../calls.js';
 import { reportedFailure } from '../failure.js';
 import { countOf, fieldsOf, listOf, textOf, type Fields } from '../json.js';
-import { endReply, notAReply, type Ending } from '../reply.js';
-
-/** By `status`, or by the reason when that is `incomplete`. */
-const ENDINGS = new Map<unknown, Ending>([
-  ['completed', 'whole'],
-  ['max_output_tokens', 'truncated'],
-  ['max_messages', 'truncated'],
-  ['reasoning_deadline_exceeded', 'truncated'],
-  ['content_filter', 'refused'],
-  ['failed', 'unavailable'],
-  ['cancelled', 'unavailable'],
-]);
+import { endReply, notAReply } from '../reply.js';
 
 function readUsage(usage: Readonly<Fields>): TokenUsage {
   const input = fieldsOf(usage.input_tokens_details);
@@ -58,9 +47,13 @@ export function parseResponsesReply(body: unknown): ModelReply {
   const messages = output.filter((item) => item.type === 'message');
   const answers = messages.filter((item) => item.phase === 'final_answer');
   const parts = (answers.length > 0 ? answers : messages).flatMap((item) => listOf(item.content));
-  const text = parts.reduce((all, part) => all + textOf(part.text), '');
+  const text = parts.reduce(
+    (all, part) => (part.type === 'reasoning_text' ? all : all + textOf(part.text)),
+    '',
+  );
 
-  let reason = response.status;
+  // The status is optional, and some compatible servers leave it out.
+  let reason = response.status ?? (response.incomplete_details ? 'incomplete' : 'completed');
   if (reason === 'incomplete') reason = fieldsOf(response.incomplete_details).reason ?? reason;
   else if (reason === 'completed') {
     if (parts.some((part) => part.type === 'refusal')) reason = 'content_filter';
@@ -68,5 +61,5 @@ export function parseResponsesReply(body: unknown): ModelReply {
   }
   const usage = readUsage(fieldsOf(response.usage));
   const native = output.every(isPlain) ? undefined : output;
-  return endReply({ text, calls, usage, native }, reason, ENDINGS);
+  return endReply({ text, calls, usage, native }, reason);
 }

@@ -6,6 +6,7 @@ import { parseResponsesReply } from './reply.js';
 
 /** Builds a reply from Responses events. */
 export class ResponsesAccumulator implements ReplyAccumulator {
+  reasonsApart = false;
   private readonly doneItems = new Map<number, unknown>();
   private response?: Readonly<Fields>;
 
@@ -14,13 +15,19 @@ export class ResponsesAccumulator implements ReplyAccumulator {
     switch (event.type) {
       case 'response.output_text.delta':
         return textOf(event.delta);
+      case 'response.output_item.added':
+        this.reasonsApart ||= fieldsOf(event.item).type === 'reasoning';
+        break;
       case 'response.output_item.done':
         this.doneItems.set(countOf(event.output_index ?? this.doneItems.size), event.item);
         break;
       case 'response.completed':
       case 'response.incomplete':
       case 'response.failed':
-        this.response = fieldsOf(event.response);
+        this.response = {
+          status: event.type.slice('response.'.length),
+          ...fieldsOf(event.response),
+        };
         break;
       case 'error':
         throw reportedFailure({ body: event });
