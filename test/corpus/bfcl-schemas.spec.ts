@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { toStrictJsonSchema } from 'openai/lib/transform';
 import { compileInput, wireName } from '../../libs/core/src/schema/index.js';
-import { renameFields } from '../../libs/providers/src/dialects/field-names.js';
+import { renameCall } from '../../libs/providers/src/dialects/renaming.js';
 import { fitSchema } from '../../libs/providers/src/dialects/fit-schema.js';
 import { dialectOf } from '../../libs/providers/src/dialects/vendors.js';
 import { toStrictSchema } from '../../libs/providers/src/dialects/strict-schema.js';
@@ -71,7 +71,7 @@ test.each(['my-model', 'gemini-3-flash'])(
         compileInput(schema).jsonSchema,
         dialectOf(undefined, model).schemas,
       );
-      const call = renameFields({ arguments: JSON.stringify(input) }, fitted.renames);
+      const call = renameCall({ arguments: JSON.stringify(input) }, { fields: fitted.renames });
       return !parse(fitted.schema, JSON.parse(call.arguments)).ok;
     });
     expect(misfits).toEqual([]);

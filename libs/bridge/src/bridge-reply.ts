@@ -1,5 +1,5 @@
 import type { ExposedTools, MaybePromise, ModelReply, ModelToolResult, TokenUsage } from '#core';
-import { withOwnFieldNames, type FittedTools } from '#wire';
+import { withOwnNames, type FittedTools } from '#wire';
 import type { BridgeCall, InvalidCall } from './calls.js';
 import type { Codec } from './codecs.js';
 import type { BridgeApi, BridgeApis } from './wire-types.js';
@@ -42,7 +42,7 @@ export async function bridgeReply<Api extends BridgeApi, Call>(
   idempotencyKey: string,
 ): Promise<BridgeReply<Api, Call>> {
   const { text, usage, native } = reply;
-  const { calls } = withOwnFieldNames(reply, fitted);
+  const { calls } = withOwnNames(reply, fitted);
   const checked = await Promise.all(
     calls.map(async (call): Promise<BridgeCall | InvalidCall> => {
       const parsed = await exposed.propose(call);

@@ -6,7 +6,7 @@ import {
   type ModelRequest,
   type ProviderResidency,
 } from '#core';
-import { withOwnFieldNames } from '../dialects/fit-tools.js';
+import { withOwnNames, type FittedTools } from '../dialects/fit-tools.js';
 import { vendorOfAiSdk } from '../dialects/vendors.js';
 import { failedGeneration } from '../wire/failed-generation.js';
 import { connectionFailure, reportedFailure } from '../wire/failure.js';
@@ -61,11 +61,13 @@ export class AiSdkProvider implements ModelProvider {
 
   async generate(request: ModelRequest): Promise<ModelReply> {
     let streaming = false;
+    let sent: FittedTools | undefined;
     try {
       const model = this.#model(request.model);
       const { options, fitted } = await toCallOptions(model, request, this.#structuredOutput);
+      sent = fitted;
       const text = this.#habits.textOf(request);
-      const finish = (reply: ModelReply) => withOwnFieldNames(text.finish(reply), fitted);
+      const finish = (reply: ModelReply) => withOwnNames(text.finish(reply), fitted);
       if (!request.onText) return finish(toReply(await model.doGenerate(options)));
       // Raw chunks are signs of life, such as pings, that give no other part.
       const { stream } = await model.doStream({ ...options, includeRawChunks: true });
@@ -75,7 +77,7 @@ export class AiSdkProvider implements ModelProvider {
       request.signal.throwIfAborted();
       const { responseBody, cause } = fieldsOf(error);
       const failed = failedGeneration(tryParse(textOf(responseBody)) ?? cause);
-      if (failed) return failed;
+      if (failed && sent) return withOwnNames(failed, sent);
       throw error instanceof ProviderException ? error : toFailure(error, streaming);
     }
   }

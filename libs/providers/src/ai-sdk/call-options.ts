@@ -5,7 +5,7 @@ import type {
 } from '@ai-sdk/provider';
 import type { ModelRequest } from '#core';
 import { fitHistory } from '../dialects/fit-history.js';
-import { fitOutput, fitTools, type FittedTool } from '../dialects/fit-tools.js';
+import { fitOutput, fitToolChoice, fitTools, type FittedTool } from '../dialects/fit-tools.js';
 import { withoutUnreadableLinks, type LinkedFile } from '../dialects/linked-files.js';
 import { dialectOf, vendorOfAiSdk } from '../dialects/vendors.js';
 import { byIdentity } from '../wire/json.js';
@@ -47,7 +47,7 @@ export async function toCallOptions(
   request: ModelRequest,
   structuredOutput: 'native' | 'prompt' | undefined,
 ) {
-  const { output, tools, toolChoice } = request;
+  const { output, tools } = request;
   const dialect = dialectOf(vendorOfAiSdk(model.provider), model.modelId);
   // Packages pass `strict` and the schema on as they are, and most of them to an API like OpenAI's.
   const mode = dialect.author ?? 'openai';
@@ -66,6 +66,7 @@ export async function toCallOptions(
   };
   if (schema) options.responseFormat = { type: 'json', name: output?.name, schema };
   if (tools.length > 0) {
+    const toolChoice = fitToolChoice(request, dialect, mode);
     options.tools = functionTools(fitted.tools);
     options.toolChoice =
       typeof toolChoice === 'object'

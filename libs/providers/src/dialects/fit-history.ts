@@ -1,6 +1,6 @@
 import type { AssistantMessage, ModelMessage, ToolMessage, UserMessage } from '#core';
 import { byIdentity } from '../wire/json.js';
-import { renameFields } from './field-names.js';
+import { renameCall } from './renaming.js';
 import type { FittedTools } from './fit-tools.js';
 import type { Dialect } from './vendors.js';
 
@@ -25,7 +25,7 @@ export function fitHistory(
 const renamerFor = byIdentity(({ toWire }: FittedTools) =>
   byIdentity((message: ModelMessage): ModelMessage => {
     if (message.role !== 'assistant') return message;
-    const calls = message.calls.map((call) => renameFields(call, toWire.get(call.name)));
+    const calls = message.calls.map((call) => renameCall(call, toWire.get(call.name)));
     return { ...message, calls };
   }),
 );

@@ -8,7 +8,7 @@ import {
   type JsonSchema,
 } from '#core';
 import { byIdentity } from '../wire/json.js';
-import { wireFieldName, type Renames } from './field-names.js';
+import { standInName, type Renames } from './renaming.js';
 import type { Keyword } from './merge-parts.js';
 import { describing } from './notes.js';
 import type { SchemaRules } from './schema-rules.js';
@@ -25,7 +25,7 @@ const fitterFor = byIdentity((rules: SchemaRules) =>
     const renames = new Map<string, string>();
     const rename = (name: string) => {
       if (rules.fieldName?.test(name) ?? true) return name;
-      const renamed = renames.get(name) ?? wireFieldName(name);
+      const renamed = renames.get(name) ?? standInName(name);
       renames.set(name, renamed);
       return renamed;
     };

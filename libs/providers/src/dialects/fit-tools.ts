@@ -1,6 +1,6 @@
-import type { JsonSchema, ModelOutput, ModelReply, ModelTool } from '#core';
+import type { JsonSchema, ModelOutput, ModelReply, ModelRequest, ModelTool } from '#core';
 import { byIdentity } from '../wire/json.js';
-import { renameFields, type Renames } from './field-names.js';
+import { renameCall, standInName, type Renaming } from './renaming.js';
 import { fitSchema, type FittedSchema } from './fit-schema.js';
 import type { StrictMode } from './strict-modes.js';
 import { strictForm } from './strict-schema.js';
@@ -14,11 +14,11 @@ export interface FittedTool extends ModelTool {
   readonly parameters: ParametersSchema;
 }
 
-/** Tools as a vendor takes them. The maps hold only those tools that have a renamed field. */
+/** Tools as a vendor takes them. The maps hold only those tools in which something is renamed. */
 export interface FittedTools {
   readonly tools: readonly FittedTool[];
-  readonly toWire: ReadonlyMap<string, Renames>;
-  readonly fromWire: ReadonlyMap<string, Renames>;
+  readonly toWire: ReadonlyMap<string, Renaming>;
+  readonly fromWire: ReadonlyMap<string, Renaming>;
 }
 
 /** The strict form for a model that is reached through the API of `api`, if there is one. */
@@ -33,9 +33,14 @@ function fitStrict(schema: JsonSchema, dialect: Dialect, api: StrictMode) {
   return fitSchema(strict.schema, dialect.schemas);
 }
 
-function fitTool(tool: ModelTool, { schema }: FittedSchema, strict: boolean): FittedTool {
+function fitTool(
+  name: string,
+  tool: ModelTool,
+  { schema }: FittedSchema,
+  strict: boolean,
+): FittedTool {
   return {
-    name: tool.name,
+    name,
     // Bedrock refuses an empty description.
     description: tool.description.trim() ? tool.description : tool.name,
     // OpenAI refuses an object schema that has no `properties`.
@@ -47,16 +52,20 @@ function fitTool(tool: ModelTool, { schema }: FittedSchema, strict: boolean): Fi
 const toolFitter = (api: StrictMode) =>
   byIdentity((dialect: Dialect) =>
     byIdentity((given: readonly ModelTool[]): FittedTools => {
-      const toWire = new Map<string, Renames>();
-      const fromWire = new Map<string, Renames>();
+      const toWire = new Map<string, Renaming>();
+      const fromWire = new Map<string, Renaming>();
       const tools = given.map((tool) => {
         const strict = tool.strict ? fitStrict(tool.parameters, dialect, api) : undefined;
         const fitted = strict ?? fitSchema(tool.parameters, dialect.schemas);
-        if (fitted.renames.size > 0) {
-          toWire.set(tool.name, fitted.renames);
-          fromWire.set(tool.name, new Map(Array.from(fitted.renames, ([own, to]) => [to, own])));
+        const fields = fitted.renames;
+        const isLegal = dialect.schemas.toolName?.test(tool.name) ?? true;
+        const name = isLegal ? tool.name : standInName(tool.name);
+        if (fields.size > 0 || !isLegal) {
+          const back = new Map(Array.from(fields, ([own, sent]) => [sent, own]));
+          toWire.set(tool.name, { name, fields });
+          fromWire.set(name, { name: tool.name, fields: back });
         }
-        return fitTool(tool, fitted, strict !== undefined);
+        return fitTool(name, tool, fitted, strict !== undefined);
       });
       return { tools, toWire, fromWire };
     }),
@@ -69,12 +78,24 @@ export function fitTools(tools: readonly ModelTool[], dialect: Dialect, api: Str
   return FITTERS[api](dialect)(tools);
 }
 
-/** A reply whose calls have the field names that their tools declare. */
-export function withOwnFieldNames(reply: ModelReply, { fromWire }: FittedTools): ModelReply {
+/** The request's tool choice, with the name under which its tool is sent. */
+export function fitToolChoice(
+  { toolChoice, tools }: ModelRequest,
+  dialect: Dialect,
+  api: StrictMode,
+) {
+  if (typeof toolChoice !== 'object') return toolChoice;
+  return {
+    tool: fitTools(tools, dialect, api).toWire.get(toolChoice.tool)?.name ?? toolChoice.tool,
+  };
+}
+
+/** A reply whose calls have the names that their tools declare. */
+export function withOwnNames(reply: ModelReply, { fromWire }: FittedTools): ModelReply {
   if (fromWire.size === 0) return reply;
   return {
     ...reply,
-    calls: reply.calls.map((call) => renameFields(call, fromWire.get(call.name))),
+    calls: reply.calls.map((call) => renameCall(call, fromWire.get(call.name))),
   };
 }
 

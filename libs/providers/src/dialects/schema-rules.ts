@@ -7,6 +7,8 @@ export interface SchemaRules {
   pattern(source: string): string | undefined;
   /** The field names that it takes, if not all. */
   readonly fieldName?: RegExp;
+  /** The tool names that it takes, if not all that a request may hold. */
+  readonly toolName?: RegExp;
   /** Set if it takes only a part of JSON Schema. */
   readonly subset?: Subset;
 }
@@ -66,6 +68,9 @@ function geminiKeeps(keyword: string, value: unknown, node: JsonSchema): boolean
   return !keyword.startsWith('exclusive') && everyServerKeeps(keyword, value, node);
 }
 
+/** Gemini and Moonshot refuse a tool whose name starts with a digit, as `1password_get` does. */
+const STARTS_WITH_LETTER = /^[A-Za-z]/;
+
 const ANTHROPIC_FIELD_NAME = /^[\w.-]{1,64}$/;
 
 /** OpenAI compiles every pattern, in a strict tool or not. */
@@ -79,6 +84,7 @@ export const ANTHROPIC_SCHEMAS: SchemaRules = {
 /** What llama.cpp can turn into a grammar, Moonshot's validator passes, and Claude can be sent. */
 export const PORTABLE_SCHEMAS: SchemaRules = {
   pattern: grammarPattern,
+  toolName: STARTS_WITH_LETTER,
   fieldName: ANTHROPIC_FIELD_NAME,
   subset: { keeps: everyServerKeeps, references: true, typeLists: true },
 };
@@ -86,6 +92,7 @@ export const PORTABLE_SCHEMAS: SchemaRules = {
 /** Gateways turn a schema into Gemini's own `Schema` message, which refuses any other keyword. */
 export const GEMINI_SCHEMAS: SchemaRules = {
   pattern: commonPattern,
+  toolName: STARTS_WITH_LETTER,
   fieldName: /^[A-Za-z_]\w{0,63}$/,
   subset: { keeps: geminiKeeps, references: false, typeLists: false },
 };

@@ -160,7 +160,7 @@ describe.each(WIRE_APIS)('%s', (api) => {
 
   test.each([false, true])('a renamed field comes back (streamed: %s)', async (streamed) => {
     const [name] = namesOf((await send('my-model', { tools }, api)).tools[0].parameters);
-    expect(name).toMatch(/^_top_\w{8}$/);
+    expect(name).toMatch(/^x_top_\w{8}$/);
     server.reply({ calls: [callOf(`{"${name}":3}`)] });
     const onText = streamed ? () => {} : undefined;
     const request = modelRequest(api, { model: 'my-model', tools, onText });
@@ -168,6 +168,21 @@ describe.each(WIRE_APIS)('%s', (api) => {
     expect(reply.calls[0].arguments).toBe('{"$top":3}');
     const next = await send('my-model', { tools, messages: [user('Hi'), ...exchange(reply)] }, api);
     expect(next.messages[1].calls[0].arguments).toBe(`{"${name}":3}`);
+  });
+
+  test('a tool whose name starts with a digit gets another, wherever it is named', async () => {
+    const named = { model: 'kimi-k2.6', tools: [{ ...tools[0], name: '2fa' }] };
+    const messages = [user('Hi'), ...exchange({ calls: [{ ...callOf('{}'), name: '2fa' }] })];
+    const sent = await send(
+      'my-model',
+      { tools: named.tools, messages, toolChoice: { tool: '2fa' } },
+      api,
+    );
+    const [{ name }] = sent.tools;
+    expect(name).toMatch(/^[a-z]/);
+    expect([sent.toolChoice.tool, sent.messages[1].calls[0].name]).toEqual([name, name]);
+    server.reply({ calls: [{ name }] });
+    expect((await providers[api].generate(modelRequest(api, named))).calls[0].name).toBe('2fa');
   });
 
   test('an answer that would need other names is asked for in the prompt', async () => {
@@ -188,7 +203,7 @@ test('renaming hides nothing from validation', async () => {
   const [name] = namesOf((await send('my-model', { tools })).tools[0].parameters);
   const written = [
     `{"${name}" : 12345678901234567890, "$top":2}`,
-    `{"\\u005f${name.slice(1)}":"\\"${name}\\":"}`,
+    `{"\\u0078${name.slice(1)}":"\\"${name}\\":"}`,
     `{"${name}":"${'\\"'.repeat(100_000)}`,
   ];
   server.reply({ calls: written.map(callOf) });

@@ -7,7 +7,7 @@ import {
   type ModelTool,
   type ProviderResidency,
 } from '#core';
-import { fitTools, withOwnFieldNames } from '../dialects/fit-tools.js';
+import { fitTools, withOwnNames } from '../dialects/fit-tools.js';
 import { dialectOf, type Dialect, type Vendor } from '../dialects/vendors.js';
 import { STREAMED } from '../http/body-reader.js';
 import type { ServiceError } from '../http/service-error.js';
@@ -51,7 +51,7 @@ export abstract class SdkProvider implements ModelProvider {
     const dialect = dialectOf(vendor, request.model);
     const fitted = fitTools(request.tools, dialect, api.author);
     const reply = this.#send(request, dialect, this.#refused.of(request));
-    return fitted.fromWire.size > 0 ? reply.then((sent) => withOwnFieldNames(sent, fitted)) : reply;
+    return fitted.fromWire.size > 0 ? reply.then((sent) => withOwnNames(sent, fitted)) : reply;
   }
 
   check(): void {

@@ -1,7 +1,7 @@
 // The wire APIs as pure functions. Nothing here imports an SDK, not even for types.
 export {
   fitTools,
-  withOwnFieldNames,
+  withOwnNames,
   type FittedTool,
   type FittedTools,
 } from '../dialects/fit-tools.js';

@@ -6,7 +6,7 @@ import type {
   ToolChoice,
   UserMessage,
 } from '#core';
-import { fitOutput, type FittedTool } from '../../dialects/fit-tools.js';
+import { fitOutput, fitToolChoice, type FittedTool } from '../../dialects/fit-tools.js';
 import { strictBudgetProblems } from '../../dialects/strict-budget.js';
 import type { Dialect } from '../../dialects/vendors.js';
 import { bodyEncoder } from '../body.js';
@@ -126,7 +126,9 @@ export function encodeAnthropic(request: ModelRequest, target: WireTarget): Buff
     options?.cache_control === null || target.without.includes('cache marks')
       ? undefined
       : (options?.cache_control ?? { type: 'ephemeral' });
-  const toolChoice = request.toolChoice ?? (options?.tool_choice ? 'auto' : undefined);
+  const toolChoice =
+    fitToolChoice(request, target.dialect, 'anthropic') ??
+    (options?.tool_choice ? 'auto' : undefined);
   const fields: Fields = {
     model: request.model,
     max_tokens: request.maxTokens ?? DEFAULT_MAX_TOKENS,

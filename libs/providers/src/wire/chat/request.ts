@@ -5,7 +5,7 @@ import type {
   ModelToolResult,
   UserMessage,
 } from '#core';
-import type { FittedTool } from '../../dialects/fit-tools.js';
+import { fitToolChoice, type FittedTool } from '../../dialects/fit-tools.js';
 import { withoutUnreadableLinks } from '../../dialects/linked-files.js';
 import type { Dialect } from '../../dialects/vendors.js';
 import { bodyEncoder } from '../body.js';
@@ -92,7 +92,8 @@ const PDF_HINT =
   'Chat Completions takes a PDF only as data. Pass its bytes, or use the Responses API.';
 
 export function encodeChat(request: ModelRequest, target: WireTarget): Buffer[] {
-  const { model, toolChoice } = request;
+  const { model } = request;
+  const toolChoice = fitToolChoice(request, target.dialect, 'openai');
   if (target.firstParty) {
     request = { ...request, messages: withoutUnreadableLinks(request.messages, isImage, PDF_HINT) };
   }

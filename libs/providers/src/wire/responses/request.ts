@@ -6,7 +6,7 @@ import type {
   ModelToolResult,
   UserMessage,
 } from '#core';
-import type { FittedTool } from '../../dialects/fit-tools.js';
+import { fitToolChoice, type FittedTool } from '../../dialects/fit-tools.js';
 import type { Dialect } from '../../dialects/vendors.js';
 import { bodyEncoder } from '../body.js';
 import { replayArguments, replayName } from '../calls.js';
@@ -92,7 +92,8 @@ const encodeBody = bodyEncoder({
 });
 
 export function encodeResponses(request: ModelRequest, target: WireTarget): Buffer[] {
-  const { model, toolChoice } = request;
+  const { model } = request;
+  const toolChoice = fitToolChoice(request, target.dialect, 'openai');
   const { system, format } = planOutput(request, target);
   const fields: Fields = {
     model,
