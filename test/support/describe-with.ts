@@ -1,4 +1,5 @@
 import { describe } from '@jest/globals';
+import { hasMongo } from './mongo.js';
 import { hasPostgres } from './postgres.js';
 import { hasRedis } from './redis.js';
 import { folderWith } from './server-process.js';
@@ -6,6 +7,7 @@ import { folderWith } from './server-process.js';
 const installed = {
   postgres: hasPostgres,
   redis: hasRedis,
+  mongo: hasMongo,
   strace: folderWith(['strace']) !== undefined,
 };
 
