@@ -3,10 +3,16 @@ import { types } from 'node:util';
 import { UsageException } from '../errors/usage-exception.js';
 import { isThenable } from '../time.js';
 import type { Json } from '../types.js';
-import { serializedFields } from './serialization-rules.js';
-import { snapshot } from './snapshot.js';
+import { ownRules } from './objects.js';
+import { Serializer } from './serialization-rules.js';
+import { hasToJson, isPlain, MAX_VALUES, snapshot, tooLarge } from './snapshot.js';
 
-const HANDLES = new Set(['Request', 'Response', 'ReadableStream']);
+const HANDLES = new Set(['Request', 'Response', 'ReadableStream', 'Blob', 'File']);
+
+const PRIVATE_FIELD = /[\s.;{]#[\p{L}_$]/u;
+
+const holds = (what: string) =>
+  new UsageException(`A value for the model holds ${what} instead of its data.`);
 
 /** What `HttpService` and axios give. Its `config` and `request` hold the downstream credentials. */
 function isHttpResponse(value: object): value is { data: unknown } {
@@ -19,22 +25,87 @@ function isHttpResponse(value: object): value is { data: unknown } {
   );
 }
 
-function screen(value: object): unknown {
-  if (isHttpResponse(value)) return value.data;
-  if (types.isNativeError(value) || value instanceof Error) return '[Error]';
-  if (
-    value instanceof Stream ||
-    isThenable(value) ||
-    HANDLES.has(Reflect.get(value, Symbol.toStringTag))
-  ) {
-    throw new UsageException(
-      'A value for the model holds a stream, a Response or a promise instead of its data.',
-    );
-  }
-  return value;
+/** Whether its data is yet to come. To fetch it could run the application's code without end. */
+function isDeferred(value: object): boolean {
+  const { next, subscribe } = value as { next?: unknown; subscribe?: unknown };
+  return (
+    (typeof next === 'function' && Symbol.iterator in value) ||
+    (typeof subscribe === 'function' && 'pipe' in value) ||
+    Symbol.asyncIterator in value
+  );
 }
 
-/** A value as JSON data that may leave for a model: without hidden fields, errors or connections. */
+/** Bytes take the form that a Buffer gives itself, and other typed arrays are lists of numbers. */
+function binary(value: ArrayBufferLike | ArrayBufferView): unknown {
+  const isNumbers = types.isTypedArray(value) && !types.isUint8Array(value);
+  if ((isNumbers ? value.length : value.byteLength) > MAX_VALUES) throw tooLarge();
+  if (isNumbers) return [...value];
+  const bytes = ArrayBuffer.isView(value)
+    ? Buffer.from(value.buffer, value.byteOffset, value.byteLength)
+    : Buffer.from(value);
+  return bytes.toJSON();
+}
+
+/** Whether it would come out as `{}`, although it has methods or keeps its state out of sight. */
+function isOpaque(value: object, isBare: boolean): boolean {
+  let hasMembers = false;
+  let hasBlanks = false;
+  for (const key in value) {
+    const field = Object.getOwnPropertyDescriptor(value, key);
+    if (!field || typeof field.value === 'function') hasMembers = true;
+    else if (field.value === undefined && !field.get) hasBlanks = true;
+    else return false;
+  }
+  if (!isBare && ownRules(value, []).some((each) => each.exposedOnly || each.exposed.length > 0)) {
+    return false;
+  }
+  if (hasMembers || Symbol.iterator in value) return true;
+  if (isBare) return false;
+  if (!hasBlanks && Reflect.ownKeys(value).length > 0) return true;
+  for (let owner = value; !isPlain(owner);) {
+    owner = Object.getPrototypeOf(owner);
+    const hasMethods = Reflect.ownKeys(owner).length > 1;
+    if ((hasMethods && !hasBlanks) || PRIVATE_FIELD.test(String(owner.constructor))) return true;
+  }
+  return false;
+}
+
+class Sender extends Serializer {
+  screen(value: object): unknown {
+    if (isHttpResponse(value)) return value.data;
+    const isBare = isPlain(value);
+    if (!isBare) {
+      if (types.isDate(value))
+        return Number.isNaN(value.getTime()) ? String(value) : value.toJSON();
+      if (types.isNativeError(value) || value instanceof Error) return '[Error]';
+      if (ArrayBuffer.isView(value) || types.isAnyArrayBuffer(value)) return binary(value);
+      if (types.isBoxedPrimitive(value)) return value.valueOf();
+      if (types.isRegExp(value)) return String(value);
+    }
+    if (
+      value instanceof Stream ||
+      isThenable(value) ||
+      HANDLES.has(Reflect.get(value, Symbol.toStringTag))
+    ) {
+      throw holds('a stream, a file, a Response or a promise');
+    }
+    if (isDeferred(value)) throw holds('an iterator, a generator or an Observable');
+    if (!hasToJson(value) && isOpaque(value, isBare)) {
+      throw holds(`an object with no public fields and no toJSON() (${value.constructor?.name})`);
+    }
+    return value;
+  }
+
+  /** A function beside an object's data is a method, and nothing is lost with it. */
+  onOmitted(value: unknown, isField: boolean): void {
+    if (typeof value !== 'function' || !isField) throw holds(`a ${typeof value}`);
+  }
+}
+
+/**
+ * A value as JSON data that may leave for a model: without hidden fields, errors or connections.
+ * Throws `UsageException` if JSON would misstate it, or if what it hides cannot be told.
+ */
 export function sendable(value: unknown): Json | undefined {
-  return snapshot(value, { screen, readFields: serializedFields });
+  return snapshot(value, new Sender('model'));
 }

@@ -1,21 +1,32 @@
+import { types } from 'node:util';
 import { UsageException } from '../errors/usage-exception.js';
 import type { Json } from '../types.js';
 
-/** Chooses what is kept of an object. `declared` is the class that its parent says it has. */
-export type FieldReader = (
-  value: object,
-  declared: unknown,
-) => Iterable<readonly [key: string, value: unknown, declared?: unknown]> | undefined;
+/** A hint is whatever the rules want to be told when they come to that value. */
+export type Field<Hint> = readonly [key: string, value: unknown, hint?: Hint | undefined];
 
-interface SnapshotRules {
+/** The fields to keep of an object, or another value to copy in its place. */
+export type Reading<Hint> = Field<Hint>[] | { readonly instead: unknown; readonly hint?: Hint };
+
+export interface SnapshotRules<Hint> {
   /** Gives what to copy in place of an object, which is usually the object itself. */
-  readonly screen?: (value: object) => unknown;
-  readonly readFields?: FieldReader;
+  screen?(value: object): unknown;
+  readFields?(value: object, hint?: Hint): Reading<Hint> | undefined;
+  /** Passes the hint for an array, a set or a map on to one of its items. */
+  hintForItem?(hint: Hint, key: unknown, size: number): Hint;
+  /** Called for a function or a symbol, which is left out. */
+  onOmitted?(value: unknown, isField: boolean): void;
 }
 
 const MAX_DEPTH = 200;
 /** Shared references can make the JSON form of a small graph enormous. */
-const MAX_VALUES = 2_000_000;
+export const MAX_VALUES = 2_000_000;
+
+export const tooLarge = () =>
+  new UsageException('A value is too large or too deeply nested to be stored as JSON.');
+
+export const isObject = (value: unknown): value is object =>
+  typeof value === 'object' && value !== null;
 
 /** An object of no class, from whichever realm. */
 export function isPlain(value: object): boolean {
@@ -39,52 +50,75 @@ function put(target: Fields, key: string, value: Json | undefined): void {
  * Copies a value as JSON would, except that it loses less: cycles are marked, maps and sets keep
  * their contents, and big or non-finite numbers become text.
  */
-export function snapshot(
+export function snapshot<Hint = never>(
   root: unknown,
-  { screen, readFields }: SnapshotRules = {},
+  rules: SnapshotRules<Hint> = {},
+  rootHint?: Hint,
 ): Json | undefined {
   const ancestors: object[] = [];
   let remaining = MAX_VALUES;
 
-  function copy(value: unknown, declared?: unknown): Json | undefined {
-    if (--remaining < 0 || ancestors.length > MAX_DEPTH) {
-      throw new UsageException('A value is too large or too deeply nested to be stored as JSON.');
-    }
+  function copy(value: unknown, hint?: Hint, isField = false): Json | undefined {
+    if (--remaining < 0 || ancestors.length > MAX_DEPTH) throw tooLarge();
     if (value === null || typeof value === 'string' || typeof value === 'boolean') return value;
     if (typeof value === 'number') return Number.isFinite(value) ? value : String(value);
     if (typeof value === 'bigint') return String(value);
-    if (typeof value !== 'object') return undefined;
+    if (typeof value !== 'object') {
+      if (value !== undefined) rules.onOmitted?.(value, isField);
+      return undefined;
+    }
     if (ancestors.includes(value)) return '[Circular]';
     ancestors.push(value);
-    const result = copyObject(value, declared);
+    const result = copyObject(value, hint);
     ancestors.pop();
     return result;
   }
 
-  function copyObject(value: object, declared: unknown): Json | undefined {
-    if (Array.isArray(value) || value instanceof Set) {
-      const items: Json[] = [];
-      for (const item of value) items.push(copy(item, declared) ?? null);
-      return items;
+  function copyObject(value: object, hint: Hint | undefined): Json | undefined {
+    if (Array.isArray(value)) return copyItems(value, hint);
+    if (!isPlain(value)) {
+      if (types.isSet(value)) return copyItems([...value], hint);
+      if (types.isMap(value)) return copyMap(value, hint);
     }
-    if (value instanceof Map)
-      return copyFields(Array.from(value, ([k, v]) => [`${k}`, v, declared]));
-    const screened = screen ? screen(value) : value;
+    const screened = rules.screen ? rules.screen(value) : value;
     if (screened !== value) return copy(screened);
-    const fields = readFields?.(value, declared);
-    if (fields) return copyFields(fields);
+
+    const result = {};
+    const reading = rules.readFields?.(value, hint);
+    if (Array.isArray(reading)) {
+      for (const [key, field, inner] of reading) put(result, key, copy(field, inner, true));
+      return result;
+    }
+    if (reading) return copy(reading.instead, reading.hint);
     const own = hasToJson(value) ? value.toJSON() : value;
     if (own !== value) return copy(own);
-    const result = {};
-    for (const key of Object.keys(value)) put(result, key, copy((value as Fields)[key]));
+    for (const key of Object.keys(value)) {
+      put(result, key, copy((value as Fields)[key], undefined, true));
+    }
     return result;
   }
 
-  function copyFields(fields: NonNullable<ReturnType<FieldReader>>): Json {
-    const result = {};
-    for (const [key, value, declared] of fields) put(result, key, copy(value, declared));
+  function copyItems(items: readonly unknown[], hint: Hint | undefined): Json {
+    const result: Json[] = [];
+    for (const item of items) {
+      const inner = hint && rules.hintForItem?.(hint, result.length, items.length);
+      result.push(copy(item, inner) ?? null);
+    }
     return result;
   }
 
-  return copy(root);
+  /** A map whose keys make no distinct names becomes a list of pairs. */
+  function copyMap(map: ReadonlyMap<unknown, unknown>, hint: Hint | undefined): Json {
+    const copyAt = (key: unknown, item: unknown) =>
+      copy(item, hint && rules.hintForItem?.(hint, key, map.size));
+    const names = new Set(Array.from(map.keys(), String));
+    if (names.size < map.size || names.has('[object Object]')) {
+      return Array.from(map, ([key, item]) => [copy(key) ?? null, copyAt(key, item) ?? null]);
+    }
+    const result = {};
+    for (const [key, item] of map) put(result, String(key), copyAt(key, item));
+    return result;
+  }
+
+  return copy(root, rootHint);
 }
