@@ -4,6 +4,7 @@ import { Backend, startAirline } from './airline/app.js';
 import { CLIENTS } from './airline/clients.js';
 import { CONVERSATIONS, isWrite, SYSTEM } from './airline/recording.js';
 
+const thatRun = (steps) => steps.filter(({ isRefused }) => !isRefused);
 const inPieces = (text) => text.match(/[^]{1,80}/gu) ?? [];
 
 /** What the model should be sent of a turn, up to its answer. */
@@ -27,7 +28,7 @@ function lineOf({ role, text, calls = [], results }) {
 /** Plays one turn, approving each write, and checks everything that the tools and the customer get. */
 async function replay(turn, { wire, backend, client, customer }) {
   const { steps, answer } = turn;
-  const expected = steps.map(({ call }) => ({
+  const expected = thatRun(steps).map(({ call }) => ({
     name: call.name,
     input: JSON.parse(call.arguments),
     caller: customer,
@@ -36,7 +37,7 @@ async function replay(turn, { wire, backend, client, customer }) {
   wire.reply(...steps.map(({ text, call }) => ({ text: inPieces(text), calls: [call] })));
   wire.reply({ text: inPieces(answer) });
   backend.calls = [];
-  backend.results = steps.map(({ result }) => result);
+  backend.results = thatRun(steps).map(({ result }) => result);
 
   let outcome = await client.say(turn.text);
   let approved = 0;
@@ -55,7 +56,7 @@ async function replay(turn, { wire, backend, client, customer }) {
   expect(backend.calls).toEqual(expected);
   expect(wire.violations).toEqual([]);
   expect(wire.requests).toHaveLength(steps.length + 1);
-  return { calls: backend.calls.length, approved };
+  return { calls: backend.calls.length, approved, refused: steps.length - expected.length };
 }
 
 function expectEvents(events, { steps, answer }) {
@@ -64,7 +65,7 @@ function expectEvents(events, { steps, answer }) {
   expect(dataOf('text').reduce((all, { text }) => all + text, '')).toBe(said);
   for (const type of ['tool-started', 'tool-finished']) {
     expect(dataOf(type).map(({ toolName }) => toolName)).toEqual(
-      steps.map(({ call }) => call.name),
+      thatRun(steps).map(({ call }) => call.name),
     );
   }
 }
@@ -82,7 +83,7 @@ describe.each(WIRE_APIS)('the airline conversations on the %s API', (api) => {
       wire = await WireServer.start();
       app = await startAirline(wire.provider(api), WIRE_MODELS[api]);
       const url = await app.getUrl();
-      const totals = { conversations: 0, answers: 0, calls: 0, approved: 0 };
+      const totals = { conversations: 0, answers: 0, calls: 0, approved: 0, refused: 0 };
 
       for (const { id: customer, turns } of CONVERSATIONS) {
         const client = CLIENTS[mode](url, customer);
@@ -101,11 +102,18 @@ describe.each(WIRE_APIS)('the airline conversations on the %s API', (api) => {
           }
           totals.answers++;
           totals.calls += played.calls;
+          totals.refused += played.refused;
           totals.approved += played.approved;
         }
         totals.conversations++;
       }
-      expect(totals).toEqual({ conversations: 152, answers: 999, calls: 888, approved: 181 });
+      expect(totals).toEqual({
+        conversations: 152,
+        answers: 999,
+        calls: 888,
+        approved: 181,
+        refused: 1,
+      });
     },
     600_000,
   );

@@ -79,7 +79,7 @@ test.each(['my-model', 'gemini-3-flash'])(
   120_000,
 );
 
-test('every airline call parses to its own arguments', () => {
+test('every airline call parses to its own arguments, but for one with undeclared fields', () => {
   const tools = JSON.parse(read('airline', 'tools.json'));
   const recorded = lines('airline', 'conversations.jsonl')
     .flatMap(({ messages }) => messages.flatMap((message) => message.tool_calls ?? []))
@@ -88,7 +88,10 @@ test('every airline call parses to its own arguments', () => {
       JSON.parse(call.function.arguments),
     ]);
   expect(recorded).toHaveLength(888);
-  expect(recorded.map(([schema, input]) => parse(schema, input))).toEqual(
-    recorded.map(([, value]) => ({ ok: true, value })),
+  const parsed = recorded.map(([schema, input]) => parse(schema, input));
+  const refused = parsed.findIndex(({ ok }) => !ok);
+  expect(parsed[refused].problem).toContain('flights[0].origin: is not a known field');
+  expect(parsed.toSpliced(refused, 1)).toEqual(
+    recorded.toSpliced(refused, 1).map(([, value]) => ({ ok: true, value })),
   );
 });

@@ -10,6 +10,30 @@ export const isWrite = (name) => /^(book|cancel|update|send)_/.test(name);
 /** A run needs an answer, so a recording that ends on a tool result is given this one. */
 const CLOSING = 'That is all.';
 
+/**
+ * One recorded call gives its flights an origin and a destination, which the tool's schema does not
+ * declare. Toolgate refuses it, before any approver sees it. The recording has no reply to that, so
+ * the model is made to call again without them, and that call gets the recorded result.
+ */
+function withCorrection(step) {
+  const input = JSON.parse(step.call.arguments);
+  if (!input.flights?.some((flight) => 'origin' in flight)) return [step];
+  const result = input.flights
+    .flatMap((_, index) => ['origin', 'destination'].map((name) => `flights[${index}].${name}`))
+    .map((path) => `${path}: is not a known field; the fields are "flight_number", "date"`)
+    .join('\n');
+  const flights = input.flights.map(({ flight_number, date }) => ({ flight_number, date }));
+  const corrected = {
+    ...step.call,
+    id: `${step.call.id}2`,
+    arguments: JSON.stringify({ ...input, flights }),
+  };
+  return [
+    { ...step, result, isRefused: true },
+    { ...step, call: corrected },
+  ];
+}
+
 /** Splits a conversation into turns: a message, the model's calls with their results, an answer. */
 function turnsOf(messages) {
   const turns = [];
@@ -24,7 +48,7 @@ function turnsOf(messages) {
   // The customer's parting message has no recorded reply.
   return turns
     .filter(({ steps, answer }) => steps.length > 0 || answer)
-    .map((turn) => ({ answer: CLOSING, ...turn }));
+    .map((turn) => ({ answer: CLOSING, ...turn, steps: turn.steps.flatMap(withCorrection) }));
 }
 
 export const CONVERSATIONS = read('conversations.jsonl')

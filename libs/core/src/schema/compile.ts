@@ -2,12 +2,12 @@ import type { Class, JsonSchema } from '../shared/types.js';
 import { dtoSource } from './dto/dto-source.js';
 import { isNative } from './dto/value-plan.js';
 import { isRecord } from './json-schema/nodes.js';
-import { normalize } from './json-schema/normalize.js';
 import { admitsType, Shapes } from './json-schema/shapes.js';
 import { CompiledSchema } from './parse/compiled-schema.js';
+import { plainSource } from './plain-schema.js';
 import { SchemaError } from './schema-error.js';
 import type { AnswerType, InputType, Schema } from './schema.js';
-import type { Source } from './source.js';
+import type { Source, Use } from './source.js';
 import { isStandardSchema, standardSource } from './standard-schema.js';
 import { wireName } from './wire-name.js';
 
@@ -39,7 +39,9 @@ export function compileAnswer(type: AnswerType): AnswerSchema {
   const isList = Array.isArray(type) && type.length === 1;
   const item: unknown = isList ? type[0] : type;
   return cached(isList ? listAnswers : answers, item as object, () => {
-    const source = isList ? dtoSource(asClass(item, 'answer'), true) : sourceOf(item, 'answer');
+    const source = isList
+      ? dtoSource(asClass(item, 'answer'), 'answer', true)
+      : sourceOf(item, 'answer');
     const name = wireName(source.name || 'answer');
     return Object.assign(new CompiledSchema(source, 'answer'), { name });
   });
@@ -51,13 +53,13 @@ function cached<T>(cache: WeakMap<object, T>, key: object, compile: () => T): T 
   return compiled;
 }
 
-function sourceOf(type: unknown, use: string): Source {
-  if (isStandardSchema(type)) return standardSource(type);
-  if (isRecord(type)) return { schema: normalize(type), finish: (value) => ({ value }) };
-  return dtoSource(asClass(type, use));
+function sourceOf(type: unknown, use: Use): Source {
+  if (isStandardSchema(type)) return standardSource(type, use);
+  if (isRecord(type)) return plainSource(type, use);
+  return dtoSource(asClass(type, use), use);
 }
 
-function asClass(type: unknown, use: string): Class {
+function asClass(type: unknown, use: Use): Class {
   if (typeof type === 'function' && type.prototype && !isNative(type)) return type as Class;
   const name = typeof type === 'function' ? type.name : '';
   const what =

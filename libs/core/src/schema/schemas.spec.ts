@@ -120,14 +120,18 @@ test.each([
   expect(compileAnswer(z.array(z.number())).parse(text, limits).value).toEqual(value);
 });
 
-test('closes nested objects of a Standard Schema, and leaves those of a JSON Schema as written', () => {
+test('closes nested objects, unless they say that they are open', () => {
   const text = '{"o":{"a":1,"b":2}}';
   const nested = (rest) => object({ o: object({ a: { type: 'number' } }, rest) });
   expect(parse(z.object({ o: z.object({ a: z.number() }) }), text).problem).toContain(
     'o.b: is not',
   );
   expect(parse(nested({ additionalProperties: false }), text).problem).toContain('o.b: is not');
-  expect(parse(nested({}), text).value).toEqual({ o: { a: 1, b: 2 } });
+  expect(parse(nested({}), text).problem).toContain('o.b: is not');
+  const free = object({ o: { type: 'object' } });
+  for (const open of [nested({ additionalProperties: true }), free]) {
+    expect(parse(open, text).value).toEqual({ o: { a: 1, b: 2 } });
+  }
 });
 
 test('refuses a long id that an SDK has already rounded, and takes other numbers', () => {

@@ -9,6 +9,9 @@ export interface Issue {
   readonly message: string;
 }
 
+/** Whether the model writes a tool's input or an operation's answer. */
+export type Use = 'input' | 'answer';
+
 export type Checked = { readonly value: unknown } | { readonly issues: readonly Issue[] };
 
 /** What a DTO, a Standard Schema and a JSON Schema all come down to. */

@@ -1,7 +1,11 @@
 import type { Draft } from './json-schema/nodes.js';
+import { MARKED_READ_ONLY } from './json-schema/read-only.js';
 
 interface ZodContext {
-  readonly zodSchema: { readonly _zod: { readonly def: ZodDefinition } };
+  readonly zodSchema: {
+    readonly _zod: { readonly def: ZodDefinition };
+    meta?(): { readonly readOnly?: unknown } | undefined;
+  };
   readonly jsonSchema: Draft;
 }
 
@@ -27,6 +31,9 @@ const VALIBOT_LOCAL_TIMES = new Set([
   'iso_time_second',
 ]);
 
+/** zod also writes `readOnly` for `.readonly()`, which only freezes a value that the model sends. */
+export const READ_ONLY_KEYWORDS: Partial<Record<string, string>> = { zod: MARKED_READ_ONLY };
+
 /** Corrects each library's conversion where it would refuse values that the library accepts. */
 export const LIBRARY_OPTIONS: Partial<Record<string, Record<string, unknown>>> = {
   zod: {
@@ -35,6 +42,7 @@ export const LIBRARY_OPTIONS: Partial<Record<string, Record<string, unknown>>> =
       return type === 'date' && coerce ? { type: 'string', format: 'date-time' } : 'throw';
     },
     override: ({ zodSchema, jsonSchema }: ZodContext) => {
+      if (zodSchema.meta?.()?.readOnly === true) jsonSchema[MARKED_READ_ONLY] = true;
       const checks = zodSchema._zod.def.checks ?? [];
       // A JSON Schema pattern has no flags; zod still checks the real expression.
       if (checks.some((check) => /[ims]/.test(check._zod.def.pattern?.flags ?? ''))) {

@@ -2,17 +2,20 @@ import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/sp
 import type { JsonSchema } from '../shared/types.js';
 import { normalize } from './json-schema/normalize.js';
 import { SchemaError } from './schema-error.js';
-import type { Checked, Source } from './source.js';
-import { LIBRARY_OPTIONS } from './standard-libraries.js';
+import type { Checked, Source, Use } from './source.js';
+import { LIBRARY_OPTIONS, READ_ONLY_KEYWORDS } from './standard-libraries.js';
 
 export function isStandardSchema(type: unknown): type is StandardSchemaV1 {
   return Object(type) === type && '~standard' in (type as object);
 }
 
-export function standardSource(type: StandardSchemaV1): Source {
+export function standardSource(type: StandardSchemaV1, use: Use): Source {
   const standard = type['~standard'];
-  // A library reports a computed default, such as a fresh id, as if it were a constant.
-  const schema = normalize(toJsonSchema(standard), { closesNested: true, dropsDefaults: true });
+  const readOnlyKeyword = READ_ONLY_KEYWORDS[standard.vendor] ?? 'readOnly';
+  const { schema } = normalize(toJsonSchema(standard), {
+    fromLibrary: true,
+    readOnlyKeyword: use === 'input' ? readOnlyKeyword : undefined,
+  });
   return {
     schema,
     finish(value) {

@@ -1,17 +1,18 @@
 import type { Class } from '../../shared/types.js';
+import { markAsInput } from '../../shared/values/class-rules.js';
 import { SchemaError, type SchemaProblem } from '../schema-error.js';
-import type { Source } from '../source.js';
+import type { Source, Use } from '../source.js';
 import { Check } from './checks.js';
 import { FUNCTION_REQUEST } from './decorators.js';
 import { planField } from './field-plan.js';
 import { instantiate } from './instantiate.js';
-import { isHidden, readFields } from './metadata.js';
+import { isWithheld, readFields } from './metadata.js';
 import type { DtoPlan, ValuePlan } from './plan.js';
 import { toJsonSchema } from './to-json-schema.js';
 
 /** Compiles a DTO class, or an array of it. */
-export function dtoSource(type: Class, asList = false): Source {
-  const planner = new Planner();
+export function dtoSource(type: Class, use: Use, asList = false): Source {
+  const planner = new Planner(use);
   const item: ValuePlan = { form: 'dto', dto: planner.plan(type), keywords: {}, nullable: false };
   if (planner.problems.length > 0) throw new SchemaError(planner.problems);
   const plan: ValuePlan = asList
@@ -28,11 +29,14 @@ class Planner {
   readonly problems: SchemaProblem[] = [];
   private readonly plans = new Map<Class, DtoPlan>();
 
+  constructor(private readonly use: Use) {}
+
   /** `tag` names the discriminator, when the class is a member of a union. */
   plan(type: Class, tag?: string): DtoPlan {
     const known = this.plans.get(type);
     if (known) return known;
-    const { settable, others } = readFields(type);
+    if (this.use === 'input') markAsInput(type);
+    const { settable, others } = readFields(type, this.use);
     const invariants = others.map((metadata) => ({
       metadata,
       checks: metadata.validators.flatMap((validation) => Check.allOf(validation)),
@@ -69,14 +73,17 @@ class Planner {
 
   /** A field with no decorator and no value would silently be undefined in the tool. */
   private findUndeclared(
-    { type, fields }: DtoPlan,
+    { type, fields, invariants }: DtoPlan,
     sample: Record<string, unknown>,
     tag?: string,
   ): void {
-    const declared = new Set(fields.map(({ metadata }) => metadata.property));
+    const declared = new Set([...fields, ...invariants].map(({ metadata }) => metadata.property));
     const undeclared = Object.keys(sample).filter(
       (key) =>
-        sample[key] === undefined && key !== tag && !declared.has(key) && !isHidden(type, key),
+        sample[key] === undefined &&
+        key !== tag &&
+        !declared.has(key) &&
+        !isWithheld(type, key, this.use),
     );
     for (const key of undeclared) {
       this.problems.push({

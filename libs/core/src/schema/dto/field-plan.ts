@@ -91,7 +91,7 @@ function gatherClues(
   sample: Record<string, unknown>,
   typed: unknown,
 ): Clues {
-  const { options, api, typeDecorator, transforms, property } = metadata;
+  const { options, api, documentation, typeDecorator, transforms, property } = metadata;
   // Validators judge what a transform returns, so they say nothing of a type given for its input.
   const describing = transforms.length > 0 && options.type ? [] : checks;
   const rules = describing.map((check) => ({
@@ -104,11 +104,12 @@ function gatherClues(
     : (api?.enum ?? api?.items?.enum);
   return {
     options: {
-      description: api?.description,
+      description: documentation.description,
       enum: typeof documentedEnum === 'function' ? documentedEnum() : documentedEnum,
       ...options,
     } as ParameterValueOptions,
     rules,
+    documentation,
     hints: hintsOf(metadata, typed, sample[property]),
     itemHints: [typed, api?.type],
     union: typeDecorator,

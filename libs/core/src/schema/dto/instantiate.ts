@@ -1,6 +1,7 @@
 import { TransformationType } from 'class-transformer';
 import { validate, type ValidationError } from 'class-validator';
 import type { MaybePromise } from '../../shared/types.js';
+import { markAsConverted } from '../../shared/values/transforms.js';
 import type { Checked, Issue, Path } from '../source.js';
 import { observed } from './checks.js';
 import type { CheckedMember, DtoPlan, ValuePlan } from './plan.js';
@@ -94,6 +95,7 @@ class Builder {
         });
       }
       if (isGiven || value !== undefined) instance[key] = value;
+      if (transforms.length > 0) markAsConverted(instance, key, value);
     }
     this.built.push({ dto, instance, path });
     return instance;

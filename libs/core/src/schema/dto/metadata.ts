@@ -1,24 +1,21 @@
 import 'reflect-metadata';
-import { Expose, TransformationType } from 'class-transformer';
-// @ts-expect-error The package keeps this module's types in another folder.
-import * as transformerStorage from 'class-transformer/cjs/storage.js';
+import { TransformationType } from 'class-transformer';
 import type { MetadataStorage as TransformerStorage } from 'class-transformer/types/MetadataStorage.js';
-import { getMetadataStorage, ValidationTypes } from 'class-validator';
+import { ValidationTypes } from 'class-validator';
 import type { Class } from '../../shared/types.js';
-import { SchemaError } from '../schema-error.js';
+import { transformerStorage as transformer } from '../../shared/values/transformer-storage.js';
+import type { Use } from '../source.js';
 import { FUNCTION_PARAMETER, type FunctionParameterOptions } from './decorators.js';
+import { copiedFrom, validationsByClass } from './mapped-types.js';
 import { isBuiltIn, type Validation } from './rules.js';
-
-/** What is read of `@ApiProperty()`. */
-export interface ApiPropertyOptions {
-  readonly description?: string;
-  readonly required?: boolean;
-  readonly nullable?: boolean;
-  readonly type?: unknown;
-  readonly isArray?: boolean;
-  readonly enum?: unknown;
-  readonly items?: { readonly enum?: unknown };
-}
+import {
+  apiOptionsOf,
+  documentationOf,
+  documentedProperties,
+  isServerSet,
+  type ApiPropertyOptions,
+  type Documentation,
+} from './swagger.js';
 
 /** Everything that decorators say about one field. */
 export interface FieldMetadata {
@@ -28,6 +25,7 @@ export interface FieldMetadata {
   readonly isExposed: boolean;
   readonly options: FunctionParameterOptions;
   readonly api: ApiPropertyOptions | undefined;
+  readonly documentation: Documentation;
   readonly designType: unknown;
   readonly validators: readonly Validation[];
   /** `@IsOptional()` and `@ValidateIf()`. */
@@ -38,55 +36,78 @@ export interface FieldMetadata {
   readonly transforms: ReturnType<TransformerStorage['findTransformMetadatas']>;
 }
 
-const transformer = (transformerStorage as { defaultMetadataStorage: TransformerStorage })
-  .defaultMetadataStorage;
-
-class Probe {}
-Expose()(Probe);
-
 const TO_CLASS = TransformationType.PLAIN_TO_CLASS;
 
 /**
  * A class's decorated members, base class first: the fields that a model may set, and the others,
  * whose validators still judge the instance.
  */
-export function readFields(type: Class): { settable: FieldMetadata[]; others: FieldMetadata[] } {
-  if (transformer.getStrategy(Probe) === 'none') {
-    const problem = `class-transformer is loaded twice, so its decorators on ${type.name} cannot be read.`;
-    throw new SchemaError([{ problem, remedy: 'Leave class-transformer out of the bundle.' }]);
-  }
+export function readFields(
+  type: Class,
+  use: Use,
+): { settable: FieldMetadata[]; others: FieldMetadata[] } {
   const byProperty = new Map<string, Validation[]>();
   for (const validation of validationsOf(type)) {
     // A validator on the class itself has no property.
     const propertyName = validation.propertyName ?? '';
     byProperty.set(propertyName, [...(byProperty.get(propertyName) ?? []), validation]);
   }
-  const documented: string[] =
-    Reflect.getMetadata('swagger/apiModelPropertiesArray', type.prototype) ?? [];
   const properties = new Set([
     ...byProperty.keys(),
-    ...documented.map((key) => key.slice(1)),
+    ...documentedProperties(type),
     ...transformer.getExposedProperties(type, TO_CLASS),
   ]);
   const settable: FieldMetadata[] = [];
   const others: FieldMetadata[] = [];
   for (const property of properties) {
-    const field = readField(type, property, byProperty.get(property) ?? []);
+    const validations = byProperty.get(property) ?? [];
+    const field = readField(type, property, validations);
     if (!property || !isAssignable(type, property)) others.push(field);
-    else if (!isHidden(type, property)) settable.push(field);
+    else if (!isWithheld(type, property, use, validations)) settable.push(field);
     // A hidden field has no value to check, but a custom validator may be there for its siblings.
     else others.push({ ...field, validators: field.validators.filter((each) => !isBuiltIn(each)) });
   }
   return { settable, others };
 }
 
+/** Whether a model may not set a field. What an API's clients cannot set, a model can still answer. */
+export function isWithheld(
+  type: Class,
+  property: string,
+  use: Use,
+  validations: readonly Validation[] = [],
+): boolean {
+  const original = copiedFrom(validations);
+  const owner = transformerOwner(type, property, original);
+  // A mapped type does not inherit an @Exclude() on the whole class.
+  if (isHidden(type, property) || isExcluded(owner, property)) return true;
+  if (use === 'answer') return false;
+  return isServerSet(type, property) ?? (original && isServerSet(original, property)) ?? false;
+}
+
+/** The class that has a field's class-transformer metadata, which a bundled mapped type lacks. */
+function transformerOwner(type: Class, property: string, original: Class | undefined): Class {
+  const hasOwn = () =>
+    transformer.findTypeMetadata(type, property) ??
+    transformer.findExposeMetadata(type, property) ??
+    transformer.findExcludeMetadata(type, property) ??
+    transformer.findTransformMetadatas(type, property, TO_CLASS)[0];
+  return !original || hasOwn() ? type : original;
+}
+
 /** Whether class-transformer would leave the field out when it builds an instance. */
-export function isHidden(type: Class, property: string): boolean {
-  if (transformer.getExcludedProperties(type, TO_CLASS).includes(property)) return true;
-  if (transformer.findExposeMetadata(type, property)?.options.groups?.length) return true;
+function isHidden(type: Class, property: string): boolean {
+  if (isExcluded(type, property)) return true;
   return (
     transformer.getStrategy(type) === 'excludeAll' &&
     !transformer.getExposedProperties(type, TO_CLASS).includes(property)
+  );
+}
+
+function isExcluded(type: Class, property: string): boolean {
+  return (
+    transformer.getExcludedProperties(type, TO_CLASS).includes(property) ||
+    Boolean(transformer.findExposeMetadata(type, property)?.options.groups?.length)
   );
 }
 
@@ -94,21 +115,23 @@ function readField(type: Class, property: string, validations: Validation[]): Fi
   const conditions = validations.filter(
     (validation) => validation.type === ValidationTypes.CONDITIONAL_VALIDATION,
   );
-  const expose = transformer.findExposeMetadata(type, property)?.options;
+  const owner = transformerOwner(type, property, copiedFrom(validations));
+  const expose = transformer.findExposeMetadata(owner, property)?.options;
   const isExposed = expose !== undefined && (!expose.toPlainOnly || expose.toClassOnly === true);
   return {
     property,
     name: (isExposed ? expose.name : undefined) ?? property,
     isExposed,
     options: readOptions(validations, conditions),
-    api: Reflect.getMetadata('swagger/apiModelProperties', type.prototype, property),
+    api: apiOptionsOf(type, property),
+    documentation: documentationOf(type, property),
     designType: Reflect.getMetadata('design:type', type.prototype, property),
     validators: validations.filter((validation) => validation.constraintCls),
     conditions,
     nested: validations.find(({ type: kind }) => kind === ValidationTypes.NESTED_VALIDATION),
-    typeDecorator: transformer.findTypeMetadata(type, property),
+    typeDecorator: transformer.findTypeMetadata(owner, property),
     transforms: transformer
-      .findTransformMetadatas(type, property, TO_CLASS)
+      .findTransformMetadatas(owner, property, TO_CLASS)
       .filter(({ options }) => !options.groups?.length),
   };
 }
@@ -133,7 +156,7 @@ function readOptions(
  * which makes start-up quadratic.
  */
 function validationsOf(type: Class): Validation[] {
-  const byClass = getMetadataStorage()['validationMetadatas'] as Map<unknown, Validation[]>;
+  const byClass = validationsByClass();
   const own = byClass.get(type) ?? [];
   const inherited: Validation[] = [];
   for (let base = Object.getPrototypeOf(type); base; base = Object.getPrototypeOf(base)) {

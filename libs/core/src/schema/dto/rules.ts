@@ -1,6 +1,7 @@
 import * as classValidator from 'class-validator';
 import type { JsonSchema } from '../../shared/types.js';
 import { listOf } from '../json-schema/nodes.js';
+import { RULE_WORDS } from './rule-words.js';
 
 export type Validation = ReturnType<
   classValidator.MetadataStorage['getTargetValidationMetadatas']
@@ -63,7 +64,17 @@ const RULES: Record<string, Translate> = {
   matches: ([pattern, flags]) => patternRule(pattern, flags),
   isEmail: formattedByDefault('email'),
   isUuid: formatted('uuid'),
-  isUrl: () => ({ kind: 'string', note: 'A URL.' }),
+  isUrl: ([options]) => {
+    const { protocols, require_protocol: isRequired } = Object(options) as {
+      protocols?: string[];
+      require_protocol?: boolean;
+    };
+    const schemes = (protocols ?? ['http', 'https', 'ftp']).join(' or ');
+    return {
+      kind: 'string',
+      note: protocols || isRequired ? `A URL whose scheme is ${schemes}.` : 'A URL.',
+    };
+  },
   isFqdn: formattedByDefault('hostname'),
   isRFC3339: formatted('date-time'),
   isIp: ([version]) => (version ? formatted(`ipv${Number(version)}`)() : undefined),
@@ -98,14 +109,16 @@ export function isInline(constraintCls: { readonly name: string }): boolean {
   return constraintCls.name === 'CustomConstraint';
 }
 
-/** `message` gives the validator's own words, for those that have no translation. */
+/** `message` gives the validator's own words, for those whose message states their rule. */
 export function ruleOf(validation: Validation, message: () => string): Rule {
   if (!isBuiltIn(validation) || validation.validateIf) return {};
   const { name = '', constraints } = validation;
   return (
     RULES[name]?.(listOf(constraints)) ?? {
       ...(!NOT_FOR_STRINGS.test(name) && { kind: 'string' }),
-      note: `${message().replace(/^./, (first) => first.toUpperCase())}.`,
+      note:
+        RULE_WORDS[name]?.(listOf(constraints)) ??
+        `${message().replace(/^./, (first) => first.toUpperCase())}.`,
     }
   );
 }

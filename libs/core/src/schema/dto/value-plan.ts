@@ -5,6 +5,7 @@ import type { ParameterValueOptions } from './decorators.js';
 import type { FieldMetadata } from './metadata.js';
 import type { DtoPlan, Structure, ValuePlan } from './plan.js';
 import { enumValues, type Kind, type Rule } from './rules.js';
+import { examplesKeyword, type Documentation } from './swagger.js';
 
 /** A validator's rule, and whether it is for each item of an array. */
 export type FieldRule = Rule & { readonly name: string; readonly each: boolean };
@@ -13,6 +14,7 @@ export type FieldRule = Rule & { readonly name: string; readonly each: boolean }
 export interface Clues {
   readonly options: ParameterValueOptions;
   readonly rules: readonly FieldRule[];
+  readonly documentation: Pick<Documentation, 'bounds' | 'examples'>;
   readonly hints: readonly unknown[];
   /** Hints for the items, if the value is an array. */
   readonly itemHints: readonly unknown[];
@@ -89,6 +91,12 @@ export function planValue(clues: Clues, context: PlanContext): ValuePlan {
   if (keywords.type === 'string' && rules.some(({ name }) => name === 'isNotEmpty')) {
     addKeywords(keywords, { keywords: { minLength: 1 } });
   }
+  const { bounds, examples } = clues.documentation;
+  const bounded = type === 'integer' ? 'number' : type;
+  if (bounded === 'number' || bounded === 'string' || bounded === 'array') {
+    addKeywords(keywords, { keywords: bounds[bounded] });
+  }
+  Object.assign(keywords, examplesKeyword(examples, isList));
   if (options.description) keywords.description = options.description;
   const notes = rules.flatMap(({ note }) => note ?? []);
   return {
@@ -155,6 +163,7 @@ function planList(clues: Clues, context: PlanContext): Structure {
   const itemClues: Clues = {
     options: { ...(values && { enum: values }), ...options },
     rules: clues.rules.filter(({ each }) => each).map((rule) => ({ ...rule, each: false })),
+    documentation: { bounds: { ...clues.documentation.bounds, array: {} }, examples: [] },
     hints: clues.itemHints.filter((hint) => resolve(hint) !== 'array'),
     itemHints: [],
     union: clues.union,

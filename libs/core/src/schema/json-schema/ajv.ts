@@ -1,18 +1,7 @@
 import { Ajv2020, type Options } from 'ajv/dist/2020.js';
 import { fullFormats } from 'ajv-formats/dist/formats.js';
 import { stringify } from 'safe-stable-stringify';
-
-/**
- * Compiles a pattern. Patterns written for other engines, such as `[\w\-]\_`, are often legal
- * only outside Unicode mode.
- */
-export function toRegExp(pattern: string): RegExp {
-  try {
-    return new RegExp(pattern, 'u');
-  } catch {
-    return new RegExp(pattern);
-  }
-}
+import { toRegExp } from './patterns.js';
 
 /** Each schema gets an Ajv of its own, so that schemas share no ids and can be collected. */
 export function createAjv(options: Options = {}): Ajv2020 {

@@ -30,6 +30,11 @@ export function appliesInPlace(keyword: string): boolean {
   );
 }
 
+/** Whether a keyword's subschemas only ask something of a value, and describe nothing. */
+export function isCondition(keyword: string): boolean {
+  return ['contains', 'if', 'not', 'propertyNames'].includes(keyword);
+}
+
 export function roleOfChild(role: Role, keyword: string, name = ''): Role {
   if (role === 'test' || TESTS.has(keyword)) return 'test';
   if (COMBINATORS.includes(keyword)) return role;
@@ -91,7 +96,8 @@ function repeated(node: JsonSchema, parts: readonly JsonSchema[]): string[] {
   return names.filter((name) => seen.has(name) || !seen.add(name));
 }
 
-function collectParts(node: unknown, references: References, found: Set<JsonSchema>) {
+/** A node, and every other that may describe the same value. */
+export function collectParts(node: unknown, references: References, found: Set<JsonSchema>) {
   if (!isRecord(node) || found.has(node)) return found;
   found.add(node);
   const parts = [

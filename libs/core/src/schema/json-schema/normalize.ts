@@ -1,25 +1,42 @@
 import { Ajv2020, type ValidateFunction } from 'ajv/dist/2020.js';
 import type { JsonSchema } from '../../shared/types.js';
 import { SchemaError, type SchemaProblem } from '../schema-error.js';
-import { toRegExp } from './ajv.js';
-import { appliesInPlace, planClosing, roleOfChild, type Role } from './closing.js';
-import { isRecord, mapSubschemas, type Draft, type SchemaNode } from './nodes.js';
+import { appliesInPlace, isCondition, planClosing, roleOfChild, type Role } from './closing.js';
+import { isRecord, listOf, mapSubschemas, type Draft, type SchemaNode } from './nodes.js';
+import { compiles, fromForeign } from './patterns.js';
+import { forbid, MARKED_READ_ONLY, readOnlyFields, withhold } from './read-only.js';
 import { References } from './references.js';
 import { upgrade } from './upgrade.js';
 
 const MAX_NESTING = 100;
 
 export interface NormalizeOptions {
-  /** Whether nested objects refuse unknown fields too, and not only the root. */
-  readonly closesNested?: boolean;
-  readonly dropsDefaults?: boolean;
+  /** Whether a JavaScript library wrote the schema, and will check each value again itself. */
+  readonly fromLibrary?: boolean;
+  /** The keyword that marks the fields which a model may not set. */
+  readonly readOnlyKeyword?: string | undefined;
 }
+
+export interface Normalized {
+  readonly schema: JsonSchema;
+  /** False if some object lists its fields, but no keyword could be given to refuse others. */
+  readonly isClosed: boolean;
+}
+
+/** How a node is used. */
+interface Place {
+  readonly role: Role;
+  /** The value's read-only fields that an enclosing part has found. Unset inside a condition. */
+  readonly withheld: readonly string[] | undefined;
+}
+
+const ROOT: Place = { role: 'whole', withheld: [] };
 
 /**
  * Copies a JSON Schema as draft 2020-12, with unknown fields refused where it lists fields and
  * says nothing of others, and with every definition under `$defs`. Throws if it is broken.
  */
-export function normalize(schema: JsonSchema, options: NormalizeOptions = {}): JsonSchema {
+export function normalize(schema: JsonSchema, options: NormalizeOptions = {}): Normalized {
   return new Normalizer(schema, options).run();
 }
 
@@ -28,53 +45,106 @@ class Normalizer {
   private readonly problems = new Map<string, SchemaProblem>();
   private readonly definitions = new Map<string, SchemaNode>();
   private readonly hoisted = new Map<SchemaNode, Map<string, string>>();
+  private isClosed = true;
 
   constructor(
     private readonly root: JsonSchema,
     private readonly options: NormalizeOptions,
   ) {
     this.references = new References(root);
-    this.hoisted.set(root, new Map([[JSON.stringify('whole'), '#']]));
+    this.hoisted.set(root, new Map([[JSON.stringify(ROOT), '#']]));
   }
 
-  run(): JsonSchema {
-    const schema = this.visit(this.root, 'whole', '#', 0);
+  run(): Normalized {
+    const schema = this.visit(this.root, ROOT, '#', 0);
     if (this.definitions.size > 0) schema.$defs = Object.fromEntries(this.definitions);
     const isSchema = metaValidator();
     for (const { instancePath, message } of isSchema(schema) ? [] : (isSchema.errors ?? [])) {
       this.report(`#${instancePath}`, `it ${message}`, 'Correct the value of that keyword.');
     }
     if (this.problems.size > 0) throw new SchemaError([...this.problems.values()]);
-    return schema;
+    return { schema, isClosed: this.isClosed };
   }
 
-  private visit(given: JsonSchema, givenRole: Role, at: string, depth: number): Draft {
+  private visit(given: JsonSchema, place: Place, at: string, depth: number): Draft {
     if (depth > MAX_NESTING) {
       const problem = `The JSON Schema contains itself or is over ${MAX_NESTING} levels deep.`;
       throw new SchemaError([{ problem, remedy: 'Use "$ref" for recursion.' }]);
     }
     const { additions, role } =
-      givenRole === 'whole'
+      place.role === 'whole'
         ? planClosing(given, this.references)
-        : { additions: {}, role: givenRole };
-    const node = mapSubschemas({ ...upgrade(given), ...additions }, (child, keyword, name) =>
-      this.visit(
+        : { additions: {}, role: place.role };
+    const draft = { ...upgrade(given), ...additions };
+    const withheld = place.withheld && this.withholdReadOnly(given, draft, place.withheld, at);
+    if (role === 'test' && withheld && (draft.properties ?? draft.patternProperties)) {
+      this.isClosed = false;
+    }
+
+    const node = mapSubschemas(draft, (child, keyword, name) => {
+      const inherited = appliesInPlace(keyword) ? withheld : withheld && [];
+      return this.visit(
         child,
-        this.options.closesNested || appliesInPlace(keyword)
-          ? roleOfChild(role, keyword, name)
-          : 'test',
+        {
+          role: roleOfChild(role, keyword, name),
+          withheld: isCondition(keyword) ? undefined : inherited,
+        },
         name === undefined ? `${at}/${keyword}` : `${at}/${keyword}/${name}`,
         depth + 1,
-      ),
-    );
-    if (typeof given.$ref === 'string') node.$ref = this.hoist(given, role, at, depth);
-    if (this.options.dropsDefaults) delete node.default;
+      );
+    });
+    if (typeof given.$ref === 'string')
+      node.$ref = this.hoist(given, { role, withheld }, at, depth);
+    // A library reports a computed default, such as a fresh id, as if it were a constant.
+    if (this.options.fromLibrary) delete node.default;
+    delete node[MARKED_READ_ONLY];
+    this.readPatterns(node, at);
     this.check(node, at);
     return node;
   }
 
+  /** Takes the read-only fields out of `draft`, and returns them. */
+  private withholdReadOnly(
+    given: JsonSchema,
+    draft: Draft,
+    inherited: readonly string[],
+    at: string,
+  ): readonly string[] {
+    const { readOnlyKeyword, fromLibrary } = this.options;
+    if (!readOnlyKeyword) return inherited;
+    const found = new Set(readOnlyFields(given, this.references, readOnlyKeyword));
+    const added = [...found].filter((name) => !inherited.includes(name));
+    const all = [...inherited, ...added];
+    if (all.length === 0) return all;
+
+    const demanded = fromLibrary ? listOf<string>(draft.required) : [];
+    for (const name of demanded.filter((each) => all.includes(each))) {
+      const fault = 'the field is both read-only and required, so no call could pass';
+      this.report(`${at}/properties/${name}`, fault, 'Make it optional, or give it a default.');
+    }
+    withhold(draft, all);
+    const refusesOthers = draft.additionalProperties === false && !draft.patternProperties;
+    if (added.length > 0 && !refusesOthers) forbid(draft, added);
+    return all;
+  }
+
+  private readPatterns(node: Draft, at: string): void {
+    const read = (pattern: string) => {
+      const meant = this.options.fromLibrary ? pattern : fromForeign(pattern);
+      if (meant !== undefined && compiles(meant)) return meant;
+      const remedy = 'Write it as a JavaScript regular expression that compiles with the u flag.';
+      this.report(`${at}/pattern`, `the pattern "${pattern}" cannot be read for certain`, remedy);
+      return pattern;
+    };
+    if (typeof node.pattern === 'string') node.pattern = read(node.pattern);
+    if (isRecord(node.patternProperties)) {
+      const entries = Object.entries(node.patternProperties);
+      node.patternProperties = Object.fromEntries(entries.map(([key, each]) => [read(key), each]));
+    }
+  }
+
   /** A target is copied once for each role that it plays, since roles close it differently. */
-  private hoist(node: JsonSchema, role: Role, at: string, depth: number): string {
+  private hoist(node: JsonSchema, place: Place, at: string, depth: number): string {
     const written = String(node.$ref);
     const target = this.references.targetOf(node);
     if (target === undefined || this.leadsBack(node, target, new Set())) {
@@ -84,16 +154,16 @@ class Normalizer {
     }
     const byRole = this.hoisted.get(target) ?? new Map<string, string>();
     this.hoisted.set(target, byRole);
-    const known = byRole.get(JSON.stringify(role));
+    const known = byRole.get(JSON.stringify(place));
     if (known) return known;
 
     let name = /\w+$/.exec(written)?.[0] ?? 'Root';
     while (this.definitions.has(name)) name += '_';
-    byRole.set(JSON.stringify(role), `#/$defs/${name}`);
+    byRole.set(JSON.stringify(place), `#/$defs/${name}`);
     this.definitions.set(name, true);
     this.definitions.set(
       name,
-      isRecord(target) ? this.visit(target, role, written, depth) : target,
+      isRecord(target) ? this.visit(target, place, written, depth) : target,
     );
     return `#/$defs/${name}`;
   }
@@ -113,15 +183,6 @@ class Normalizer {
 
   /** Finds what the meta-schema lets through but Ajv would refuse at the first call. */
   private check(node: JsonSchema, at: string): void {
-    const keyed = isRecord(node.patternProperties) ? Object.keys(node.patternProperties) : [];
-    for (const pattern of typeof node.pattern === 'string' ? [node.pattern, ...keyed] : keyed) {
-      try {
-        toRegExp(pattern);
-      } catch {
-        const remedy = 'Write it as a JavaScript regular expression.';
-        this.report(`${at}/pattern`, `the pattern "${pattern}" does not compile`, remedy);
-      }
-    }
     if (Array.isArray(node.enum) && node.enum.length === 0) {
       this.report(`${at}/enum`, 'the list is empty', 'List at least one value.');
     }

@@ -10,7 +10,7 @@ import {
   typesOf,
   type SchemaNode,
 } from './nodes.js';
-import { toRegExp } from './ajv.js';
+import { toRegExp } from './patterns.js';
 
 /** One form that a value may take: nodes that all apply to it, with no choice left among them. */
 export type Shape = readonly JsonSchema[];

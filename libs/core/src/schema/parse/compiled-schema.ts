@@ -6,8 +6,8 @@ import { isRecord } from '../json-schema/nodes.js';
 import { Shapes } from '../json-schema/shapes.js';
 import { compileValidator } from '../json-schema/validator.js';
 import type { Parsed, ParseLimits, Schema } from '../schema.js';
-import type { Checked, Issue, Source } from '../source.js';
 import { withOmittedFields } from '../generated-values.js';
+import type { Checked, Issue, Source, Use } from '../source.js';
 import { Diagnosis } from './diagnose.js';
 import { extractAnswer } from './extract-answer.js';
 import { problemText } from './problem-text.js';
@@ -34,7 +34,7 @@ export class CompiledSchema implements Schema {
 
   constructor(
     private readonly source: Source,
-    private readonly use: 'input' | 'answer',
+    private readonly use: Use,
   ) {
     const schema = inlineRoot(source.schema);
     this.envelopeField = needsEnvelope(schema) ? ENVELOPE_FIELDS[use] : undefined;

@@ -45,7 +45,9 @@ export class Diagnosis {
 
   explain(value: unknown): Issue[] {
     this.validate(value);
-    const errors = (this.validate.errors ?? []).filter(({ keyword }) => keyword !== 'if');
+    const errors = (this.validate.errors ?? []).filter(
+      ({ keyword, propertyName }) => keyword !== 'if' && !(keyword === 'not' && propertyName),
+    );
     this.validate.errors = null;
     if (errors.length === 0) {
       return [{ path: [], message: 'must fit exactly one of the alternatives in its schema' }];
@@ -103,6 +105,8 @@ export class Diagnosis {
         return { path, message: `must be ${expectation(forms)}` };
       case 'not':
         return { path, message: `must not match ${JSON.stringify(parentSchema?.not)}` };
+      case 'propertyNames':
+        return { path: [...path, String(params.propertyName)], message: 'is not allowed' };
       case 'false schema':
         return { path, message: 'is not allowed' };
       default:
