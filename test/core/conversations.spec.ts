@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { PolicyDecision } from 'toolgate/standalone';
+import { PolicyDecision, ProviderException } from 'toolgate/standalone';
 import { ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
 import { interceptedStore } from '../support/temp-store.js';
 
@@ -170,8 +170,7 @@ test('an expired link or an overflowing exchange does not break every later mess
     .says('answer')
     .fails('context-length')
     .says('answer')
-    .fails('bad-request')
-    .fails('bad-request');
+    .otherwise(() => Promise.reject(new ProviderException('bad-request')));
   await ask({
     ...chat,
     attachments: [{ mediaType: 'image/png', url: 'https://example.com/a.png' }],

@@ -28,6 +28,7 @@ test('text, tools and the result arrive in order, without arguments or results',
     'look.',
     'tool-started',
     'tool-finished',
+    'step',
     'It is ',
     'paid.',
     'result',
@@ -65,11 +66,15 @@ test('a suspension ends the stream, and the resumed run streams too', async () =
   expect(brief(await collect(shop.runs.stream(data.workflowRunId)))).toEqual([
     'tool-started',
     'tool-finished',
+    'step',
     'Paid',
     '.',
     'result',
   ]);
-  expect(brief(await collect(shop.runs.stream(data.workflowRunId)))).toEqual(['result']);
+  expect(brief(await collect(shop.runs.stream(data.workflowRunId)))).toEqual([
+    'tool-finished',
+    'result',
+  ]);
 });
 
 class Subclassed extends DefaultPolicyEngine {
@@ -91,6 +96,7 @@ test.each([
     'One moment.',
     'tool-started',
     'tool-finished',
+    'step',
     'All good.',
     'result',
   ]);

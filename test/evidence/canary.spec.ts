@@ -48,7 +48,7 @@ class Tools {
 class Assistant {
   @Operation({ model: 'm', tools: ['read', 'write', 'gated'] })
   resolve(text) {
-    return ask(text, { attributes: { text }, conversationId: `${CANARY}${Math.random()}` });
+    return ask(text, { attributes: { text }, conversationId: `chat-${Math.random()}` });
   }
   @Operation({ model: 'm', tools: ['read', 'write', 'gated'] })
   stream(text) {

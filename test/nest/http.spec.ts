@@ -147,6 +147,7 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
     expect(events.map(({ type }) => type)).toEqual([
       'tool-started',
       'tool-finished',
+      'step',
       'text',
       'text',
       'result',

@@ -6,6 +6,9 @@ import type { Completed } from '../runner/runner.js';
 import { StreamEvents } from '../runner/stream-events.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
 
+/** Well under the 30 to 60 seconds after which proxies close a quiet connection. */
+const HEARTBEAT_MS = 15_000;
+
 export function summaryOf({ state }: Completed): RunSummary {
   return { workflowRunId: state.id, steps: state.steps, usage: state.usage };
 }
@@ -24,7 +27,12 @@ export function streamRun<T>(
     }
     started = true;
     const controller = new AbortController();
-    const emit = (event: OperationEvent<unknown>) => subscriber.next(event as OperationEvent<T>);
+    const heartbeat = setTimeout(() => emit({ type: 'heartbeat', data: {} }), HEARTBEAT_MS).unref();
+    const emit = (event: OperationEvent<unknown>) => {
+      if (subscriber.closed) return;
+      heartbeat.refresh();
+      subscriber.next(event as OperationEvent<T>);
+    };
     let ended = false;
     const end = (event: OperationEvent<unknown>) => {
       ended = true;
@@ -42,7 +50,10 @@ export function streamRun<T>(
         end(event);
       },
     );
-    return () => ended || controller.abort();
+    return () => {
+      clearTimeout(heartbeat);
+      if (!ended) controller.abort();
+    };
   });
 }
 

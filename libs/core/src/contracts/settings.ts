@@ -14,11 +14,11 @@ export interface Bounds {
   readonly maxResultBytes: number;
   /** A user message with its attachments: 32 MiB. */
   readonly maxInputBytes: number;
-  /** Times that an answer which does not match `returns` is sent back: 2. */
+  /** Times per run that the model is asked again after a reply that cannot be used: 2. */
   readonly maxRepairs: number;
   /** One attempt of a tool: 30 seconds. */
   readonly toolTimeoutMs: number;
-  /** One model request: 5 minutes. */
+  /** How long a model may be silent during a request: 5 minutes. */
   readonly modelTimeoutMs: number;
   /** One call or resume of an operation: 15 minutes. */
   readonly operationTimeoutMs: number;

@@ -20,6 +20,10 @@ interface ToolEventData {
 /** What a stream emits. It ends with exactly one `result`, `approval-required` or `failed`. */
 export type OperationEvent<T = string> =
   | { type: 'text'; data: { readonly text: string } }
+  /** The model is asked again, so the text that follows is a new reply. The first is step 1. */
+  | { type: 'step'; data: { readonly step: number } }
+  /** Nothing has happened for 15 seconds. It keeps proxies from closing the connection. */
+  | { type: 'heartbeat'; data: Record<string, never> }
   | {
       type: 'tool-started';
       data: ToolEventData & { /** With `streamToolData`. */ readonly input?: Json };
@@ -28,6 +32,8 @@ export type OperationEvent<T = string> =
       type: 'tool-finished';
       data: ToolEventData & {
         readonly isError: boolean;
+        /** Present if the call has no result: it did not run to its end, or nobody knows. */
+        readonly outcome?: 'not-run' | 'unknown';
         /** With `streamToolData`: what the model is told. */
         readonly result?: string;
       };

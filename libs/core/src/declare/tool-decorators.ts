@@ -22,7 +22,7 @@ const TOOLS = Symbol.for('toolgate.tools');
 
 /**
  * Makes a provider's method a tool. The method takes one input DTO (or none) and, optionally, the
- * `ToolExecutionContext`. It may return a value, a promise, an Observable or a `ToolResult`.
+ * `ToolExecutionContext`. It may return a value, a promise, an Observable, a generator or a `ToolResult`.
  */
 export function AiTool<Input = never>(options: AiToolOptions<Input>): MethodDecorator {
   return (prototype, method) => {

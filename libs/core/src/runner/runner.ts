@@ -71,6 +71,7 @@ export class Runner {
     const journal = createJournal(this.context, request);
     const waiter = { ...waiting, principal };
     const lease = { ...waiter, operation, holder: 'caller' } as const;
+    waiter.events?.follow(journal.state, operation);
     try {
       // Keys are taken before anything else happens. Without any, the first commit can wait.
       const { requestKey, conversationKey } = journal.record;
@@ -98,7 +99,9 @@ export class Runner {
           continue;
         }
         const operation = this.operationOf(journal);
+        waiter.events?.follow(state, operation);
         if (state.status === 'completed') {
+          waiter.events?.settleRest(state, true);
           if (!operation && !state.start.direct) throw new RunStateException('unknown-operation');
           return { result: await resultOf(this.context, operation, state), state };
         }
@@ -118,6 +121,8 @@ export class Runner {
       }
     } catch (thrown) {
       const error = toException(thrown);
+      // The holder of the lease may yet finish the calls that this caller has stopped waiting for.
+      if (journal.state.status !== 'running') waiter.events?.settleRest(journal.state, true);
       throw error.workflowRunId && error.effects.length > 0 ? error : fromRun(error, journal.state);
     }
   }
@@ -169,13 +174,18 @@ export class Runner {
     const timeout = setTimeout(() => stop.trigger('timeout'), operation.timeoutMs).unref();
     try {
       for (let journal = leased; ;) {
-        const { id: runId, state } = journal;
-        const span = { kind: 'invoke_agent', subject: operation.name, runId, describe } as const;
+        const { id, state } = journal;
+        const span = {
+          kind: 'invoke_agent',
+          subject: operation.name,
+          run: state,
+          describe,
+        } as const;
         const ending = await observe(span, () => this.workOn(journal, lease));
         if (ending && 'error' in ending) throw ending.error;
         if (ending) return ending;
         // A late result also changes the run, and leaves the lease where it is.
-        journal = await this.context.journals.load(runId).catch((error: unknown) => {
+        journal = await this.context.journals.load(id).catch((error: unknown) => {
           const isLost = error instanceof RunStateException && error.reason === 'not-found';
           const lost = isLost && new StoreException('The store has lost the run.');
           throw fromRun(lost || toException(error), state);
@@ -212,12 +222,14 @@ export class Runner {
       if (isSuperseded(thrown)) return undefined;
       error = fromRun(toException(thrown), state);
       this.recordErrorLater(journal, isOurs, lease, error);
+      lease.events?.settleRest(state, false);
       return { error, state };
     } finally {
       forgetWaiter();
       releaseLease();
     }
 
+    lease.events?.settleRest(state, true);
     if (completion) return { result: completion.result, state };
     if (error && state.status !== 'unknown') return { error: fromRun(error, state), state };
     const cause =

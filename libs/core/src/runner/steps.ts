@@ -77,6 +77,7 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
   if (journal.record.conversationKey) await model.loadHistory(journal.record.conversationKey);
   while (state.status === 'running') {
     const completion = await perform(nextStep(state, situation));
+    run.events?.settleAnswered(journal);
     if (completion) return completion;
   }
   return undefined;

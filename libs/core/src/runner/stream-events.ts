@@ -1,25 +1,90 @@
+import type { CompiledOperation } from '../declare/operation.js';
 import type { OperationEvent } from '../declare/stream.js';
+import type { RunJournal } from '../journal/run-journal.js';
 import type { Json } from '../shared/types.js';
-import type { Call } from '../state/call-state.js';
-import type { StoredResult } from '../state/entries.js';
+import { isUnsettled, outcomeOf, writeOf, type Call } from '../state/call-state.js';
+import { isOver, type RunState } from '../state/run-state.js';
+
+/** A call that the client has heard of, and that no `tool-finished` has settled yet. */
+interface Announced {
+  readonly toolName: string;
+  readonly started: boolean;
+}
 
 /** Tells a caller who streams what their run is doing. */
 export class StreamEvents {
+  /** By the call's position in the run. */
+  private readonly open = new Map<number, Announced>();
+  private readonly settled = new Set<number>();
+  /** The operation has `streamToolData`. */
+  private showsData = false;
+
   constructor(private readonly emit: (event: OperationEvent<unknown>) => void) {}
 
   text(text: string): void {
     this.emit({ type: 'text', data: { text } });
   }
 
-  /** `input` is given only if the operation streams tools' data. */
-  toolStarted({ id: toolCallId }: Call, toolName: string, input: Json | undefined): void {
-    const shown = input !== undefined && { input: structuredClone(input) };
+  step(step: number): void {
+    this.emit({ type: 'step', data: { step } });
+  }
+
+  toolStarted({ id: toolCallId, index }: Call, toolName: string, input: Json): void {
+    this.open.set(index, { toolName, started: true });
+    const shown = this.showsData && { input: structuredClone(input) };
     this.emit({ type: 'tool-started', data: { toolName, toolCallId, ...shown } });
   }
 
-  toolFinished(answer: StoredResult, toolName: string, showsData: boolean): void {
-    const { callId: toolCallId, isError, content } = answer;
-    const shown = showsData && { result: content };
-    this.emit({ type: 'tool-finished', data: { toolName, toolCallId, isError, ...shown } });
+  /** Joins a run, and takes over the decided calls that an earlier stream announced as waiting. */
+  follow({ approvals, calls }: RunState, operation: CompiledOperation | undefined): void {
+    this.showsData = operation?.options.streamToolData ?? false;
+    const decided = approvals.filter(({ status }) => status !== 'pending');
+    const stepOf = (position = -1) => calls[position]?.step;
+    const step = stepOf(decided.at(-1)?.request.call);
+    for (const { call, tool } of decided.map(({ request }) => request)) {
+      if (stepOf(call) === step && !this.open.has(call) && !this.settled.has(call))
+        this.open.set(call, { toolName: tool.name, started: false });
+    }
+  }
+
+  /** Settles the calls that have been answered since. */
+  settleAnswered(journal: RunJournal): void {
+    for (const [index, announced] of this.open) {
+      const call = journal.state.call(index);
+      if (call.state.is !== 'answered') continue;
+      const event = this.settle(call, announced, this.showsData);
+      // A result leaves only once the decision that let it go is stored.
+      if (this.showsData) journal.afterCommit(() => this.emitOnce(index, event));
+      else this.emitOnce(index, event);
+    }
+  }
+
+  /** Before the last event: settles every call but those that may still run. */
+  settleRest(run: RunState, isStored: boolean): void {
+    for (const [index, announced] of this.open) {
+      const call = run.calls[index];
+      const hasRun = call && (announced.started || writeOf(call) !== undefined);
+      if (call && (hasRun || call.state.is === 'answered' || isOver(run.status)))
+        this.emitOnce(index, this.settle(call, announced, this.showsData && isStored));
+    }
+  }
+
+  private emitOnce(index: number, event: OperationEvent<unknown>): void {
+    if (!this.open.delete(index)) return;
+    this.settled.add(index);
+    this.emit(event);
+  }
+
+  private settle(call: Call, { toolName }: Announced, showsResult: boolean) {
+    const outcome = outcomeOf(call);
+    const answer = call.state.is === 'answered' ? call.state.answer : undefined;
+    const data = {
+      toolName,
+      toolCallId: call.id,
+      isError: answer?.isError ?? !outcome?.ok,
+      ...(!outcome && ({ outcome: isUnsettled(call) ? 'unknown' : 'not-run' } as const)),
+      ...(showsResult && answer && { result: answer.content }),
+    };
+    return { type: 'tool-finished', data } as const;
   }
 }

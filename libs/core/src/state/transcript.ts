@@ -3,6 +3,7 @@ import type { Bounds } from '../contracts/settings.js';
 import type { StoredResult, TranscriptMessage } from './entries.js';
 
 const WITHHELD = 'This result is no longer available to this user.';
+const LEFT_OUT = 'Its result is left out.';
 const MAX_LIGHT_RESULT_LENGTH = 2000;
 
 /** Messages to send. */
@@ -12,22 +13,33 @@ export interface Transcript {
   readonly shape: string;
 }
 
-export const NO_HISTORY: Transcript = { messages: [], shape: '' };
+/** A conversation's earlier exchanges, as far as they are sent. */
+export interface History {
+  readonly exchanges: readonly (readonly TranscriptMessage[])[];
+  /** See `Transcript`. */
+  readonly shape: string;
+}
+
+export const NO_HISTORY: History = { exchanges: [], shape: '' };
 
 /** The history and a run's own messages, without the results whose permission the caller has lost. */
 export function transcriptFor(
-  history: Transcript,
+  history: History,
   own: readonly TranscriptMessage[],
   principal: Principal | undefined,
 ): Transcript {
   const lost = new Set<string>();
-  const messages = history.messages.concat(own).map((message) =>
-    replaceResults(message, ({ permission }) => {
-      if (!principal || !permission || principal.permissions.includes(permission)) return undefined;
-      lost.add(permission);
-      return WITHHELD;
-    }),
-  );
+  const messages = history.exchanges
+    .flat()
+    .concat(own)
+    .map((message) =>
+      replaceResults(message, ({ permission }) => {
+        if (!principal || !permission || principal.permissions.includes(permission))
+          return undefined;
+        lost.add(permission);
+        return WITHHELD;
+      }),
+    );
   return {
     messages,
     shape: lost.size > 0 ? history.shape + JSON.stringify([...lost]) : history.shape,
@@ -35,21 +47,44 @@ export function transcriptFor(
 }
 
 /**
- * A history without attachments and long results, or nothing if it has none. An expired link or an
- * overflowing exchange would otherwise fail every later message of its conversation.
+ * A history that a service may take after it has refused this one, or nothing if there is none.
+ * First what is most likely to blame goes, and then the older half, again and again.
  */
-export function lighten(history: Transcript): Transcript | undefined {
-  const messages = history.messages.map((message) =>
-    message.role === 'user' && message.attachments
-      ? { role: message.role, text: `${message.text}\n[The attachments are no longer available.]` }
-      : replaceResults(message, ({ content, isError }) =>
-          content.length > MAX_LIGHT_RESULT_LENGTH
-            ? `The call ${isError ? 'failed' : 'succeeded'}. Its result is too long to repeat.`
-            : undefined,
-        ),
+export function shorten(history: History): History | undefined {
+  const { exchanges, shape } = history;
+  const light = exchanges.map(lighten);
+  if (light.some((exchange, index) => exchange !== exchanges[index]))
+    return { exchanges: light, shape: `${shape} light` };
+  if (exchanges.length === 0) return undefined;
+  return { exchanges: exchanges.slice(Math.ceil(exchanges.length / 2)), shape: `${shape} half` };
+}
+
+/** Whether its run ended before the model had read the last results, which may be why it did. */
+export function isUnfinished(exchange: readonly TranscriptMessage[]): boolean {
+  const last = exchange.at(-1);
+  return (
+    last?.role === 'tool' && last.results.some((each) => each.content !== summaryOf(each, LEFT_OUT))
   );
-  const changed = messages.some((message, index) => message !== history.messages[index]);
-  return changed ? { messages, shape: `${history.shape} light` } : undefined;
+}
+
+const summaryOf = ({ isError }: StoredResult, why: string) =>
+  `The call ${isError ? 'failed' : 'succeeded'}. ${why}`;
+
+/** An exchange without attachments, whose links expire, and without long or unread results. */
+function lighten(exchange: readonly TranscriptMessage[]): readonly TranscriptMessage[] {
+  const unread = isUnfinished(exchange) && exchange.at(-1);
+  const messages = exchange.map((message) => {
+    if (message.role === 'user' && message.attachments) {
+      const text = `${message.text}\n[The attachments are no longer available.]`;
+      return { role: message.role, text };
+    }
+    return replaceResults(message, (result) => {
+      if (message === unread) return summaryOf(result, LEFT_OUT);
+      const isLong = result.content.length > MAX_LIGHT_RESULT_LENGTH;
+      return isLong ? summaryOf(result, 'Its result is too long to repeat.') : undefined;
+    });
+  });
+  return messages.some((message, index) => message !== exchange[index]) ? messages : exchange;
 }
 
 /** Gives the same message if nothing is replaced, since providers cache encodings by identity. */

@@ -124,9 +124,8 @@ export async function attemptWrite(
   }
 }
 
-export function emitStarted({ events, operation }: LeasedRun, cleared: ClearedCall): void {
-  const input = operation.options.streamToolData ? shownInput(cleared.pinned) : undefined;
-  events?.toolStarted(cleared.call, cleared.tool.name, input);
+export function emitStarted({ events }: LeasedRun, { call, tool, pinned }: ClearedCall): void {
+  events?.toolStarted(call, tool.name, shownInput(pinned));
 }
 
 /** The `ToolExecutionContext` of one attempt. */
@@ -196,7 +195,7 @@ function attempt(
       }
     });
 
-  return observe({ kind: 'execute_tool', subject: tool.name, runId: run.state.id, describe }, work);
+  return observe({ kind: 'execute_tool', subject: tool.name, run: run.state, describe }, work);
 }
 
 function describe({ ending, late }: Attempt) {

@@ -180,7 +180,6 @@ export class CallSteps {
       const redacted = successOutcome(decision.result, context.settings.bounds, outcome.ok);
       answer(redacted.content, permission);
     }
-    this.emitFinished(call, tool);
   }
 
   private clearedCall({ index }: Call): ClearedCall {
@@ -254,14 +253,5 @@ export class CallSteps {
       isError: !ok,
       approved: call.approvals.at(-1)?.status === 'approved',
     };
-  }
-
-  private emitFinished({ index }: Call, { name }: Tool): void {
-    const { events, operation, journal } = this.run;
-    const { state } = this.run.state.call(index);
-    if (!events || state.is !== 'answered') return;
-    if (!operation.options.streamToolData) return events.toolFinished(state.answer, name, false);
-    // A result leaves only once the decision that let it go is stored.
-    journal.afterCommit(() => events.toolFinished(state.answer, name, true));
   }
 }

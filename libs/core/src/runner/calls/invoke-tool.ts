@@ -10,15 +10,45 @@ import type { ClearedCall } from './review-call.js';
 
 const RESULT_LOST = 'The call succeeded, but its result is not available.';
 
-/** Awaits a value, a promise or the last value of an Observable. A failed `ToolResult` rejects. */
+/** A generator that never ends would otherwise fill the heap, or never let go of the event loop. */
+const MAX_YIELDS = 100_000;
+
+type AnyGenerator = Generator | AsyncGenerator;
+
+/** By shape, since a compiler may have replaced the native kind. */
+function isGenerator(value: unknown): value is AnyGenerator {
+  if (typeof value !== 'object' || value === null) return false;
+  const { next, throw: fail } = value as Partial<Generator>;
+  const isIterable = Symbol.iterator in value || Symbol.asyncIterator in value;
+  return isIterable && typeof next === 'function' && typeof fail === 'function';
+}
+
+/** Runs a generator to its end. Its result is what it returns or, failing that, all it yielded. */
+async function drain(generator: AnyGenerator, signal: AbortSignal | undefined): Promise<unknown> {
+  const yielded: unknown[] = [];
+  for (;;) {
+    const { done, value } = await generator.next();
+    if (done) {
+      const last = yielded.at(-1);
+      return value ?? (yielded.length <= 1 || isToolResult(last) ? last : yielded);
+    }
+    if (yielded.push(value) > MAX_YIELDS || signal?.aborted) {
+      await generator.return(undefined);
+      throw signal?.reason ?? new UsageException(`A tool yielded more than ${MAX_YIELDS} values.`);
+    }
+  }
+}
+
+/** Takes what a tool returned to its final value. A failed `ToolResult` rejects. */
 async function resultOf(
   produce: () => unknown,
   tool: Tool,
   context: ToolExecutionContext,
 ): Promise<unknown> {
   let value = await produce();
+  // A write goes on past its deadline, so that a late result is still recorded.
+  if (isGenerator(value)) value = await drain(value, tool.writes ? undefined : context.signal);
   if (isObservable(value)) {
-    // A write stays subscribed past its deadline, so that a late result is still recorded.
     const aborted = fromEvent(context.signal, 'abort').pipe(
       mergeMap(() => throwError(() => context.signal.reason)),
     );
@@ -27,8 +57,10 @@ async function resultOf(
     });
   }
   if (!isToolResult(value)) return value;
-  if (value.type === 'SUCCESS') return value.value;
-  throw value;
+  if (value.type !== 'SUCCESS') throw value;
+  // What a success holds may be lazy too, and has then not run yet.
+  const held = value.value;
+  return resultOf(() => held, tool, context);
 }
 
 const ending = (result: Promise<unknown>): Promise<Ending> =>

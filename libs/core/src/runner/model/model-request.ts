@@ -12,7 +12,7 @@ import { toolsetOf, type Toolset } from '../../declare/toolset.js';
 import { observe } from '../telemetry/spans.js';
 import type { LeasedRun } from '../leased-run.js';
 import { Stopped } from '../stop-signal.js';
-import { transcriptFor, type Transcript } from '../../state/transcript.js';
+import { transcriptFor, type History } from '../../state/transcript.js';
 
 // Providers cache encodings by identity, so each message has one object per way of replaying it.
 const foreign = new WeakMap<StoredReply, AssistantMessage>();
@@ -38,7 +38,7 @@ export interface Prompt {
   readonly prefix: string;
 }
 
-export function promptOf({ operation, state, principal }: LeasedRun, history: Transcript): Prompt {
+export function promptOf({ operation, state, principal }: LeasedRun, history: History): Prompt {
   const toolset = toolsetOf(operation, state.exposed ?? []);
   const { messages, shape } = transcriptFor(history, state.messages, principal);
   return { toolset, messages, prefix: toolset.prefix + shape };
@@ -54,7 +54,7 @@ function toolChoiceOf({ operation, state }: LeasedRun, toolset: Toolset): ToolCh
   return tool && state.exposed?.includes(tool.name) ? { tool: tool.wireName } : undefined;
 }
 
-/** Makes one request. It ends at its timeout or when the run stops, whatever the provider does. */
+/** Makes one request. It ends after too long a silence or when the run stops, whatever the provider does. */
 export function requestReply(
   run: LeasedRun,
   route: Route,
@@ -63,6 +63,8 @@ export function requestReply(
 ): Promise<ModelReply> {
   const { operation, state } = run;
   const controller = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const onActivity = () => void timer?.refresh();
   const own = operation.options.providerOptions?.[route.providerName];
   const request: ModelRequest = {
     model: route.model,
@@ -78,17 +80,23 @@ export function requestReply(
         : (own ?? route.providerOptions),
     signal: controller.signal,
     logger: run.context.logger,
-    onText: onText && ((text) => (controller.signal.aborted ? undefined : onText(text))),
+    onActivity,
+    onText:
+      onText &&
+      ((text) => {
+        onActivity();
+        if (!controller.signal.aborted) onText(text);
+      }),
   };
 
   // Not an async function, whose frame would be held for as long as the model thinks.
   const send = () =>
     new Promise<ModelReply>((resolve, reject) => {
       run.stop.throwIfStopped();
-      const cleanUp = () => (clearTimeout(timer), forgetStop());
+      const cleanUp = () => (clearTimeout(timer), (timer = undefined), forgetStop());
       const fail = (cause: unknown) => (cleanUp(), reject(asFailure(cause)));
       const stop = (error: Error) => (fail(error), controller.abort(error));
-      const timer = setTimeout(
+      timer = setTimeout(
         () => stop(new ProviderException('timeout')),
         run.context.settings.bounds.modelTimeoutMs,
       );
@@ -103,8 +111,8 @@ export function requestReply(
     {
       kind: 'chat',
       subject: route.model,
-      providerName: route.providerName,
-      runId: state.id,
+      providerName: route.provider.telemetryName ?? route.providerName,
+      run: state,
       describe,
     },
     send,
@@ -120,7 +128,7 @@ function asFailure(cause: unknown): Error {
 }
 
 function describe({ stop, usage }: ModelReply) {
-  return { outcome: stop, usage, failed: stop === 'truncated' || stop === 'refused' };
+  return { outcome: stop, usage, failed: stop !== 'end' && stop !== 'calls' && stop !== 'paused' };
 }
 
 /** Some servers report no usage, and the token budget must still hold. A token is about four characters. */

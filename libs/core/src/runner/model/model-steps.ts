@@ -6,22 +6,32 @@ import { refuseCall } from '../../journal/transitions.js';
 import type { GateDecision } from '../../policy/policy-guard.js';
 import { ProviderException } from '../../shared/errors/provider-exception.js';
 import { LimitExceededException } from '../../shared/errors/run-exceptions.js';
+import { loggable } from '../../shared/logger.js';
 import { backoff } from '../../shared/time.js';
 import type { StoredReply, TranscriptMessage } from '../../state/entries.js';
-import { latestThatFit, lighten, NO_HISTORY } from '../../state/transcript.js';
+import { isUnfinished, latestThatFit, NO_HISTORY, shorten } from '../../state/transcript.js';
 import { offeredTool, refuseUnoffered } from '../calls/review-call.js';
 import { violation, type LeasedRun } from '../leased-run.js';
 import { parseAnswer, proposeCall, type Completion } from '../results.js';
 import { CacheSlot } from './answer-cache.js';
 import { estimateTokens, promptOf, requestReply, type Prompt } from './model-request.js';
+import { isWrittenCall, TextFilter } from './written-call.js';
 
 const INVOCATION = 'BEFORE_PROVIDER_INVOCATION';
 const RETURN = 'BEFORE_RESPONSE_RETURN';
+
+const EMPTY = 'Your reply was empty. Please answer now.';
+const MALFORMED = 'Your reply could not be read, and nothing was run. Please try again.';
+const WRITTEN_CALL =
+  'You wrote a tool call as text, so it was not run. Make it as a real tool call, or answer in words.';
 
 /** A whole reply, not yet in the transcript. */
 interface Reply {
   readonly message: StoredReply;
   readonly stop: ModelReply['stop'];
+  readonly prompt: Prompt;
+  /** Holds what has not yet been streamed of its text. */
+  readonly filter: TextFilter | undefined;
 }
 
 /** The steps that involve the model: asking it, and completing the run with what it says. */
@@ -44,7 +54,7 @@ export class ModelSteps {
     const sequence = state.conversation?.sequence ?? (stored.at(-1)?.sequence ?? -1) + 1;
     const keepFrom = stored[stored.length - kept.length]?.sequence ?? sequence;
     if (!state.conversation) journal.append({ type: 'joined', sequence, keepFrom });
-    this.history = { messages: kept.flat(), shape: `@${keepFrom}` };
+    this.history = { exchanges: kept, shape: `@${keepFrom}` };
   }
 
   /** Asks the model once, and completes the run if that gives a valid answer. */
@@ -61,11 +71,17 @@ export class ModelSteps {
     const events = this.textEvents;
     const isLive = events !== undefined && !context.guard.readsAnswers;
     if (isLive) await run.passGate(RETURN, undefined, { event: 'stream' });
-    const { message, stop } = await this.nextReply(
+    const step = state.requests.length + 1;
+    // The commit before the request also lets out the events of the step before.
+    if (run.events && step > 1 && !state.pausedText)
+      journal.afterCommit(() => run.events?.step(step));
+    const { message, stop, prompt, filter } = await this.nextReply(
       isLive ? (text) => events.text(text) : undefined,
     );
     const text = state.pausedText + message.text;
 
+    if (stop === 'malformed') return this.askAgain(MALFORMED);
+    if (message.calls.length > 0 || stop === 'paused') filter?.flush();
     if (message.calls.length > 0) {
       if (message.calls.length > bounds.maxCallsPerStep)
         throw new LimitExceededException('maxCallsPerStep', bounds.maxCallsPerStep);
@@ -80,14 +96,17 @@ export class ModelSteps {
     if (stop === 'paused') return void journal.append({ type: 'replied', message, paused: true });
 
     const parsed = await parseAnswer(context, operation, text);
-    if (!parsed.ok) {
-      if (state.repairs >= bounds.maxRepairs)
-        throw attribute(new ProviderException('invalid-answer'), run.model);
-      const correction = `${parsed.problem}\nAnswer again, with only the corrected JSON.`;
-      journal.append({ type: 'replied', message });
-      journal.append({ type: 'said', text: correction.toWellFormed() });
-      return undefined;
+    // A typed answer that is valid is an answer, whatever else it looks like.
+    if (!parsed.ok || !operation.answer) {
+      if (!text.trim()) return this.askAgain(EMPTY);
+      if (isWrittenCall(text, prompt.toolset.modelTools)) return this.askAgain(WRITTEN_CALL);
     }
+    if (!parsed.ok)
+      return this.askAgain(
+        `${parsed.problem}\nAnswer again, with only the corrected JSON.`,
+        message,
+      );
+    filter?.flush();
     const completion = await this.complete(text, parsed.value, !isLive, message);
     await cache?.write({ text, routeIndex: run.routeIndex });
     return completion;
@@ -119,6 +138,15 @@ export class ModelSteps {
   /** Pieces of JSON that may yet be repaired are of no use to a reader, so a typed answer has no text. */
   private get textEvents() {
     return this.run.operation.answer ? undefined : this.run.events;
+  }
+
+  /** Tells the model what was wrong with its reply, which stays in the transcript only if given. */
+  private askAgain(correction: string, message?: StoredReply): undefined {
+    const { state, context, journal, model } = this.run;
+    if (state.repairs >= context.settings.bounds.maxRepairs)
+      throw attribute(new ProviderException('invalid-answer'), model);
+    if (message) journal.append({ type: 'replied', message });
+    journal.append({ type: 'said', text: correction.toWellFormed() });
   }
 
   private checkBounds(steps: number): void {
@@ -167,56 +195,81 @@ export class ModelSteps {
     return decision;
   }
 
-  /** Gets the next reply. This is the only layer that retries, and then falls back to other models. */
+  /** Gets the next reply. If the history may be why that fails, it tries again with less of it. */
   private async nextReply(onText?: (text: string) => void): Promise<Reply> {
+    for (let blamed: ProviderException | undefined; ;) {
+      const reply = await this.tryRoutes(promptOf(this.run, this.history), onText);
+      if (!(reply instanceof ProviderException)) {
+        const warning = `Run ${this.run.state.id} was sent less of its conversation after`;
+        if (blamed) this.run.context.logger.warn(`${warning} ${loggable(blamed)}`);
+        return reply;
+      }
+      const shorter = this.mayBeHistory(reply) && shorten(this.history);
+      if (!shorter) throw reply;
+      [this.history, blamed] = [shorter, reply];
+    }
+  }
+
+  private mayBeHistory({ failure, status }: ProviderException): boolean {
+    // A filter answers with an HTTP error. A model that refuses is asked again only if it never
+    // accepted part of the history, since anything more would be a way round its refusal.
+    if (failure === 'refused')
+      return status !== undefined || this.history.exchanges.some(isUnfinished);
+    return failure === 'bad-request' || failure === 'context-length';
+  }
+
+  /**
+   * This is the only layer that retries, and then falls back to other models. It gives the last
+   * failure if none replies, and throws one after which nothing more may be tried.
+   */
+  private async tryRoutes(prompt: Prompt, onText?: (text: string) => void) {
     const { run } = this;
     const { routes } = run.operation;
     const { retry } = run.context.settings;
-    const prompt = promptOf(run, this.history);
-    let failure: ProviderException | undefined;
-    let textLeft = false;
-    const forward = onText && ((text: string) => ((textLeft = true), onText(text)));
+    const failures: ProviderException[] = [];
 
     // The model that answered last goes first, and each of the others gets one turn after it.
     for (const route of [...routes.slice(run.routeIndex), ...routes.slice(0, run.routeIndex)]) {
       const decision = await this.decideRoute(route);
       if (decision.type === 'DENY') {
-        if (failure) continue;
+        if (failures.length > 0) continue;
         throw violation(INVOCATION, decision);
       }
       await run.commit();
 
       for (let attempt = 1; ; attempt++) {
         const startedAt = performance.now();
-        let reply: ModelReply;
+        const filter = onText && new TextFilter(prompt.toolset.modelTools, onText);
+        // Only a stream shows that a model which takes long is still at work.
+        const wasSilent = failures.some(({ failure }) => failure === 'timeout');
         try {
-          reply = await requestReply(run, route, prompt, forward);
+          const listener = filter?.write ?? (wasSilent ? () => {} : undefined);
+          const reply = await requestReply(run, route, prompt, listener);
+          run.routeIndex = routes.indexOf(route);
+          const durationMs = Math.round(performance.now() - startedAt);
+          return { ...this.accept(route, prompt, reply, durationMs), prompt, filter };
         } catch (error) {
           if (!(error instanceof ProviderException)) throw error;
-          failure = attribute(error, route);
-          // Another try would send the caller the same text twice.
-          if (textLeft) throw failure;
+          failures.push(attribute(error, route));
+          // Another try would send the caller the same text twice, or be cut off again.
+          if (filter?.isOpen || error.failure === 'truncated') throw error;
+          // A fallback must not be a way round a content filter.
+          if (error.failure === 'refused') return error;
           const delay =
             error.retryAfterMs ?? backoff(attempt, retry.initialDelayMs, retry.maxDelayMs);
           if (!error.retryable || attempt >= retry.maxAttempts || delay > retry.maxDelayMs) break;
           await run.stop.sleep(delay);
-          continue;
         }
-        run.routeIndex = routes.indexOf(route);
-        return this.accept(route, prompt, reply, Math.round(performance.now() - startedAt));
       }
     }
-
-    const mayBeHistory =
-      failure?.failure === 'bad-request' || failure?.failure === 'context-length';
-    const lighter = mayBeHistory && lighten(this.history);
-    if (!lighter) throw failure;
-    this.history = lighter;
-    return this.nextReply(onText);
+    // A fallback that is down must not hide that the first model would take a shorter history.
+    const curable = failures.find((failure) => this.mayBeHistory(failure));
+    const canShorten = this.history.exchanges.length > 0;
+    return (canShorten && curable) || (failures.at(-1) ?? new ProviderException('unavailable'));
   }
 
   /** Records what a reply cost, and throws if it cannot be used. */
-  private accept(route: Route, prompt: Prompt, reply: ModelReply, durationMs: number): Reply {
+  private accept(route: Route, prompt: Prompt, reply: ModelReply, durationMs: number) {
     const { journal, operation } = this.run;
     const { providerName, model, prices } = route;
     const { text, calls, usage, native, stop } = reply;
@@ -235,7 +288,8 @@ export class ModelSteps {
       throw attribute(new ProviderException(stop), route);
     const origin =
       native === undefined ? undefined : { providerName, model, prefix: prompt.prefix };
-    return { message: { role: 'assistant', text, calls, native, origin }, stop };
+    const message: StoredReply = { role: 'assistant', text, calls, native, origin };
+    return { message, stop };
   }
 }
 

@@ -8,8 +8,9 @@ export interface Observed<T> {
   readonly kind: 'invoke_agent' | 'chat' | 'execute_tool';
   /** The operation, the model or the tool. */
   readonly subject: string;
+  /** For a model request: the service's well-known name or, failing that, its name in the options. */
   readonly providerName?: string;
-  readonly runId: string;
+  readonly run: { readonly id: string; readonly start: { readonly conversationId?: string } };
   describe(result: T): { outcome: string; failed?: boolean; usage?: TokenUsage };
 }
 
@@ -33,7 +34,8 @@ export function observe<T>(observed: Observed<T>, work: () => Promise<T>): Promi
   });
   if (!trace.isSpanContextValid(span.spanContext()) && !instruments()) return work();
 
-  span.setAttribute('toolgate.run.id', observed.runId);
+  const { id, start } = observed.run;
+  span.setAttributes({ 'toolgate.run.id': id, 'gen_ai.conversation.id': start.conversationId });
   const startedAt = performance.now();
   const finish = ({ outcome, failed, usage }: ReturnType<Observed<T>['describe']>) => {
     const ended = failed ? { ...identity, 'error.type': outcome } : identity;

@@ -27,7 +27,7 @@ const EXPLANATIONS: Record<ProviderFailure, string> = {
   'invalid-response': "The provider's reply could not be understood",
   truncated: "The model's reply was cut off at the token limit; raise maxTokens",
   refused: 'The model refused to answer',
-  'invalid-answer': "The model's answer did not match `returns`, even after repair",
+  'invalid-answer': 'The model gave no usable answer, even when it was asked again',
 };
 
 const RETRYABLE = new Set<ProviderFailure>([
