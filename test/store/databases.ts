@@ -17,12 +17,13 @@ export interface TestDatabase {
   /** The location of a database that has no tables yet. */
   unmigrated(): Promise<string>;
   sql(text: string): Promise<unknown>;
+  count(table: string): Promise<number>;
 }
 
 interface Kind extends Pick<TestDatabase, 'unmigrated'> {
   empty(): Promise<string>;
   store(location: string): Store;
-  sql(location: string, text: string): Promise<unknown>;
+  sql(location: string, text: string): Promise<unknown[]>;
 }
 
 function use(kind: Kind): TestDatabase {
@@ -30,6 +31,7 @@ function use(kind: Kind): TestDatabase {
   const db = {
     unmigrated: () => kind.unmigrated(),
     sql: (text) => kind.sql(db.location, text),
+    count: async (table) => (await kind.sql(db.location, `select 1 from ${table}`)).length,
     async connect() {
       const store = kind.store(db.location);
       stores.push(store);
@@ -48,7 +50,12 @@ function use(kind: Kind): TestDatabase {
 export function onBothDatabases(suite: (db: TestDatabase) => void) {
   describe('SQLite', () => {
     const empty = async () => join(scratchFolder(), 'toolgate.db');
-    const sql = async (path: string, text: string) => new Sqlite(path).exec(text).close();
+    const sql = async (path: string, text: string) => {
+      const db = new Sqlite(path);
+      const rows = text.startsWith('select') ? db.prepare(text).all() : (db.exec(text), []);
+      db.close();
+      return rows;
+    };
     suite(use({ empty, unmigrated: empty, sql, store: (path) => sqliteStore({ path }) }));
   });
 

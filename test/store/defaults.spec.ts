@@ -13,6 +13,7 @@ test('racing processes share one private key and one database', async () => {
   expect(first.secret).toHaveLength(43);
   expect(rest).toEqual([first, first, first]);
   const folder = join(cwd, '.toolgate');
+  expect(first.logs).toEqual([expect.stringContaining(join(folder, 'toolgate.db'))]);
   expect(readFileSync(join(folder, '.gitignore'), 'utf8')).toBe('*\n');
   const files = readdirSync(folder).filter((name) => !/-(wal|shm)$/.test(name));
   expect(files).toEqual(['.gitignore', 'secret', 'toolgate.db']);
@@ -22,7 +23,7 @@ test('racing processes share one private key and one database', async () => {
 test('under test, each store is in memory and nothing is written', async () => {
   const cwd = scratchFolder();
   const [one, two, given] = await start(cwd, 'test', {}, {}, { secret: 'mine' });
-  expect(one).toMatchObject({ persistent: false });
+  expect(one).toMatchObject({ persistent: false, logs: [] });
   expect(one.secret).not.toBe(two.secret);
   expect(given).toMatchObject({ secret: 'mine' });
   expect(readdirSync(cwd)).toEqual([]);
@@ -42,6 +43,21 @@ test('in production, both must be given', async () => {
     { error: expect.stringMatching(/^ConfigurationException.*\n- secret: .*openssl.*$/) },
     { secret: 'mine' },
   ]);
+});
+
+test('the defaults are for development and tests only', async () => {
+  const hosted = { FLY_APP_NAME: 'shop' };
+  const cwd = scratchFolder();
+  const startWith = async (env: NodeJS.ProcessEnv) =>
+    (await race('defaults', [{}], { cwd, env }))[0];
+  expect(await Promise.all([{ NODE_ENV: 'staging' }, hosted].map(startWith))).toEqual([
+    { error: expect.stringMatching(/^ConfigurationException[^]*store: With NODE_ENV=staging/) },
+    { error: expect.stringMatching(/^ConfigurationException[^]*secret: On Fly.io \(FLY_APP_NAME/) },
+  ]);
+  expect(readdirSync(cwd)).toEqual([]);
+  expect(await startWith({ ...hosted, NODE_ENV: 'development' })).toMatchObject({
+    persistent: true,
+  });
 });
 
 test('a folder that cannot be made gets an error with a remedy', async () => {

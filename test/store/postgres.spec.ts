@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type AddressInfo } from 'node:net';
 import { inspect } from 'node:util';
@@ -8,6 +9,7 @@ import { ConfigurationException, StoreException } from '#core';
 import { describeWith } from '../support/describe-with.js';
 import { until } from '../support/desk.js';
 import { queryPostgres, startPostgres, type TestPostgres } from '../support/postgres.js';
+import { expectCancelled } from './cancelling.js';
 import { inbox, numbered, share, step, taking } from './records.js';
 
 const cleanups: (() => unknown)[] = [];
@@ -147,6 +149,61 @@ describeWith('postgres')('the PostgreSQL store', () => {
     await store.prune(9, 9);
     expect((await rowsRead()) - before).toBeLessThan(100);
     await pool.query('rollback');
+  });
+
+  test('checks a full window without reading it', async () => {
+    const pool = poolOf({ connectionString: await server.createDatabase(), max: 1 });
+    const store = await open({ pool });
+    await pool.query(`insert into toolgate_shares
+      select i, 'k', 1, i, 1e12 from generate_series(1, 10000) i; analyze`);
+    const take = (id: string, max: number) =>
+      store.commit(step(id, 1, {}, taking(id, share('k', 1, max, { since: Number(id) }))));
+    expect(await take('0', 10000)).toMatchObject({ reason: 'limit-exceeded' });
+    const rowsRead = async () => {
+      await pool.query('select pg_stat_force_next_flush()');
+      const { rows } = await pool.query(`select seq_tup_read + idx_tup_fetch + (select
+        sum(idx_tup_read) from pg_stat_user_indexes i where i.relid = t.relid) as n
+        from pg_stat_user_tables t where relname = 'toolgate_shares'`);
+      return Number(rows[0].n);
+    };
+    const before = await rowsRead();
+    for (const id of numbered(41).slice(1)) {
+      expect(await store.sumShares('k', Number(id), id)).toBe(9999);
+      expect(await take(id, 10000)).toBeUndefined();
+    }
+    // Eighty checks together read less than one window.
+    expect((await rowsRead()) - before).toBeLessThan(5000);
+  });
+
+  test('leaves connections for others while a limit is locked', async () => {
+    const connectionString = await server.createDatabase();
+    const store = await open({ pool: poolOf({ connectionString, max: 3 }) });
+    const take = (id: string, key: string) =>
+      store.commit(step(id, 1, {}, taking(id, share(key, 1, 20))));
+    const rival = new pg.Client({ connectionString });
+    await rival.connect();
+    const lock = createHash('sha256').update('toolgate:share:hot').digest().readBigInt64BE();
+    await rival.query(`select pg_advisory_lock(${lock})`);
+    const hot = numbered(30).map((id) => take(id, 'hot'));
+    expect(await take('other', 'cold')).toBeUndefined();
+
+    const impatient = await open({ connectionString, timeoutMs: 300 });
+    const late = ['a', 'b', 'c'].map((id) =>
+      impatient.commit(step(id, 1, {}, taking(id, share('hot', 1, 20)))),
+    );
+    await Promise.all(late.map((commit) => expect(commit).rejects.toThrow(/ETIMEDOUT/)));
+    await rival.end();
+    expect((await Promise.all(hot)).filter((refusal) => !refusal)).toHaveLength(20);
+    await impatient.close();
+    await impatient.open();
+    expect(
+      await impatient.commit(step('d', 1, {}, taking('d', share('hot', 1, 21)))),
+    ).toBeUndefined();
+  });
+
+  test('cancels on the server what it gives up on', async () => {
+    const connectionString = await server.createDatabase();
+    await expectCancelled(await open({ connectionString, timeoutMs: 500 }), connectionString);
   });
 
   test("tells the server's time, whatever this machine's clocks say", async () => {

@@ -21,7 +21,9 @@ const tasks = {
 
   async defaults({ path, secret }) {
     const given = { secret, store: path && sqliteStore({ path }) };
-    const { store, ...rest } = await defaultStorage(given);
+    const logs = [];
+    const log = (line) => logs.push(line);
+    const { store, ...rest } = await defaultStorage(given, { warn: log, error: log });
     const drivers = Object.keys(require.cache).filter((file) =>
       /node_modules.(pg|better-sqlite3)\b/.test(file),
     );
@@ -29,7 +31,7 @@ const tasks = {
     await store.addSetting('first', String(process.pid));
     const first = (await store.readSettings()).get('first');
     await store.close();
-    return { ...rest, persistent: store.persistent, first, drivers };
+    return { ...rest, persistent: store.persistent, first, drivers, logs };
   },
 };
 

@@ -1,11 +1,12 @@
 import { describe } from '@jest/globals';
 import { hasMongo } from './mongo.js';
-import { hasPostgres } from './postgres.js';
+import { hasPgbouncer, hasPostgres } from './postgres.js';
 import { hasRedis } from './redis.js';
 import { folderWith } from './server-process.js';
 
 const installed = {
   postgres: hasPostgres,
+  pgbouncer: hasPgbouncer,
   redis: hasRedis,
   mongo: hasMongo,
   strace: folderWith(['strace']) !== undefined,

@@ -77,6 +77,47 @@ export async function startPostgres(settings: Record<string, string> = {}): Prom
   };
 }
 
+const pgbouncerFolder = folderWith(['pgbouncer'], ['/usr/sbin']);
+
+export const hasPgbouncer = pgbouncerFolder !== undefined;
+
+/** Starts a private PgBouncer in transaction mode, with three backends, in front of one database. */
+export async function startPgbouncer(databaseUrl: string) {
+  if (!pgbouncerFolder) throw new Error('PgBouncer is not installed.');
+  const url = new URL(databaseUrl);
+  const folder = await mkdtemp(join(tmpdir(), 'toolgate-pgbouncer-'));
+  const port = await freePort();
+  const settings = [
+    '[databases]',
+    `* = host=${url.hostname} port=${url.port}`,
+    '[pgbouncer]',
+    'listen_addr = 127.0.0.1',
+    `listen_port = ${port}`,
+    'unix_socket_dir =',
+    'auth_type = scram-sha-256',
+    'auth_file = users',
+    'pool_mode = transaction',
+    'default_pool_size = 3',
+    // Otherwise a lone client would keep getting the same backend.
+    'server_round_robin = 1',
+  ];
+  await writeFile(join(folder, 'pgbouncer.ini'), `${settings.join('\n')}\n`);
+  await writeFile(join(folder, 'users'), `"${url.username}" "${url.password}"\n`);
+  const user = await unprivilegedUser();
+  if (user) await chown(folder, user.uid, user.gid);
+  const program = join(pgbouncerFolder, 'pgbouncer');
+  const server = new ServerProcess(program, ['pgbouncer.ini'], /process up/, {
+    ...user,
+    cwd: folder,
+  });
+  await server.start();
+  url.port = String(port);
+  return {
+    url: url.href,
+    stop: () => server.end('SIGKILL').then(() => rm(folder, { recursive: true, force: true })),
+  };
+}
+
 /** Runs SQL on a connection of its own, and returns the rows. */
 export async function queryPostgres(connectionString: string, text: string, values?: unknown[]) {
   const client = new pg.Client({ connectionString });

@@ -58,7 +58,10 @@ export class Evidence {
     );
   }
 
-  /** The records alone, run by run. Throws `IntegrityException` at a run that was edited. */
+  /**
+   * The records alone, run by run. Runs that were edited are left out, and an `IntegrityException`
+   * that names them is thrown after the last record.
+   */
   async *records(filter: EvidenceFilter = {}): AsyncIterable<EvidenceRecord> {
     yield* checkedRecords(await this.runtime.start(), readFilter(filter));
   }

@@ -176,7 +176,7 @@ export class Runtime {
     const { options, logger } = this;
     const { registry, policy } = await this.application(true);
     const { settings } = registry;
-    const { store, secret } = await this.host.defaultStorage(options);
+    const { store, secret } = await this.host.defaultStorage(options, logger);
     this.store = store;
     await store.open();
     const keyring = await Keyring.open(store, [secret].flat());

@@ -1,4 +1,6 @@
 import { createHash } from 'node:crypto';
+import { IntegrityException } from '../shared/errors/store-exceptions.js';
+import { loggable, type ToolgateLogger } from '../shared/logger.js';
 import { isAuthentic, tampered } from '../journal/run-record.js';
 import type { Store } from '../contracts/store.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
@@ -26,6 +28,7 @@ interface ExportSource {
   readonly store: Store;
   readonly keyring: Keyring;
   readonly signer: Signer;
+  readonly logger: ToolgateLogger;
 }
 
 const control = (line: ControlLine) => JSON.stringify(line);
@@ -102,15 +105,38 @@ async function* runLines({ store, keyring }: ExportSource, scope: ExportScope) {
   }
 }
 
-/** Parsed records. Each run is checked against its authenticated row before any of it is given. */
+/** The most damaged runs that one exception names. The log has all of them. */
+const MAX_NAMED = 10;
+
+/**
+ * Parsed records. Each run is checked against its authenticated row before any of it is given. A
+ * damaged run is logged and passed over, and makes this throw once the others have been given.
+ */
 export async function* checkedRecords(
-  { store, keyring }: ExportSource,
+  { store, keyring, logger }: ExportSource,
   scope: ExportScope,
 ): AsyncIterable<EvidenceRecord> {
+  const named: IntegrityException[] = [];
+  let damaged = 0;
   for await (const { run, evidence } of store.readEvidence(queryOf(scope))) {
-    if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
-    yield* checkedChain(run, evidence);
+    let records: EvidenceRecord[] = [];
+    try {
+      if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
+      records = checkedChain(run, evidence);
+    } catch (error) {
+      if (!(error instanceof IntegrityException)) throw error;
+      logger.error(`Evidence records leave out a run: ${loggable(error)}`);
+      if (++damaged <= MAX_NAMED) named.push(error);
+    }
+    yield* records;
   }
+  if (!named[0]) return;
+  const error = new IntegrityException(
+    `The records of ${damaged} damaged run(s) were left out. ` +
+      named.map(({ message }) => message).join(' '),
+  );
+  error.workflowRunId = named[0].workflowRunId;
+  throw error;
 }
 
 /** The records of an authentic run, if they lead to the head in its row. */

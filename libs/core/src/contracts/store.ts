@@ -1,3 +1,4 @@
+import type { ToolgateLogger } from '../shared/logger.js';
 import type {
   CheckpointRecord,
   ConversationRecord,
@@ -196,10 +197,13 @@ export interface Store {
 }
 
 /** A store and a secret, for an application that gave neither or only one. */
-export type DefaultStorage = (given: {
-  store?: Store;
-  secret?: string | readonly string[];
-}) => Promise<{
+export type DefaultStorage = (
+  given: {
+    store?: Store;
+    secret?: string | readonly string[];
+  },
+  logger: ToolgateLogger,
+) => Promise<{
   store: Store;
   secret: string | readonly string[];
 }>;

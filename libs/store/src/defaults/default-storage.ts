@@ -1,7 +1,14 @@
 import { join } from 'node:path';
-import { ConfigurationException, StoreException, type DefaultStorage, type Store } from '#core';
+import {
+  ConfigurationException,
+  StoreException,
+  type DefaultStorage,
+  type Store,
+  type ToolgateLogger,
+} from '#core';
 import { errorCode } from '../sql/driver.js';
 import { sqliteStore } from '../sqlite/index.js';
+import { whyDeployed } from './environment.js';
 import { generateSecret, prepareFolder, readKey } from './folder.js';
 
 const remedies = {
@@ -17,19 +24,20 @@ const remedies = {
 const memorySecrets = new WeakMap<Store, string>();
 
 /** Fills in whichever of the store and the secret the application left out. */
-export const defaultStorage: DefaultStorage = async (given) => {
+export const defaultStorage: DefaultStorage = async (given, logger) => {
   const missing = (['store', 'secret'] as const).filter((option) => given[option] == null);
-  if (process.env.NODE_ENV === 'production' && missing.length > 0) {
+  const deployed = whyDeployed();
+  if (deployed && missing.length > 0) {
     throw new ConfigurationException(
       missing.map((option) => ({
         where: option,
-        problem: `With NODE_ENV=production there is no default \`${option}\`.`,
+        problem: `${deployed} there is no default \`${option}\`. It is for NODE_ENV=development and test, since each replica would make its own.`,
         remedy: remedies[option],
       })),
     );
   }
   try {
-    const store = given.store ?? (await defaultStore());
+    const store = given.store ?? (await defaultStore(logger));
     const secret = given.secret ?? (await defaultSecret(store));
     return { store, secret };
   } catch (cause) {
@@ -42,9 +50,11 @@ export const defaultStorage: DefaultStorage = async (given) => {
   }
 };
 
-async function defaultStore(): Promise<Store> {
+async function defaultStore(logger: ToolgateLogger): Promise<Store> {
   if (process.env.NODE_ENV === 'test') return sqliteStore({ path: ':memory:' });
-  return sqliteStore({ path: join(await prepareFolder(), 'toolgate.db') });
+  const path = join(await prepareFolder(), 'toolgate.db');
+  logger.warn(`Using the development store at ${path}. Pass \`store\` before you deploy.`);
+  return sqliteStore({ path });
 }
 
 /** A secret lasts as long as the data that it seals. */

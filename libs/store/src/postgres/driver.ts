@@ -4,6 +4,7 @@ import type { Call } from '../sql/statement.js';
 import type { PostgresPool } from './pool.js';
 import { beginQuery, callQuery, chainQuery, timeQuery } from './queries.js';
 import { ServerClock } from './server-clock.js';
+import { Turns } from './turns.js';
 import { ignoreError, withConnection, type Query } from './with-connection.js';
 
 /** Each shape of chain is prepared on each connection, so long ones go statement by statement. */
@@ -20,6 +21,7 @@ const ATTEMPTS: Readonly<Record<string, number>> = {
 
 export class PostgresDriver implements Driver {
   readonly #clock = new ServerClock();
+  readonly #turns = new Turns();
   #checkingClock: Promise<void> | undefined;
   #closed = false;
 
@@ -58,7 +60,15 @@ export class PostgresDriver implements Driver {
     return this.#retrying((query) => apply(query, chain, durable));
   }
 
-  transaction<Result>(body: () => Transaction<Result>, durable: boolean): Promise<Result> {
+  transaction<Result>(
+    body: () => Transaction<Result>,
+    durable: boolean,
+    contended: readonly string[] = [],
+  ): Promise<Result> {
+    return this.#turns.take(contended, this.timeoutMs, () => this.#transaction(body, durable));
+  }
+
+  #transaction<Result>(body: () => Transaction<Result>, durable: boolean): Promise<Result> {
     return this.#retrying(async (query) => {
       await query(beginQuery(durable));
       try {

@@ -26,7 +26,7 @@ export type PostgresStoreOptions = {
 const hints = {
   ECONNREFUSED: 'The server is not accepting connections at that address.',
   ENOTFOUND: "The server's host name is not known.",
-  ETIMEDOUT: 'The server did not answer in time, or the pool had no free connection.',
+  ETIMEDOUT: 'The server did not answer in time, or no connection or limit came free.',
   ERR_INVALID_URL: 'The connection string is not a URL. Percent-encode its password.',
   '25006': 'The server is read-only. Connect to the primary.',
   '28P01': 'The server refused the user name or password.',

@@ -47,6 +47,8 @@ export const timeQuery = {
   types,
 };
 
+export const backendQuery = { text: 'select pg_backend_pid() as pid', types };
+
 interface Prepared {
   readonly name: string;
   readonly text: string;

@@ -1,5 +1,8 @@
 import { errorCode } from '../sql/driver.js';
+import { cancel } from './cancel.js';
 import type { PostgresClient, PostgresPool } from './pool.js';
+import { backendQuery } from './queries.js';
+import { within } from './within.js';
 
 export type Query = PostgresClient['query'];
 
@@ -8,6 +11,8 @@ export function ignoreError(): void {}
 
 /** Errors after which the connection is known to be sound: a conflict, a deadlock, a lock timeout. */
 const ORDINARY = /^(23|40|55)...$/;
+
+const direct = new WeakMap<PostgresClient, boolean>();
 
 /**
  * Lends `work` a connection. The wait for it, and for each answer, is timed here, because a pool
@@ -23,29 +28,37 @@ export async function withConnection<Result>(
     connecting.then((late) => late.release(), ignoreError);
   });
   let broken = false;
-  client.on('error', ignoreError);
-  try {
-    return await work(async (config) => {
-      if (broken) throw new Error('The connection is no longer usable.');
-      try {
-        return await within(timeoutMs, client.query(config));
-      } catch (error) {
-        broken = !ORDINARY.test(errorCode(error));
-        throw error;
-      }
-    });
-  } finally {
+  let cancelling: Promise<void> | undefined;
+  const send: Query = async (config) => {
+    if (broken) throw new Error('The connection is no longer usable.');
+    try {
+      return await within(timeoutMs, client.query(config), () => (cancelling = cancel(client)));
+    } catch (error) {
+      broken = !ORDINARY.test(errorCode(error));
+      throw error;
+    }
+  };
+  const release = () => {
     client.release(broken);
     client.off('error', ignoreError);
+  };
+  client.on('error', ignoreError);
+  try {
+    if (!direct.has(client)) direct.set(client, await isDirect(client, send));
+    return await work(direct.get(client) ? send : ({ name: _name, ...config }) => send(config));
+  } finally {
+    // The pool must not replace a connection whose backend is still at work, and a pooler can only
+    // cancel for a client that is still connected.
+    if (cancelling) void cancelling.then(release);
+    else release();
   }
 }
 
-function within<Result>(ms: number, work: Promise<Result>, onTimeout?: () => void) {
-  return new Promise<Result>((resolve, reject) => {
-    const timer = setTimeout(() => {
-      onTimeout?.();
-      reject(Object.assign(new Error(`No answer within ${ms} ms.`), { code: 'ETIMEDOUT' }));
-    }, ms);
-    void work.then(resolve, reject).then(() => clearTimeout(timer));
-  });
+/**
+ * Whether a connection has a backend to itself, and so can keep prepared statements. A pooler,
+ * which may use another backend for each transaction, greets its clients with a made-up process id.
+ */
+async function isDirect(client: PostgresClient, send: Query): Promise<boolean> {
+  const [{ pid }] = (await send(backendQuery)).rows as [{ pid: number }];
+  return pid === client.processID;
 }

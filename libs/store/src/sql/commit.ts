@@ -7,7 +7,7 @@ import {
 } from '#core';
 import * as statements from './commit-statements.js';
 import { write, type Chain, type Driver } from './driver.js';
-import { exceededLimits, shareWrites } from './shares.js';
+import { exceededLimits, shareWrites, sumShares } from './shares.js';
 import type { Call } from './statement.js';
 import { writeChanges } from './writes.js';
 
@@ -32,7 +32,13 @@ export async function applyCommit(
     try {
       if (await send(driver, commit, writesOf(commit, rowWrite(update, attempt)))) return undefined;
     } catch (error) {
-      if (error instanceof LimitExceeded) return { reason: 'limit-exceeded', keys: error.keys };
+      if (error instanceof LimitExceeded) {
+        // The rollback undid any catching up, which each refusal would otherwise have to repeat.
+        for (const { key, since } of commit.takeShares?.shares ?? []) {
+          await sumShares(driver, { key, since, exceptHolder: '' });
+        }
+        return { reason: 'limit-exceeded', keys: error.keys };
+      }
       if (!driver.isUniqueViolation(error)) throw error;
     }
     const refusal = await explain(driver, commit, update);
@@ -75,13 +81,17 @@ function send(driver: Driver, commit: Commit, writes: Chain): Promise<boolean> {
   const ordered = writes.length > 3 && touchesRowTwice(commit);
   if (!limited && !ordered) return driver.write(writes, durable);
 
-  return driver.transaction(function* () {
-    if (!(yield* write(ordered ? [writes[0]] : writes))) return false;
-    if (ordered) yield* writes.slice(1);
-    const keys = takeShares && limited ? yield* exceededLimits(takeShares) : [];
-    if (keys.length > 0) throw new LimitExceeded(keys);
-    return true;
-  }, durable);
+  return driver.transaction(
+    function* () {
+      if (!(yield* write(ordered ? [writes[0]] : writes))) return false;
+      if (ordered) yield* writes.slice(1);
+      const keys = takeShares && limited ? yield* exceededLimits(takeShares) : [];
+      if (keys.length > 0) throw new LimitExceeded(keys);
+      return true;
+    },
+    durable,
+    takeShares?.shares.map(({ key }) => key),
+  );
 }
 
 function touchesRowTwice(commit: Commit): boolean {

@@ -16,7 +16,7 @@ export interface Trigger {
 export interface Dialect {
   /** Builds and compiles queries. It has no connection. */
   readonly db: Kysely<Tables>;
-  readonly types: Readonly<Record<'text' | 'integer' | 'amount' | 'bytes', string>>;
+  readonly types: Readonly<Record<'text' | 'integer' | 'serial' | 'amount' | 'bytes', string>>;
   /** Ends the definition of a table whose small rows are best stored in primary key order. */
   readonly clustered: string;
   /** Turns a list into the driver's parameter. */
@@ -39,5 +39,7 @@ export interface Dialect {
   /** Statements after which a migration gives up on a busy table, and does not queue its writers. */
   readonly beforeMigrating: readonly string[];
   /** The statements that make a trigger which runs after each changed row. */
-  trigger(trigger: Trigger): string[];
+  readonly createTrigger: (trigger: Trigger) => string[];
+  /** Lists the triggers on the store's tables. */
+  readonly triggerNames: RawBuilder<{ name: string }>;
 }

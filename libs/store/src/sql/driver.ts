@@ -21,7 +21,12 @@ export interface Driver {
   read<Row>(call: Call<Row>): Promise<Row[]>;
   /** Applies a chain atomically, and says whether its first write changed a row. */
   write(chain: Chain, durable: boolean): Promise<boolean>;
-  transaction<Result>(body: () => Transaction<Result>, durable: boolean): Promise<Result>;
+  /** `contended` names what it will lock that many transactions may want at once. */
+  transaction<Result>(
+    body: () => Transaction<Result>,
+    durable: boolean,
+    contended?: readonly string[],
+  ): Promise<Result>;
   isUniqueViolation(error: unknown): boolean;
   /** Clears deleted data out of the database's log, where a client can. */
   scrub?(): Promise<void>;

@@ -14,8 +14,8 @@ const PAGE = 50;
 
 interface Filter {
   readonly tenant: string | null;
-  readonly from: number;
-  readonly to: number;
+  readonly from: number | null;
+  readonly to: number | null;
 }
 
 function matchingRuns({ db, arg }: Sql<Filter>) {
@@ -25,8 +25,8 @@ function matchingRuns({ db, arg }: Sql<Filter>) {
     .selectFrom('toolgate_runs as run')
     .select([...runRecord, evidence.as('evidence')])
     .where(sql<boolean>`(${tenantKeyColumn} = ${arg('tenant')}) is not false`)
-    .where('updated_at', '>=', arg('from'))
-    .where('created_at', '<', arg('to'));
+    .where(sql<boolean>`(updated_at >= ${arg('from')}) is not false`)
+    .where(sql<boolean>`(created_at < ${arg('to')}) is not false`);
 }
 
 const selectOne = statement((q: Sql<Filter & { id: string }>) =>
@@ -57,10 +57,12 @@ export async function* readEvidence(
   read: Driver['read'],
   query: EvidenceQuery,
 ): AsyncIterable<RunEvidence> {
+  // A bound that is not given must pass every row, even one whose times are damaged.
+  const bound = (time?: number) => (time === undefined ? null : timeBound(time));
   const filter = {
     tenant: query.tenantId === undefined ? null : tenantKey(query.tenantId),
-    from: timeBound(query.from ?? -Infinity),
-    to: timeBound(query.to ?? Infinity),
+    from: bound(query.from),
+    to: bound(query.to),
   };
   if (query.runId !== undefined) {
     yield* (await read(selectOne({ ...filter, id: query.runId }))).map(split);

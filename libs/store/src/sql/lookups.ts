@@ -1,5 +1,6 @@
 import { sql, type Expression } from 'kysely';
 import type { DueQuery, InboxQuery, RunQuery, RunRecord, RunStatus, StoredRun } from '#core';
+import type { Dialect } from './dialect.js';
 import type { Driver } from './driver.js';
 import { raw, statement, type Sql } from './statement.js';
 import { listedId, tenantKey, tenantKeyColumn } from './tables.js';
@@ -26,6 +27,11 @@ export const runRecord = [
   'run.ended_at as endedAt',
 ] as const;
 
+/** SQLite keeps whatever is put in a column. Anything else must fail as a damaged seal does. */
+function sealedBytes<Value extends Uint8Array | null>({ types }: Dialect) {
+  return sql<Value>`cast(sealed as ${sql.raw(types.bytes)})`.as('sealed');
+}
+
 function runById({ db, arg }: Sql<{ id: string }>) {
   return db.selectFrom('toolgate_runs as run').select(runRecord).where('run.id', '=', arg('id'));
 }
@@ -35,7 +41,7 @@ export const selectRun = statement(runById);
 const selectRunAndJournal = statement((q: Sql<{ id: string }>) =>
   runById(q)
     .leftJoin('toolgate_journal as entry', 'entry.run_id', 'run.id')
-    .select(['entry.version as entryVersion', 'entry.evidence', 'entry.sealed'])
+    .select(['entry.version as entryVersion', 'entry.evidence', sealedBytes(q.dialect)])
     .orderBy('entry.version'),
 );
 
@@ -198,17 +204,17 @@ export function listInbox(driver: Driver, query: InboxQuery) {
   );
 }
 
-export const selectEffect = statement(({ db, arg }: Sql<{ key: string }>) =>
+export const selectEffect = statement(({ db, dialect, arg }: Sql<{ key: string }>) =>
   db
     .selectFrom('toolgate_effects')
-    .select(['key', 'owner', 'fingerprint', 'done', 'sealed'])
+    .select(['key', 'owner', 'fingerprint', 'done', sealedBytes(dialect)])
     .where('key', '=', arg('key')),
 );
 
-export const selectConversation = statement(({ db, arg }: Sql<{ key: string }>) =>
+export const selectConversation = statement(({ db, dialect, arg }: Sql<{ key: string }>) =>
   db
     .selectFrom('toolgate_conversations')
-    .select(['key', 'sequence', 'owner', 'sealed'])
+    .select(['key', 'sequence', 'owner', sealedBytes<Uint8Array>(dialect)])
     .where('key', '=', arg('key'))
     .orderBy('sequence'),
 );

@@ -2,7 +2,8 @@ import { CompiledQuery, sql } from 'kysely';
 import { StoreException } from '#core';
 import type { Dialect } from './dialect.js';
 import { lock, query, type Driver } from './driver.js';
-import { statement, type Sql } from './statement.js';
+import { raw, statement, type Sql } from './statement.js';
+import { triggers } from './triggers.js';
 
 type Migration = (dialect: Dialect) => string[];
 
@@ -99,54 +100,30 @@ const createTables: Migration = ({ types: { text, integer, amount, bytes }, clus
 ];
 
 /** It reads and rewrites no row, so it takes the same moment on a store of any size. */
-const addWritesAndTotals: Migration = (dialect) => {
-  const { text, integer, amount } = dialect.types;
-  const [taken, givenBack] = [
-    '(new.key, new.taken_at, new.amount)',
-    '(old.key, old.taken_at, -old.amount)',
-  ];
-  const logShares = (event: string, rows: string) =>
-    dialect.trigger({
-      name: `toolgate_shares_${event}`,
-      after: `${event} on toolgate_shares`,
-      run: `insert into toolgate_share_changes (key, taken_at, amount) values ${rows}`,
-    });
-  return [
-    `create table toolgate_writes (
-      key ${text} not null,
-      position ${integer} not null,
-      holder ${text} not null,
-      counts_until ${integer} not null,
-      primary key (key, position)
-    ) ${dialect.clustered}`,
-    `create index toolgate_writes_counting on toolgate_writes (key, counts_until)`,
-    `create index toolgate_writes_expiry on toolgate_writes ((counts_until + 0))`,
+const addWritesAndTotals: Migration = ({ types: { text, integer, amount, serial }, clustered }) => [
+  `create table toolgate_writes (
+    key ${text} not null,
+    position ${integer} not null,
+    holder ${text} not null,
+    counts_until ${integer} not null,
+    primary key (key, position)
+  ) ${clustered}`,
+  `create index toolgate_writes_counting on toolgate_writes (key, counts_until)`,
+  `create index toolgate_writes_expiry on toolgate_writes ((counts_until + 0))`,
 
-    `create table toolgate_share_changes (
-      key ${text} not null,
-      taken_at ${integer} not null,
-      amount ${amount} not null
-    )`,
-    `create index toolgate_share_changes_key on toolgate_share_changes (key, taken_at)`,
-    `create table toolgate_share_totals (
-      key ${text} not null primary key,
-      since ${integer} not null,
-      total ${text} not null
-    ) ${dialect.clustered}`,
-
-    // Triggers lock their tables: last, and in the order in which a commit does.
-    ...dialect.trigger({
-      name: 'toolgate_runs_keep_wake_at',
-      after: 'update of wake_at on toolgate_runs',
-      when: `new.wake_at < ${2n ** 61n} and new.version = old.version
-        and (old.wake_at is null or old.wake_at >= ${2n ** 61n})`,
-      run: 'update toolgate_runs set wake_at = old.wake_at where id = old.id',
-    }),
-    ...logShares('insert', taken),
-    ...logShares('update', `${givenBack}, ${taken}`),
-    ...logShares('delete', givenBack),
-  ];
-};
+  `create table toolgate_share_changes (
+    id ${serial} primary key,
+    key ${text} not null,
+    taken_at ${integer} not null,
+    amount ${amount} not null
+  )`,
+  `create index toolgate_share_changes_key on toolgate_share_changes (key, taken_at)`,
+  `create table toolgate_share_totals (
+    key ${text} not null primary key,
+    since ${integer} not null,
+    total ${text} not null
+  ) ${clustered}`,
+];
 
 /** A migration's version is its position, from 1. Released ones never change. */
 const migrations: readonly Migration[] = [createTables, addWritesAndTotals];
@@ -166,12 +143,21 @@ const recordVersion = statement(({ db, arg }: Sql<{ version: number }>) =>
   db.insertInto('toolgate_migrations').values({ version: arg('version') }),
 );
 
+const selectTriggers = statement(({ dialect }: Sql<object>) => raw(dialect, dialect.triggerNames));
+
+const missingTriggers = (found: { name: string }[]) =>
+  triggers.filter((trigger) => !found.some(({ name }) => name === trigger.name));
+
 const ddl = (text: string) => statement(() => ({ compile: () => CompiledQuery.raw(text) }))({});
 
 /** Brings the schema up to date. One that already is needs no lock and no right to change it. */
 export async function migrate(driver: Driver, dialect: Dialect): Promise<void> {
   const [exists] = await driver.read(findVersionTable({}));
-  if (exists && knownVersion(await driver.read(selectVersion({}))) === migrations.length) return;
+  const isCurrent =
+    exists &&
+    knownVersion(await driver.read(selectVersion({}))) === migrations.length &&
+    missingTriggers(await driver.read(selectTriggers({}))).length === 0;
+  if (isCurrent) return;
 
   await driver.transaction(function* () {
     yield* lock(['migrations']);
@@ -183,6 +169,10 @@ export async function migrate(driver: Driver, dialect: Dialect): Promise<void> {
       for (const text of migration(dialect)) yield ddl(text);
       yield recordVersion({ version: ++version });
     }
+    // Triggers are checked by name, because a backup of the tables alone comes back without them.
+    const missing = missingTriggers(yield* query(selectTriggers({})));
+    for (const text of missing.flatMap(dialect.createTrigger)) yield ddl(text);
+    if (missing.length > 0) yield ddl('delete from toolgate_share_totals');
   }, true);
 }
 

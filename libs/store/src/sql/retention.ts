@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { query, type Driver } from './driver.js';
+import { pruneTotals } from './share-totals.js';
 import { statement, type Call, type Sql } from './statement.js';
 import { awaitsPruning, timeBound } from './tables.js';
 
@@ -154,6 +155,7 @@ export async function prune(
   for (const sweep of sweeps) {
     while (keepGoing() && (await driver.write([sweep], false))) changed = true;
   }
+  await pruneTotals(driver, keepGoing);
   if (changed || pruned > 0) await driver.scrub?.();
   return pruned;
 }

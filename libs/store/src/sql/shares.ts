@@ -1,31 +1,11 @@
-import { sql } from 'kysely';
 import type { CommitChanges, Share } from '#core';
-import { lock, query, type Driver, type Transaction } from './driver.js';
+import type { Driver, Transaction } from './driver.js';
 import { insertRow, replacing } from './insert.js';
+import { lockedSum, lockLimits, sumWindow, type Window } from './share-totals.js';
 import { statement, type Call, type Sql } from './statement.js';
 import { timeBound } from './tables.js';
 
 type Taking = NonNullable<CommitChanges['takeShares']>;
-
-interface Window {
-  readonly key: string;
-  readonly since: number;
-  readonly exceptHolder: string;
-}
-
-function othersShares({ db, arg }: Sql<Window>) {
-  return db
-    .selectFrom('toolgate_shares')
-    .where('key', '=', arg('key'))
-    .where('taken_at', '>', arg('since'))
-    .where('holder', '<>', arg('exceptHolder'));
-}
-
-const selectSum = statement((q: Sql<Window>) =>
-  othersShares(q).select(sql<number | null>`sum(amount)`.as('sum')),
-);
-
-const selectAmounts = statement((q: Sql<Window>) => othersShares(q).select('amount'));
 
 const deleteShares = statement(
   ({ db, dialect, arg, allowed }: Sql<{ holder: string; exceptKeys: string[] }>) =>
@@ -81,26 +61,16 @@ export function shareWrites({ releaseShares, takeShares }: CommitChanges, takenA
 /** The keys whose limits this taking would pass. Other takers wait until the transaction ends. */
 export function* exceededLimits({ holder, shares }: Taking): Transaction<string[]> {
   const totals = totalsByKey(shares);
-  yield* lock([...totals.keys()].map((key) => `share:${key}`));
+  yield* lockLimits([...totals.keys()]);
   const exceeded = new Set<string>();
   for (const { key, since, max } of shares) {
     if (max === null) continue;
-    const taken = yield* exactSum({ key, since: timeBound(since), exceptHolder: holder });
+    const taken = yield* lockedSum({ key, since: timeBound(since), exceptHolder: holder });
     if (taken + BigInt(totals.get(key)!.amount) > max) exceeded.add(key);
   }
   return [...exceeded];
 }
 
-function* exactSum(window: Window): Transaction<bigint> {
-  const [row] = yield* query(selectSum(window));
-  const sum = row?.sum ?? 0;
-  if (Number.isSafeInteger(sum)) return BigInt(sum);
-  // Past 2^53 the sum is rounded, and small shares would vanish in it.
-  const rows = yield* query(selectAmounts(window));
-  return rows.reduce((total, { amount }) => total + BigInt(amount), 0n);
-}
-
 export async function sumShares(driver: Driver, window: Window): Promise<number> {
-  const [row] = await driver.read(selectSum({ ...window, since: timeBound(window.since) }));
-  return row?.sum ?? 0;
+  return Number(await sumWindow(driver, { ...window, since: timeBound(window.since) }));
 }

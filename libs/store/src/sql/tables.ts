@@ -56,7 +56,7 @@ export interface Tables {
     expires_at: number;
   };
   /** Every change to `toolgate_shares` that no total has absorbed yet. A trigger writes it. */
-  toolgate_share_changes: { key: string; taken_at: number; amount: number };
+  toolgate_share_changes: { id: number; key: string; taken_at: number; amount: number };
   /** With the key's changes after `since`, `total` is the sum of its shares after `since`. */
   toolgate_share_totals: { key: string; since: number; total: string };
   toolgate_writes: { key: string; position: number; holder: string; counts_until: number };

@@ -9,7 +9,8 @@ import { sql, type Expression } from 'kysely';
 const SHIFT = sql.raw(`${2n ** 62n}`);
 
 /** Stored values below this are 0.1's, and are plain times. */
-export const FIRST_SHIFTED = sql.raw<number>(`${2n ** 61n}`);
+export const FIRST_SHIFTED_VALUE = 2n ** 61n;
+export const FIRST_SHIFTED = sql.raw<number>(`${FIRST_SHIFTED_VALUE}`);
 
 /** A time as this release stores it in `wake_at`. */
 export function shifted(time: Expression<number | null>) {

@@ -17,7 +17,7 @@ export const sqliteDialect: Dialect = {
       createQueryCompiler: () => new SqliteQueryCompiler(),
     },
   }),
-  types: { text: 'text', integer: 'integer', amount: 'real', bytes: 'blob' },
+  types: { text: 'text', integer: 'integer', serial: 'integer', amount: 'real', bytes: 'blob' },
   clustered: 'without rowid',
   encodeList: (list) => JSON.stringify(list),
   isIn: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
@@ -30,7 +30,8 @@ export const sqliteDialect: Dialect = {
   // A transaction already holds the only write lock.
   lock: () => sql`select 1`,
   beforeMigrating: [],
-  trigger: ({ name, after, when = 'true', run }) => [
+  triggerNames: sql`select name from sqlite_schema where type = 'trigger'`,
+  createTrigger: ({ name, after, when = 'true', run }) => [
     `create trigger ${name} after ${after} when ${when} begin ${run}; end`,
   ],
 };
