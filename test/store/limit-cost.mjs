@@ -1,6 +1,6 @@
 // Measures what a cumulative limit costs as its window fills. Build first.
 //
-//   node test/store/limit-cost.mjs [postgres URL of a database to make schemas in]
+//   node test/store/limit-cost.mjs [postgres URL of a scratch database]
 //
 // TOOLGATE_BUILD names another checkout to measure.
 import { randomUUID } from 'node:crypto';
@@ -34,6 +34,7 @@ async function postgres() {
   return {
     store: (await load('postgres')).postgresStore({ connectionString }),
     sql: (text) => client.query(`${text}; analyze toolgate_shares`),
+    vacuum: () => client.query('vacuum analyze'),
     remove: () => client.query('drop schema limit_cost cascade').then(() => client.end()),
   };
 }
@@ -76,13 +77,15 @@ async function pay(store, key) {
 
 const results = [];
 for (const shares of [1, 100_000]) {
-  const { store, sql, remove } = await (url ? postgres() : sqlite());
+  const { store, sql, vacuum, remove } = await (url ? postgres() : sqlite());
   await store.open();
   const now = Date.now();
   await sql(`with recursive n (i) as (select 1 union all select i + 1 from n where i < ${shares})
     insert into toolgate_shares select 'h' || i, 'busy', 1000000, ${now} - i * 800, ${now + DAY} from n`);
   for (let turn = 0; turn < 200; turn++) await pay(store, `warm-up ${turn % 4}`);
   const first = await pay(store, 'busy');
+  // Autovacuum would soon clear what adding all those shares at once has left.
+  await vacuum?.();
   const times = [];
   for (let turn = 0; turn < 200; turn++) times.push(await pay(store, 'busy'));
   const startedAt = performance.now();
