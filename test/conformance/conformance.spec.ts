@@ -9,7 +9,6 @@ import { build } from 'esbuild';
 import { defineTool, ToolResult } from 'toolgate';
 import { shop } from '../mcp/shop-app.js';
 import { allowAll, ann, AUTO } from '../support/desk.js';
-import { nodes } from '../support/nodes.js';
 import { freePort } from '../support/server-process.js';
 
 jest.setTimeout(120_000);
@@ -29,12 +28,13 @@ const UNMET = {
   ),
 };
 
-const node = nodes.find(({ major }) => major >= 22)?.program;
+const node =
+  parseInt(process.versions.node) >= 22 ? process.execPath : process.env.TOOLGATE_NEWER_NODE;
 const SUITE = ['--import', './test/conformance/loopback.mjs', 'node_modules/.bin/conformance'];
 let folder;
 
 beforeAll(async () => {
-  if (!node) throw new Error('The suite needs Node 22 or later. Name one in TOOLGATE_NODES.');
+  if (!node) throw new Error('The suite needs Node 22 or later. Name one in TOOLGATE_NEWER_NODE.');
   mkdirSync('node_modules/.cache', { recursive: true });
   folder = mkdtempSync(resolve('node_modules/.cache/toolgate-conformance-'));
   await build({

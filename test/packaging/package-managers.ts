@@ -5,35 +5,33 @@ import type { Workspace } from './workspace.js';
 interface PackageManager {
   readonly package: string;
   readonly program: string;
-  /** The files with which a user lets better-sqlite3's install script run, or stops it. */
-  files(build: boolean): Record<string, object>;
+  /** The files with which a user lets better-sqlite3's install script run. */
+  readonly files: Record<string, object>;
   /** What runs a script, if plain Node would not find the packages. */
   readonly runner?: string;
 }
 
-const npm = (version: string): PackageManager => ({
-  package: `npm@${version}`,
-  program: 'bin/npm-cli.js',
-  files: (build) => ({ 'package.json': { allowScripts: { 'better-sqlite3': build } } }),
-});
-
 export const PACKAGE_MANAGERS: Record<string, PackageManager> = {
-  npm: npm('11'),
+  npm: {
+    package: 'npm@11',
+    program: 'bin/npm-cli.js',
+    files: { 'package.json': { allowScripts: { 'better-sqlite3': true } } },
+  },
   pnpm: {
     package: 'pnpm@12',
     program: 'bin/pnpm.mjs',
-    files: (build) => ({
-      'pnpm-workspace.yaml': { allowBuilds: { 'better-sqlite3': build }, updateNotifier: false },
-    }),
+    files: {
+      'pnpm-workspace.yaml': { allowBuilds: { 'better-sqlite3': true }, updateNotifier: false },
+    },
   },
-  'Yarn 1': { package: 'yarn@1', program: 'bin/yarn.js', files: () => ({}) },
+  'Yarn 1': { package: 'yarn@1', program: 'bin/yarn.js', files: {} },
   'Yarn 4': {
     package: '@yarnpkg/cli-dist@4',
     program: 'bin/yarn.js',
-    files: (build) => ({
-      'package.json': { dependenciesMeta: { 'better-sqlite3': { built: build } } },
+    files: {
+      'package.json': { dependenciesMeta: { 'better-sqlite3': { built: true } } },
       '.yarnrc.yml': { nodeLinker: 'node-modules' },
-    }),
+    },
     runner: 'node',
   },
 };

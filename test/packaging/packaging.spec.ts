@@ -141,7 +141,7 @@ describe('each package manager gives a working install', () => {
   test.each(Object.keys(PACKAGE_MANAGERS))('%s', async (name) => {
     const { files, runner } = PACKAGE_MANAGERS[name];
     const app = await mkdtemp(join(workspace.folder, 'app-'));
-    for (const [file, content] of Object.entries({ 'package.json': {}, ...files(true) })) {
+    for (const [file, content] of Object.entries({ 'package.json': {}, ...files })) {
       await writeFile(join(app, file), JSON.stringify(content));
     }
     await copyFile(join(root, 'test/packaging/apps/bare/smoke.js'), join(app, 'smoke.mjs'));
