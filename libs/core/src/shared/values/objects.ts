@@ -38,11 +38,15 @@ export function isSpreadEntity(value: object): boolean {
   return '$__' in value || '_previousDataValues' in value;
 }
 
-/** The keys under which an object holds its data, and not its ORM's bookkeeping. */
-export function dataKeys(value: object): string[] {
+/** The properties in which an object holds its data, and not its ORM's bookkeeping. */
+export function dataProperties(value: object): string[] {
   if (isSequelizeInstance(value)) return Object.keys(value.dataValues);
-  if (!isMongooseDocument(value) || value.$__isNested) return Object.keys(value);
-  return Object.keys({ ...value._doc, ...value.$$populatedVirtuals });
+  if (isMongooseDocument(value) && !value.$__isNested) {
+    return Object.keys({ ...value._doc, ...value.$$populatedVirtuals });
+  }
+  const keys = Object.keys(value);
+  if (!keys.some((key) => key.startsWith('__'))) return keys;
+  return keys.flatMap((key) => propertyAt(value, key)?.[0] ?? []);
 }
 
 /**
@@ -57,17 +61,14 @@ export function propertyAt(value: object, key: string): [property: string, name:
 
 /** Reads a property without loading anything. A relation that is not loaded gives undefined. */
 export function readProperty(value: object, property: string): unknown {
-  const type = classOf(value);
-  if (!type) return Reflect.get(value, property);
   if (isSequelizeInstance(value) && property in value.dataValues) return value.get(property);
-  const loaded = loadedKey(property);
-  if (Object.hasOwn(value, loaded)) return Reflect.get(value, loaded);
-  if (isLazyRelation(type, property) && !isAssigned(value, property)) return undefined;
+  // TypeORM's lazy relations are accessors that are not enumerable.
+  if (!Object.prototype.propertyIsEnumerable.call(value, property)) {
+    const loaded = loadedKey(property);
+    if (Object.hasOwn(value, loaded)) return Reflect.get(value, loaded);
+    const type = classOf(value);
+    if (type && isLazyRelation(type, property)) return undefined;
+  }
   const field: unknown = Reflect.get(value, property);
-  return unwrapped(field) === undefined ? undefined : field;
-}
-
-/** An entity that was made with `new` may hold a lazy relation as an ordinary field. */
-function isAssigned(value: object, property: string): boolean {
-  return Object.getOwnPropertyDescriptor(value, property)?.value !== undefined;
+  return isObject(field) && unwrapped(field) === undefined ? undefined : field;
 }

@@ -30,6 +30,7 @@ export function shows(rules: Rules, property: string): boolean {
 
 /** The transforms of one field. One that two of the classes inherit counts once. */
 export function transformsOf(all: readonly Rules[], property: string): readonly FieldTransform[] {
+  if (all.length <= 1) return all[0]?.field(property).transforms ?? [];
   return all.reduce<readonly FieldTransform[]>((found, rules) => {
     const { transforms } = rules.field(property);
     if (found.length === 0) return transforms;

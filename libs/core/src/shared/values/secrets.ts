@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { dataKeys, ownRules, propertyAt, readProperty } from './objects.js';
+import { dataProperties, ownRules, readProperty } from './objects.js';
 import { unwrapped } from './orms/mikro-orm.js';
 import { shows, transformsOf } from './rules.js';
 import { isObject, isPlain } from './snapshot.js';
@@ -37,9 +37,7 @@ export class Secrets {
         continue;
       }
       const all = isPlain(obj) ? [] : ownRules(obj, []);
-      for (const held of dataKeys(obj)) {
-        const [key] = propertyAt(obj, held) ?? [];
-        if (key === undefined) continue;
+      for (const key of dataProperties(obj)) {
         const value = readProperty(obj, key);
         const transforms = transformsOf(all, key);
         if (!all.every((rules) => shows(rules, key))) this.add(key, value, () => undefined);

@@ -11,6 +11,9 @@ const HANDLES = new Set(['Request', 'Response', 'ReadableStream', 'Blob', 'File'
 
 const PRIVATE_FIELD = /[\s.;{]#[\p{L}_$]/u;
 
+/** The prototypes of objects that were found to be of no built-in kind. */
+const ordinary = new WeakSet<object>();
+
 const holds = (what: string) =>
   new UsageException(`A value for the model holds ${what} instead of its data.`);
 
@@ -51,11 +54,12 @@ function isOpaque(value: object, isBare: boolean): boolean {
   let hasMembers = false;
   let hasBlanks = false;
   for (const key in value) {
-    const field = Object.getOwnPropertyDescriptor(value, key);
-    if (!field || typeof field.value === 'function') hasMembers = true;
-    else if (field.value === undefined && !field.get) hasBlanks = true;
+    const field = (value as Record<string, unknown>)[key];
+    if (typeof field === 'function' || !Object.hasOwn(value, key)) hasMembers = true;
+    else if (field === undefined) hasBlanks = true;
     else return false;
   }
+  if (hasToJson(value)) return false;
   if (!isBare && ownRules(value, []).some((each) => each.exposedOnly || each.exposed.length > 0)) {
     return false;
   }
@@ -74,13 +78,14 @@ class Sender extends Serializer {
   screen(value: object): unknown {
     if (isHttpResponse(value)) return value.data;
     const isBare = isPlain(value);
-    if (!isBare) {
+    if (!isBare && !ordinary.has(Object.getPrototypeOf(value))) {
       if (types.isDate(value))
         return Number.isNaN(value.getTime()) ? String(value) : value.toJSON();
       if (types.isNativeError(value) || value instanceof Error) return '[Error]';
       if (ArrayBuffer.isView(value) || types.isAnyArrayBuffer(value)) return binary(value);
       if (types.isBoxedPrimitive(value)) return value.valueOf();
       if (types.isRegExp(value)) return String(value);
+      ordinary.add(Object.getPrototypeOf(value));
     }
     if (
       value instanceof Stream ||
@@ -90,7 +95,7 @@ class Sender extends Serializer {
       throw holds('a stream, a file, a Response or a promise');
     }
     if (isDeferred(value)) throw holds('an iterator, a generator or an Observable');
-    if (!hasToJson(value) && isOpaque(value, isBare)) {
+    if (isOpaque(value, isBare)) {
       throw holds(`an object with no public fields and no toJSON() (${value.constructor?.name})`);
     }
     return value;

@@ -1,7 +1,7 @@
 import { types } from 'node:util';
 import { UsageException } from '../errors/usage-exception.js';
 import {
-  dataKeys,
+  dataProperties,
   isSpreadEntity,
   ownRules,
   propertyAt,
@@ -93,21 +93,19 @@ export class Serializer implements SnapshotRules<Origin> {
 
   private readOwn(subject: Subject): Field<Origin>[] {
     const { object, rules } = subject;
-    const exposed = rules.flatMap((each) => each.exposed);
-    const held = rules.some((each) => each.exposedOnly) ? [] : dataKeys(object);
-    const fields = new Map<string, Field<Origin>>();
-    for (const key of [...held, ...exposed]) {
-      const [property] = propertyAt(object, key) ?? [];
-      if (property === undefined || fields.has(property)) continue;
+    let exposed: readonly string[] = [];
+    for (const each of rules) if (each.exposed.length > 0) exposed = [...exposed, ...each.exposed];
+    const held = rules.some((each) => each.exposedOnly) ? [] : dataProperties(object);
+    const fields: Field<Origin>[] = [];
+    for (const property of exposed.length > 0 ? new Set([...held, ...exposed]) : held) {
       if (!rules.every((each) => shows(each, property))) continue;
       let value = readProperty(object, property);
       if (typeof value === 'function' && exposed.includes(property)) value = value.call(object);
-      fields.set(
-        property,
+      fields.push(
         this.field(subject, property, property, this.transform(subject, property, value)),
       );
     }
-    return [...fields.values()];
+    return fields;
   }
 
   private readNestedCopy(
@@ -193,9 +191,9 @@ export class Serializer implements SnapshotRules<Origin> {
       );
     }
     if (!isObject(value)) return [name, value];
-    const declarations = rules.flatMap((each) => each.field(property).declared ?? []);
-    if (declarations.length === 0) return [name, value, from];
-    const declared = (item: object) => declarations.flatMap((rulesOf) => rulesOf(item, object));
+    if (!rules.some((each) => each.field(property).declared)) return [name, value, from];
+    const declared = (item: object) =>
+      rules.flatMap((each) => each.field(property).declared?.(item, object) ?? []);
     return [name, value, { ...from, declared }];
   }
 }

@@ -76,7 +76,7 @@ export function snapshot<Hint = never>(
 
   function copyObject(value: object, hint: Hint | undefined): Json | undefined {
     if (Array.isArray(value)) return copyItems(value, hint);
-    if (!isPlain(value)) {
+    if ('size' in value) {
       if (types.isSet(value)) return copyItems([...value], hint);
       if (types.isMap(value)) return copyMap(value, hint);
     }
