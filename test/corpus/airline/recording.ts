@@ -20,7 +20,7 @@ function withCorrection(step) {
   if (!input.flights?.some((flight) => 'origin' in flight)) return [step];
   const result = input.flights
     .flatMap((_, index) => ['origin', 'destination'].map((name) => `flights[${index}].${name}`))
-    .map((path) => `${path}: is not a known field; the fields are "flight_number", "date"`)
+    .map((path) => `${path}: is not a known field; the fields are flight_number, date`)
     .join('\n');
   const flights = input.flights.map(({ flight_number, date }) => ({ flight_number, date }));
   const corrected = {
