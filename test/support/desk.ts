@@ -52,6 +52,7 @@ export async function desk({
     store: sqliteStore({ path: ':memory:' }),
     secret: SECRET,
     recovery: false,
+    shutdownGraceMs: 0,
     retry: { initialDelayMs: 1 },
     logger: { warn: (line) => logs.push(line), error: (line) => logs.push(line) },
     onEvent: (event) => events.push(event),

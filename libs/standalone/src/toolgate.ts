@@ -93,7 +93,7 @@ export class Toolgate {
     const find = ({ registry }: Application) => registry.operations.get(name)!;
     const call = (streams: boolean, input: AskInput, options: AskOptions = {}) => {
       checkAskOptions(options);
-      return this.interceptor.call(name, find, { input, options, streams });
+      return this.interceptor.call(name, find, { input, options, streams, args: [input, options.attachments] });
     };
     return Object.assign(
       async (input: AskInput, options?: AskOptions) => call(false, input, options),
@@ -109,7 +109,7 @@ export class Toolgate {
     return catalogueOf(await this.runtime.application());
   }
 
-  /** Stops further steps, lets running tools finish, and closes the store and the providers. */
+  /** Lets runs go on for `shutdownGraceMs`, hands the rest over, and closes the store and the providers. */
   close(): Promise<void> {
     return this.runtime.close();
   }

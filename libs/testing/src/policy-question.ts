@@ -14,7 +14,7 @@ import {
 export interface PolicyQuestion extends Partial<
   Pick<
     PolicyContext,
-    'attributes' | 'result' | 'isError' | 'approved' | 'providerName' | 'modelName'
+    'attributes' | 'result' | 'isError' | 'approved' | 'confirmed' | 'providerName' | 'modelName'
   >
 > {
   readonly tool?: string;

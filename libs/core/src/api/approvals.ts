@@ -14,28 +14,42 @@ import {
 import { IntegrityException } from '../shared/errors/store-exceptions.js';
 import { InvalidRequestException } from '../shared/errors/usage-exception.js';
 import type { RunJournal } from '../journal/run-journal.js';
-import { isOverdue, runIdOfApproval, type ApprovalState } from '../state/approval-state.js';
+import {
+  confirmationsOf,
+  isOverdue,
+  runIdOfApproval,
+  type ApprovalState,
+} from '../state/approval-state.js';
 import { describeApproval } from '../state/describe.js';
-import { expireApprovals, noteApproval, releaseIfFree } from '../journal/transitions.js';
+import { expireApprovals, lapse, noteApproval, releaseIfFree } from '../journal/transitions.js';
 import { loggable } from '../shared/logger.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
-import type { Runtime, Services } from './runtime.js';
+import type { Runtime } from './runtime.js';
+import type { Services } from './services.js';
 
 const MAX_NOTE_LENGTH = 2000;
 
-/** Why a person may not decide an approval, whatever its status. */
+/** What a person can say about a call. The last two are for its requester. */
+type Answer = 'approved' | 'rejected' | 'confirmed' | 'withdrawn';
+
+/** Why a person may not give this answer, whatever the approval's status. By default it is a yes. */
 function objection(
   { state }: RunJournal,
-  approval: ApprovalState,
+  { request }: ApprovalState,
   person: Principal,
+  answer: Answer = request.kind === 'approval' ? 'approved' : 'confirmed',
 ): ApprovalRefusal | undefined {
   const requester = state.start.principal;
   if (!sameTenant(person, requester)) return 'not-found';
-  if (samePrincipal(person, requester)) return 'own-request';
-  const qualified = approval.request.permissions.every((permission) =>
-    person.permissions.includes(permission),
-  );
-  return qualified ? undefined : 'missing-permission';
+  const isRequester = samePrincipal(person, requester);
+  if (answer === 'confirmed' || answer === 'withdrawn') {
+    if (!isRequester) return 'not-requester';
+    return answer === 'confirmed' && request.kind === 'approval' ? 'needs-approval' : undefined;
+  }
+  if (isRequester) return 'own-request';
+  if (request.kind === 'confirmation') return 'not-requester';
+  const isQualified = request.permissions.every((each) => person.permissions.includes(each));
+  return isQualified ? undefined : 'missing-permission';
 }
 
 function describe(journal: RunJournal, approval: ApprovalState): Approval {
@@ -52,19 +66,27 @@ function asApprovalError(error: unknown): never {
   throw isMissing ? new ApprovalException('not-found') : error;
 }
 
-/** Lists and decides the calls that wait for a person. Every method checks who is asking. */
+/**
+ * Lists and decides the calls that wait for a person. Every method checks who is asking.
+ *
+ * @example
+ * const { items } = await approvals.list({ viewer: manager });
+ * for (const { approvalId, kind } of items) {
+ *   if (kind === 'approval') await approvals.approve(approvalId, { approver: manager });
+ * }
+ */
 export class Approvals {
   /** @internal */
   constructor(private readonly runtime: Runtime) {}
 
-  /** The pending approvals that `viewer` may decide and has not, those of the oldest runs first. */
+  /** What waits for `viewer`: calls to approve, and their own to confirm. The oldest runs come first. */
   async list(query: { viewer: PrincipalLike } & PageRequest): Promise<Page<Approval>> {
     const viewer = toPrincipal(query.viewer, 'viewer');
     const { limit, cursor } = readPageRequest(query);
     const services = await this.runtime.start();
     const scope = {
       tenantId: viewer.tenantId ?? null,
-      permissions: viewer.permissions,
+      permissions: [...viewer.permissions, confirmationsOf(viewer.id)],
       exceptRequester: viewer.id,
     };
     const found: Approval[] = [];
@@ -74,7 +96,7 @@ export class Approvals {
       const wanted = limit + 1 - found.length;
       const rows = await services.store.listInbox({
         ...scope,
-        now: Date.now(),
+        now: services.store.now(),
         afterId,
         limit: wanted,
       });
@@ -104,7 +126,8 @@ export class Approvals {
     const approval = journal.state.approval(approvalId);
     if (!approval) throw new ApprovalException('not-found');
     const refusal = objection(journal, approval, viewer);
-    if (refusal && refusal !== 'own-request') throw new ApprovalException(refusal);
+    if (refusal && !samePrincipal(viewer, journal.state.start.principal))
+      throw new ApprovalException(refusal);
     return describe(journal, approval);
   }
 
@@ -113,7 +136,7 @@ export class Approvals {
     approvalId: string,
     options: { approver: PrincipalLike; comment?: string },
   ): Promise<Approval> {
-    return this.decide(approvalId, options.approver, true, options.comment);
+    return this.decide(approvalId, options.approver, 'approved', options.comment);
   }
 
   /** Rejects one call. The model is told the reason, and the run goes on. */
@@ -121,16 +144,28 @@ export class Approvals {
     approvalId: string,
     options: { approver: PrincipalLike; reason?: string },
   ): Promise<Approval> {
-    return this.decide(approvalId, options.approver, false, options.reason);
+    return this.decide(approvalId, options.approver, 'rejected', options.reason);
+  }
+
+  /** Says yes to one's own call. It never stands in for an approval, which may still follow. */
+  confirm(approvalId: string, options: { by: PrincipalLike }): Promise<Approval> {
+    return this.decide(approvalId, options.by, 'confirmed');
+  }
+
+  /** Takes back one's own call, whoever it waits for. The model is told, and the run goes on. */
+  withdraw(approvalId: string, options: { by: PrincipalLike }): Promise<Approval> {
+    return this.decide(approvalId, options.by, 'withdrawn');
   }
 
   private async decide(
     id: string,
     who: PrincipalLike,
-    approves: boolean,
-    note: string | undefined,
+    answer: Answer,
+    note?: string,
   ): Promise<Approval> {
-    const approver = toPrincipal(who, 'approver');
+    const approves = answer === 'approved' || answer === 'confirmed';
+    const isApprover = answer === 'approved' || answer === 'rejected';
+    const approver = toPrincipal(who, isApprover ? 'approver' : 'requester');
     const approverId = approver.id;
     if (note != null && (typeof note !== 'string' || note.length > MAX_NOTE_LENGTH)) {
       throw new InvalidRequestException(
@@ -143,7 +178,7 @@ export class Approvals {
     // A refusal is returned, not thrown, so that its evidence is committed first.
     const vote = (journal: RunJournal): Approval | ApprovalRefusal => {
       const found = journal.state.approval(id);
-      const refusal = found ? objection(journal, found, approver) : 'not-found';
+      const refusal = found ? objection(journal, found, approver, answer) : 'not-found';
       if (!found || refusal === 'not-found') return 'not-found';
       const latest = () => journal.state.approval(id) ?? found;
       expireApprovals(journal);
@@ -158,17 +193,20 @@ export class Approvals {
       }
 
       const own = approval.votes.findLast((each) => each.approverId === approverId);
-      const stands =
-        approval.status === 'pending' || approval.status === (approves ? 'approved' : 'rejected');
-      if (own?.approves === approves && stands) return describe(journal, approval);
+      const isSaid =
+        answer === 'withdrawn' ? approval.status === answer : own?.approves === approves;
+      const stands = approval.status === 'pending' || approval.status === answer;
+      if (isSaid && stands) return describe(journal, approval);
       if (approval.status !== 'pending')
         return approval.status === 'expired' ? 'expired' : 'already-decided';
 
-      const at = journal.now();
-      journal.append({ type: 'voted', id, at, approverId, approves, note: note || undefined });
-      const { status } = latest();
-      const event = status === 'pending' ? 'endorsed' : status;
-      noteApproval(journal, request, event, { actorId: approverId });
+      if (answer === 'withdrawn') lapse(journal, request, answer, approverId);
+      else {
+        const at = journal.now();
+        journal.append({ type: 'voted', id, at, approverId, approves, note: note || undefined });
+        const event = latest().status === 'pending' ? 'endorsed' : answer;
+        noteApproval(journal, request, event, { actorId: approverId });
+      }
       releaseIfFree(journal);
       return describeApproval(latest(), journal.state, journal.record.operation);
     };

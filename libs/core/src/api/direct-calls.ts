@@ -3,6 +3,7 @@ import type { ModelTool, ModelToolCall } from '../contracts/model-provider.js';
 import type { ProposedCall } from '../declare/operation-options.js';
 import type { DirectSelection } from '../declare/operation.js';
 import { toolsetOf } from '../declare/toolset.js';
+import { withUnknownOutlook } from '../runner/exceptions.js';
 import { proposeCall, type CallResult } from '../runner/results.js';
 import type { Parsed } from '../schema/schema.js';
 import type { Tool } from '../declare/tool.js';
@@ -24,7 +25,7 @@ export interface ExposedTools {
   readonly modelTools: readonly ModelTool[];
   /** Validates a call, by wire name or own name, and runs nothing. */
   propose(call: ModelToolCall): Promise<Parsed<ProposedCall>>;
-  /** Takes a batch through the gates as a run of its own, which can suspend, park and resume. */
+  /** Takes a batch through the gates as a run of its own, which can suspend and resume. */
   execute(
     calls: readonly ModelToolCall[],
     options?: DirectCallOptions,
@@ -50,7 +51,7 @@ export async function exposeTools(
       { stop },
     );
     const exposed = state.exposed ?? [];
-    const shown = { operation: selection.operation, tools: exposed, onDenied: selection.onDenied };
+    const shown = { ...selection, tools: exposed, mcpServices: undefined };
 
     return {
       tools: exposed.flatMap((name) => operation.tools.get(name) ?? []),
@@ -70,9 +71,11 @@ export async function exposeTools(
             calls: calls.map(({ id, name, arguments: text }) => ({ id, name, arguments: text })),
           },
         };
-        const completed = await runtime.track([options.signal, scope.signal?.()], (_, callStop) =>
+        const running = runtime.track([options.signal, scope.signal?.()], (_, callStop) =>
           services.runner.start(request, { stop: callStop }),
         );
+        // An earlier request, with this key or without any, may have made the call.
+        const completed = await running.catch(withUnknownOutlook);
         return { workflowRunId: completed.state.id, results: completed.result as CallResult[] };
       },
     };

@@ -1,5 +1,6 @@
 import { summarizeFailure } from '../contracts/failure.js';
 import { ApprovalSuspendedException } from '../shared/errors/run-exceptions.js';
+import { ToolgateException } from '../shared/errors/toolgate-exception.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { OperationStream, type OperationEvent, type RunSummary } from '../declare/stream.js';
 import type { Completed } from '../runner/runner.js';
@@ -62,6 +63,8 @@ function lastEventFor(error: unknown): OperationEvent<unknown> {
     const { workflowRunId, challenge, approvals } = error;
     return { type: 'approval-required', data: { workflowRunId, challenge, approvals } };
   }
-  const event = { type: 'failed' as const, data: summarizeFailure(error), error };
+  const challenge = error instanceof ToolgateException && error.challenge;
+  const data = { ...summarizeFailure(error), ...(challenge && { challenge }) };
+  const event = { type: 'failed' as const, data, error };
   return Object.defineProperty(event, 'error', { enumerable: false });
 }

@@ -1,11 +1,12 @@
 import { inScope, type CallerScope } from '../contracts/scope.js';
 import { InvalidRequestException, UsageException } from '../shared/errors/usage-exception.js';
-import type { AskRequest } from '../declare/ask.js';
+import type { OperationCall } from '../declare/ask.js';
 import type { Interceptor } from '../declare/operation-decorators.js';
-import type { CompiledOperation } from '../declare/operation.js';
+import { canWrite, type CompiledOperation } from '../declare/operation.js';
 import type { OperationStream } from '../declare/stream.js';
 import { toUserMessage } from '../declare/user-message.js';
 import type { Completed } from '../runner/runner.js';
+import { withUnknownOutlook } from '../runner/exceptions.js';
 import type { StreamEvents } from '../runner/stream-events.js';
 import type { Application } from '../registry/application.js';
 import { loggable } from '../shared/logger.js';
@@ -20,13 +21,17 @@ type Find = (application: Application) => CompiledOperation;
 export class OperationInterceptor implements Interceptor {
   constructor(private readonly runtime: Runtime) {}
 
-  intercept(service: Class, method: string, request: AskRequest): unknown {
+  intercept(service: Class, method: string, request: OperationCall): unknown {
     // A factory can make a service of a class that start-up could not see.
     const find: Find = (application) => application.addService(service).get(method)!;
     return this.call(`${service.name}.${method}`, find, request);
   }
 
-  call(name: string, find: Find, request: AskRequest): Promise<unknown> | OperationStream<unknown> {
+  call(
+    name: string,
+    find: Find,
+    request: OperationCall,
+  ): Promise<unknown> | OperationStream<unknown> {
     if (!request.streams) {
       return this.run(find, request, () => captureScope(name)).then(({ result }) => result);
     }
@@ -38,7 +43,7 @@ export class OperationInterceptor implements Interceptor {
 
   private async run(
     find: Find,
-    { input, options, streams }: AskRequest,
+    { input, options, streams, args }: OperationCall,
     scopeOf: () => CallerScope,
     events?: StreamEvents,
     unsubscribed?: AbortSignal,
@@ -51,7 +56,7 @@ export class OperationInterceptor implements Interceptor {
     const content =
       typeof input === 'function' ? await inScope(scope, input as () => unknown) : input;
 
-    const running = runtime.track(
+    let running = runtime.track(
       [options.signal, scope.signal?.(), unsubscribed],
       async (services, stop) => {
         const request = {
@@ -59,6 +64,7 @@ export class OperationInterceptor implements Interceptor {
           principal,
           attributes: toAttributes(options.attributes),
           idempotencyKey: toKey(options.idempotencyKey, 'idempotencyKey'),
+          args,
           conversationId: toKey(options.conversationId, 'conversationId'),
           message: toUserMessage(
             content,
@@ -71,12 +77,16 @@ export class OperationInterceptor implements Interceptor {
         return services.runner.start(request, { stop, events });
       },
     );
+    if (options.idempotencyKey != null) running = running.catch(withUnknownOutlook);
     return options.onFinish
       ? running.then((completed) => this.report(completed, options))
       : running;
   }
 
-  private async report(completed: Completed, options: AskRequest['options']): Promise<Completed> {
+  private async report(
+    completed: Completed,
+    options: OperationCall['options'],
+  ): Promise<Completed> {
     try {
       await options.onFinish?.(summaryOf(completed));
     } catch (error) {
@@ -88,8 +98,8 @@ export class OperationInterceptor implements Interceptor {
 }
 
 /** A browser opens a finished stream again, which would make its writes again. */
-function refuseReplay({ name, tools }: CompiledOperation): void {
-  if (![...tools.values()].some((tool) => tool.writes)) return;
-  const message = `A client reconnected to ${name}, which can write. Pass an idempotencyKey, so that it rejoins its run.`;
+function refuseReplay(operation: CompiledOperation): void {
+  if (!canWrite(operation)) return;
+  const message = `A client reconnected to ${operation.name}, which can write. Pass an idempotencyKey, so that it rejoins its run.`;
   throw new InvalidRequestException('idempotencyKey', message);
 }

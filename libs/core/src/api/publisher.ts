@@ -41,7 +41,7 @@ export class Publisher {
 function logLineOf(event: LifecycleEvent): string | undefined {
   switch (event.type) {
     case 'outcome.unknown':
-      return `the outcome of ${event.effect.toolName} is unknown, and the run is parked until it is settled.`;
+      return `the outcome of ${event.effect.toolName} is unknown, and the run waits until it is settled.`;
     case 'outcome.conflict':
       return `a late result contradicts how ${event.idempotencyKey} was settled.`;
     case 'tool.error':

@@ -9,7 +9,9 @@ import { describeApproval, fromRun, isoTime } from '../state/describe.js';
 import type { RunState } from '../state/run-state.js';
 import type { TokenUsage } from '../contracts/model-provider.js';
 import type { RunUsage } from '../contracts/usage.js';
-import type { Services } from './runtime.js';
+import type { Services } from './services.js';
+import { whatIsMissing, type HeldUp } from '../state/held-up.js';
+import { isOver } from '../state/run-state.js';
 import { resultOf } from '../runner/results.js';
 import type { RunRecord, RunStatus } from '../contracts/store-records.js';
 import { approvePermissionOf } from '../declare/tool.js';
@@ -42,7 +44,7 @@ export interface UnknownOutcome {
 
 /** Where a run stands, and what it has done. */
 export interface Run extends RunHeader {
-  /** Only the header and the evidence are left. */
+  /** Only the header, the effects and the evidence are left. */
   readonly pruned: boolean;
   /** Once completed: typed if this process has the operation, and the answer's text if not. */
   readonly result?: unknown;
@@ -53,6 +55,8 @@ export interface Run extends RunHeader {
   /** Every approval that it has asked for, in order. */
   readonly approvals: readonly Approval[];
   readonly unknownOutcome?: UnknownOutcome;
+  /** Why this process could not continue the run. It waits for one that can. */
+  readonly heldUp?: HeldUp;
 }
 
 /** One reply from a model, without its content. */
@@ -103,8 +107,16 @@ export async function describeRun(services: Services, journal: RunJournal): Prom
     usage: state.usage,
     effects: state.effects,
     approvals: state.approvals.map((each) => describeApproval(each, state, record.operation)),
+    heldUp: heldUpBy(services, journal),
     unknownOutcome: unsettled && describeUnknown(state, unsettled, services.settings.settleGraceMs),
   };
+}
+
+function heldUpBy({ runner }: Services, journal: RunJournal): HeldUp | undefined {
+  const { state, unreadable } = journal;
+  if (unreadable === 'newer-format') return { reason: unreadable };
+  if (unreadable || isOver(state.status)) return undefined;
+  return whatIsMissing(state, runner.operationOf(journal));
 }
 
 function describeUnknown(run: RunState, call: UnsettledCall, graceMs: number): UnknownOutcome {

@@ -7,7 +7,7 @@ import {
 import { successOutcome } from '../runner/calls/classify.js';
 import { RunStateException, type RunRefusal } from '../shared/errors/run-exceptions.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
-import { checkedChain } from '../audit/export.js';
+import { checkedChain } from '../journal/evidence-chain.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { isAuthentic } from '../journal/run-record.js';
 import { isOver } from '../state/run-state.js';
@@ -16,7 +16,7 @@ import { settlesAt } from '../state/call-state.js';
 import { fromRun } from '../state/describe.js';
 import { recordSettlement } from '../journal/write-outcomes.js';
 import type { OperationStream } from '../declare/stream.js';
-import { runIdOfChallenge } from '../runner/exceptions.js';
+import { runIdOfChallenge, withUnknownOutlook } from '../runner/exceptions.js';
 import type { RunStatus } from '../contracts/store-records.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
 import type { Settlement } from '../declare/tool-result.js';
@@ -31,7 +31,8 @@ import {
   type RunHeader,
   type RunTimeline,
 } from './run-views.js';
-import { prune, type Runtime } from './runtime.js';
+import type { Runtime } from './runtime.js';
+import { prune } from './services.js';
 
 /** An operator's word on a write whose outcome is unknown. */
 export type SettleOptions = Settlement & {
@@ -48,6 +49,10 @@ function refusal(reason: RunRefusal, { state }: RunJournal): RunStateException {
 /**
  * Reads and continues stored runs. It is a trusted, in-process API: apart from `settle`, it does
  * not check who is asking, so any route in front of it must.
+ *
+ * @example
+ * const { workflowRunId } = await approvals.approve(approvalId, { approver });
+ * const answer = await runs.resume<string>(workflowRunId);
  */
 export class Runs {
   /** @internal */
@@ -62,9 +67,9 @@ export class Runs {
     options: { signal?: AbortSignal } = {},
   ): Promise<T> {
     const signals = [options.signal, captureScope('runs.resume').signal?.()];
-    const { result } = await this.runtime.track(signals, (services, stop) =>
-      services.runner.resume(workflowRunId, { stop }),
-    );
+    const { result } = await this.runtime
+      .track(signals, (services, stop) => services.runner.resume(workflowRunId, { stop }))
+      .catch(withUnknownOutlook);
     return result as T;
   }
 
@@ -75,9 +80,11 @@ export class Runs {
   ): OperationStream<T> {
     const scope = captureScope('runs.stream');
     return streamRun(this.runtime.logger, (events, unsubscribed) =>
-      this.runtime.track([options.signal, scope.signal?.(), unsubscribed], (services, stop) =>
-        services.runner.resume(workflowRunId, { stop, events }),
-      ),
+      this.runtime
+        .track([options.signal, scope.signal?.(), unsubscribed], (services, stop) =>
+          services.runner.resume(workflowRunId, { stop, events }),
+        )
+        .catch(withUnknownOutlook),
     );
   }
 
@@ -131,13 +138,16 @@ export class Runs {
     return runIdOfChallenge((await this.runtime.start()).keyring, challenge);
   }
 
-  /** Ends a run that is not running, and withdraws its approvals. An unknown outcome stays to be settled. */
+  /**
+   * Ends a run for good, and closes its approvals. No further write of it starts. One that is under
+   * way is recorded when it ends, and an unknown outcome stays to be settled.
+   */
   async cancel(workflowRunId: string, options: { by?: PrincipalLike } = {}): Promise<Run> {
     const actorId = options.by && toPrincipal(options.by, 'canceller').id;
     return this.change(workflowRunId, (journal) => {
       const { status } = journal.state;
       if (status === 'cancelled') return;
-      if (status === 'running' || isOver(status)) throw refusal('not-parked', journal);
+      if (isOver(status)) throw refusal('not-parked', journal);
       endRun(journal, { status: 'cancelled' }, { actorId });
     });
   }

@@ -1,19 +1,15 @@
 import type { Observable } from 'rxjs';
 import { outsideScope } from '../contracts/scope.js';
 import { Keyring } from '../shared/crypto/keyring.js';
-import { RunInterruptedException, RunStateException } from '../shared/errors/run-exceptions.js';
-import { IntegrityException } from '../shared/errors/store-exceptions.js';
+import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
 import { Signer } from '../audit/checkpoints.js';
 import { Journals } from '../journal/journals.js';
 import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
-import { DIRECT_OPERATIONS } from '../declare/operation.js';
 import { LateChanges } from '../journal/late-changes.js';
-import type { Registry } from '../registry/registry.js';
-import type { RunnerContext } from '../runner/runner-context.js';
 import { Runner } from '../runner/runner.js';
-import { StopSignal, toException } from '../runner/stop-signal.js';
+import { StopSignal } from '../runner/stop-signal.js';
 import { Application, type Declarations } from '../registry/application.js';
-import type { RecoveryDriver, RecoveryHost, SharedOptions } from '../registry/options.js';
+import type { RecoveryDriver, SharedOptions } from '../registry/options.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import type { DefaultStorage, Store } from '../contracts/store.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
@@ -22,6 +18,8 @@ import { TaskSet } from '../shared/task-set.js';
 import { within } from '../shared/time.js';
 import { Publisher } from './publisher.js';
 import { RecoveryTimer } from './recovery-timer.js';
+import { Recovery } from './recovery.js';
+import { prune, type Services } from './services.js';
 
 const HOUR_MS = 3_600_000;
 /** How long a shutdown waits for writes that are already past their deadline. */
@@ -36,19 +34,6 @@ export interface RuntimeHost {
   readonly logger: ToolgateLogger;
   /** The `principal` option is set. */
   readonly identifiesCallers: boolean;
-}
-
-/** The parts of an application that has started. */
-export interface Services extends RunnerContext {
-  readonly registry: Registry;
-  readonly runner: Runner;
-  readonly signer: Signer;
-}
-
-/** Drops what is past its retention, and gives the number of runs pruned. */
-export function prune({ store, settings }: Services): Promise<number> {
-  const now = Date.now();
-  return store.prune(now - settings.retentionMs, now);
 }
 
 /** The life of one Toolgate: start-up, work in flight, background jobs and shutdown. */
@@ -68,6 +53,7 @@ export class Runtime {
   private closing?: Promise<void>;
   private services?: Services;
   private store?: Store;
+  private recovery?: Recovery;
   private driver?: RecoveryDriver;
 
   constructor(
@@ -107,7 +93,7 @@ export class Runtime {
     }));
   }
 
-  /** Runs work that a shutdown stops at its next safe point, and then waits for. */
+  /** Runs work that a shutdown waits for and, if it takes too long, stops at its next safe point. */
   track<T>(
     signals: readonly (AbortSignal | undefined)[],
     work: (services: Services, stop: StopSignal) => Promise<T>,
@@ -133,18 +119,24 @@ export class Runtime {
 
   /** Continues a run that is ready, without waiting for recovery to come round. */
   continueInBackground(runId: string): void {
-    outsideScope(() => this.recover(runId, false)).catch((error: unknown) =>
-      this.logger.error(`Run ${runId} could not be continued yet: ${loggable(error)}`),
+    outsideScope(() => this.start().then(() => this.recovery?.continue(runId, false))).catch(
+      (error: unknown) =>
+        this.logger.error(`Run ${runId} could not be continued yet: ${loggable(error)}`),
     );
   }
 
-  /** Stops further steps and new runs, and waits for running tools. The store stays open. */
+  /**
+   * Refuses new runs, and lets those under way go on for `shutdownGraceMs`. It then stops the rest,
+   * which hands over any that has written, and waits for running tools. The store stays open.
+   */
   drain(): Promise<void> {
     return (this.draining ??= (async () => {
+      const services = await this.starting?.catch(() => undefined);
+      const jobsEnded = Promise.all([this.driver?.close(), ...this.jobs.map((end) => end())]);
+      const graceMs = services?.settings.shutdownGraceMs;
+      if (graceMs) await within(graceMs, Promise.all([jobsEnded, this.work.idle()]));
       for (const stop of this.stops) stop.trigger('shutdown');
-      await this.starting?.catch(() => undefined);
-      await Promise.all([this.driver?.close(), ...this.jobs.map((endJob) => endJob())]);
-      await this.work.idle();
+      await Promise.all([jobsEnded, this.work.idle()]);
       if (this.services)
         await within(LATE_RESULT_PATIENCE_MS, this.services.lateChanges.tasks.idle());
     })());
@@ -183,7 +175,7 @@ export class Runtime {
     const journals = new Journals({
       store,
       keyring,
-      leaseMs: settings.leaseMs,
+      settings,
       policyVersion: policy.guard.version,
       publish: (event) => this.publisher.publish(event),
       committed: (run) => this.notify(run),
@@ -204,9 +196,14 @@ export class Runtime {
     const signer = new Signer(context, options.evidence?.signingKey);
     const services = { ...context, runner: new Runner(context), signer };
 
+    const recovery = (this.recovery = new Recovery(services, async (work) =>
+      this.draining ? undefined : this.track([], (_, stop) => work(stop)),
+    ));
     if (options.recovery !== false) {
       this.driver = options.recovery?.driver ?? new RecoveryTimer(settings.recovery.intervalMs);
-      await this.driver.start(this.recoveryHost(services));
+      await this.driver.start(recovery);
+      const run = () => recovery.reportStrays();
+      this.jobs.push(every(settings.leaseMs, { name: 'Looking for stray runs', logger, run }));
     }
     const pruneEveryMs = Math.min(HOUR_MS, Math.max(settings.retentionMs, 1000));
     this.jobs.push(
@@ -223,36 +220,6 @@ export class Runtime {
       }),
     );
     return (this.services = services);
-  }
-
-  private recoveryHost({ store, registry }: Services): RecoveryHost {
-    const operations = () => [
-      ...registry.operations.keys(),
-      ...(registry.tools.size > 0 ? DIRECT_OPERATIONS : []),
-    ];
-    return {
-      operations,
-      due: (limit) => store.dueRuns({ operations: operations(), now: Date.now(), limit }),
-      recover: (runId) => this.recover(runId, true),
-      logger: this.logger,
-    };
-  }
-
-  private async recover(runId: string, onlyIfDue: boolean): Promise<void> {
-    if (this.draining) return;
-    await this.track([], async (services, stop) => {
-      try {
-        await services.runner.recover(runId, stop, onlyIfDue);
-      } catch (error) {
-        const isNewer = error instanceof RunStateException && error.reason === 'newer-format';
-        if (isNewer) return;
-        if (!(error instanceof IntegrityException)) throw toException(error);
-        this.logger.error(`Recovery passes over a run: ${loggable(error)}`);
-        // The secret that it needs may yet be deployed, so it is put off, not dropped.
-        const record = await services.store.findRun(runId);
-        if (record) await services.store.setWakeAt(record, Date.now() + HOUR_MS);
-      }
-    });
   }
 
   private notify({ id, operation, version, status, wakeAt }: RunRecord): void {

@@ -5,7 +5,7 @@ import { isAuthentic, tampered } from '../journal/run-record.js';
 import type { Store } from '../contracts/store.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
 import type { RunRecord } from '../contracts/store-records.js';
-import { EMPTY_HEAD, parseEvidence } from '../journal/evidence-chain.js';
+import { checkedChain } from '../journal/evidence-chain.js';
 import { openCheckpoint, type Signer } from './checkpoints.js';
 import { queryOf } from './filter.js';
 import {
@@ -20,7 +20,6 @@ import {
   type ControlLine,
   type ExportScope,
 } from './format.js';
-import { followLink } from './links.js';
 import type { EvidenceRecord } from '../contracts/evidence-record.js';
 import { SectionTree } from './section-tree.js';
 
@@ -137,12 +136,4 @@ export async function* checkedRecords(
   );
   error.workflowRunId = named[0].workflowRunId;
   throw error;
-}
-
-/** The records of an authentic run, if they lead to the head in its row. */
-export function checkedChain(run: RunRecord, evidence: string): EvidenceRecord[] {
-  let head: string | undefined = EMPTY_HEAD;
-  for (const line of linesOf(evidence)) if (head !== undefined) head = followLink(head, line);
-  if (head !== run.evidenceHead) throw tampered(run.id, 'its evidence was edited');
-  return parseEvidence(evidence);
 }

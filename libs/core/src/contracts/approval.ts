@@ -1,8 +1,11 @@
+import type { ApprovalKind } from '../shared/errors/run-exceptions.js';
+import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import type { RiskLevel } from './tool-security.js';
 import type { Json } from '../shared/types.js';
 
-/** Where an approval stands. */
-export type ApprovalStatus = 'pending' | 'approved' | 'rejected' | 'expired' | 'cancelled';
+/** Where an approval stands. A confirmation is never `approved` or `rejected`. */
+export type ApprovalStatus =
+  'pending' | 'approved' | 'rejected' | 'confirmed' | 'withdrawn' | 'expired' | 'cancelled';
 
 /** One person's decision. */
 export interface ApprovalDecision {
@@ -13,9 +16,10 @@ export interface ApprovalDecision {
   readonly decidedAt: string;
 }
 
-/** One exact call that people are asked to approve. Times are ISO strings. */
+/** One exact call that people are asked to approve, or its requester to confirm. Times are ISO strings. */
 export interface Approval {
   readonly approvalId: string;
+  readonly kind: ApprovalKind;
   readonly workflowRunId: string;
   readonly operationName: string;
   readonly status: ApprovalStatus;
@@ -30,7 +34,9 @@ export interface Approval {
   readonly tenantId?: string;
   /** When the requester's permissions are read: at `resume`, or only at the `request`. */
   readonly permissionsAsOf: 'resume' | 'request';
-  /** Each approver needs all of these. */
+  /** Present if the call repeats an earlier write. */
+  readonly repeatOf?: EarlierWrite;
+  /** Each approver needs all of these. A confirmation has none. */
   readonly permissions: readonly string[];
   readonly quorum: number;
   /** Why policy asks. */

@@ -11,7 +11,8 @@ export interface EvidenceFact {
   /** For the families that are not decisions, such as `requested`, `intent` or `completed`. */
   readonly event?: string;
   readonly enforcementPoint?: EnforcementPoint;
-  readonly decision?: 'ALLOW' | 'DENY' | 'REQUIRE_APPROVAL' | 'REDACT' | 'WITHHOLD';
+  readonly decision?:
+    'ALLOW' | 'DENY' | 'REQUIRE_APPROVAL' | 'REQUIRE_CONFIRMATION' | 'REDACT' | 'WITHHOLD';
   readonly reasonCode?: string;
   readonly toolName?: string;
   /** At exposure: the tools that were shown. */
@@ -23,7 +24,9 @@ export interface EvidenceFact {
   readonly attempt?: number;
   readonly durationMs?: number;
   readonly approvalId?: string;
-  /** The approver, operator or canceller. */
+  /** For a repeat: the idempotency key of the first write. */
+  readonly repeatOf?: string;
+  /** Who approved, confirmed, withdrew, settled or cancelled. */
   readonly actorId?: string;
   readonly providerName?: string;
   readonly modelName?: string;

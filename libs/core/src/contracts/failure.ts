@@ -8,7 +8,7 @@ import {
   ToolSourceException,
 } from '../shared/errors/run-exceptions.js';
 import { IntegrityException, StoreException } from '../shared/errors/store-exceptions.js';
-import { ToolgateException } from '../shared/errors/toolgate-exception.js';
+import { ToolgateException, type Outlook } from '../shared/errors/toolgate-exception.js';
 
 /** An exception as a journal keeps it, so that every caller of a run sees the same one. */
 export interface StoredFailure {
@@ -29,7 +29,7 @@ const REVIVABLE = [
 ];
 
 export function storeFailure(error: ToolgateException): StoredFailure {
-  const { name, message, effects, workflowRunId, ...fields } = error;
+  const { name, message, effects, workflowRunId, outlook, ...fields } = error;
   const decision = error instanceof PolicyViolationException ? error.decision : undefined;
   return { name, message, fields: JSON.parse(JSON.stringify({ ...fields, decision })) };
 }
@@ -48,8 +48,9 @@ export interface FailureSummary {
   /** A stable code for the cause, where the exception has one. */
   readonly reason?: string;
   readonly workflowRunId?: string;
-  /** A write happened, or may have. Such a request should not simply be sent again. */
+  /** False only if the run has made no write, and never will by itself. */
   readonly effectsMade: boolean;
+  readonly outlook?: Outlook;
 }
 
 /** Reduces any error to a `FailureSummary`. */
@@ -60,6 +61,7 @@ export function summarizeFailure(error: unknown): FailureSummary {
     error: error.name,
     reason: codes.reasonCode ?? codes.reason ?? codes.failure ?? codes.limit,
     workflowRunId: error.workflowRunId,
-    effectsMade: error.effects.length > 0,
+    effectsMade: error.effects.length > 0 || error.outlook !== undefined,
+    ...(error.outlook && { outlook: error.outlook }),
   };
 }

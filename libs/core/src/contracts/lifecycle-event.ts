@@ -6,7 +6,7 @@ import type { RunUsage } from './usage.js';
 /** What each kind of event adds. */
 export type LifecycleDetail =
   | { readonly type: 'approval.requested'; readonly approval: Approval }
-  /** Approved, rejected, expired or cancelled. */
+  /** It is no longer pending. */
   | { readonly type: 'approval.decided'; readonly approval: Approval }
   | {
       readonly type: 'run.completed';

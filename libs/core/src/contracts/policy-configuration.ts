@@ -10,7 +10,7 @@ export interface PolicyConfiguration {
   readonly allowedProviders: readonly string[];
   readonly allowLegacyToolsWithoutSecurityMetadata: boolean;
   readonly requireApprovalForRiskLevel: readonly RiskLevel[];
-  /** Without it no run goes on after an approval, a settlement or a crash. */
+  /** True unless set. Without it no run goes on after an approval, a shutdown or a crash. */
   readonly allowWorkflowResume: boolean;
 }
 
@@ -29,7 +29,7 @@ export const PolicyConfiguration = {
     allowedProviders: [],
     allowLegacyToolsWithoutSecurityMetadata: false,
     requireApprovalForRiskLevel: ['HIGH', 'CRITICAL'],
-    allowWorkflowResume: false,
+    allowWorkflowResume: true,
     ...given(overrides),
   }),
 

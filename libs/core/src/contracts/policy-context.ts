@@ -32,6 +32,8 @@ export interface PolicyContext {
   readonly isError?: boolean;
   /** At reinjection: a person approved the call. */
   readonly approved?: boolean;
+  /** At reinjection: the requester confirmed the call. */
+  readonly confirmed?: boolean;
   /** The provider's name in the options. Absent in a run that has no model. */
   readonly providerName?: string;
   readonly modelName?: string;

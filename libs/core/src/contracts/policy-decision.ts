@@ -24,6 +24,7 @@ export type PolicyDecision =
   | { readonly type: 'ALLOW' }
   | DenyDecision
   | { readonly type: 'REQUIRE_APPROVAL'; readonly requirement: ApprovalRequirement }
+  | { readonly type: 'REQUIRE_CONFIRMATION'; readonly reason?: string }
   | { readonly type: 'REDACT'; readonly result: unknown }
   | { readonly type: 'WITHHOLD' };
 
@@ -35,10 +36,15 @@ export const PolicyDecision = {
     reason,
     reasonCode,
   }),
-  /** Suspends the call. At exposure it lets the tool be shown; the call is judged when it is made. */
+  /** Suspends the call. At exposure it lets the tool be shown; the call is decided when it is made. */
   RequireApproval: (requirement: ApprovalRequirement = {}): PolicyDecision => ({
     type: 'REQUIRE_APPROVAL',
     requirement,
+  }),
+  /** Suspends the call until its requester confirms it, before any approval. They see `reason`. */
+  RequireConfirmation: ({ reason }: { reason?: string } = {}): PolicyDecision => ({
+    type: 'REQUIRE_CONFIRMATION',
+    reason,
   }),
   /** At reinjection only: the model gets `result` in place of what the tool returned. */
   Redact: (result: unknown): PolicyDecision => ({ type: 'REDACT', result }),

@@ -50,6 +50,8 @@ export interface Settings {
   readonly leaseMs: number;
   readonly approvalTimeoutMs: number;
   readonly settleGraceMs: number;
+  readonly repeatWindowMs: number;
+  readonly shutdownGraceMs: number;
   readonly retentionMs: number;
   readonly cacheTtlMs: number;
   readonly checkpointIntervalMs: number;

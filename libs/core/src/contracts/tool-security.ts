@@ -21,6 +21,8 @@ export type RiskLevel = keyof typeof RiskLevel;
 export const ApprovalMode = {
   /** Only when policy asks for it. */
   AUTO: 'AUTO',
+  /** The requester confirms each call. Policy may ask for an approval as well. */
+  CONFIRM: 'CONFIRM',
   /** The default. Waits until decided. */
   HUMAN_REQUIRED: 'HUMAN_REQUIRED',
   /** Expires after `approvalTimeoutMs`. */
@@ -71,6 +73,11 @@ export interface ToolSecurityMetadata {
 
 /** Security metadata with its defaults filled in. */
 export type ToolSecurity = Required<ToolSecurityMetadata>;
+
+/** Whether every call in this mode needs someone other than its requester. */
+export function needsApprover(mode: ApprovalMode): boolean {
+  return mode !== 'AUTO' && mode !== 'CONFIRM';
+}
 
 export function resolveSecurity(
   declared: ToolSecurityMetadata | undefined,

@@ -17,11 +17,11 @@ export type Attachment = {
 export interface AskOptions {
   /** Keeps history under this id, for this principal only. */
   readonly conversationId?: string;
-  /** Stops further steps. A write that has started still finishes. */
+  /** Stops waiting. A run that has not written stops too; recovery finishes one that has. */
   readonly signal?: AbortSignal;
   /** Given to policy, guards and tools. */
   readonly attributes?: Attributes;
-  /** The same principal, operation and key rejoin the same run. */
+  /** The same principal, operation and key rejoin the same run. Other arguments are refused. */
   readonly idempotencyKey?: string;
   readonly attachments?: readonly Attachment[];
   /** Called before the answer is returned to this caller. */
@@ -50,6 +50,11 @@ export interface AskRequest {
   readonly input: AskInput | (() => MaybePromise<AskInput>);
   readonly options: AskOptions;
   readonly streams: boolean;
+}
+
+/** A request, and what the operation was called with in order to make it. */
+export interface OperationCall extends AskRequest {
+  readonly args: readonly unknown[];
 }
 
 const REQUEST = Symbol.for('toolgate.ask');

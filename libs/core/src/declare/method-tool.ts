@@ -51,7 +51,7 @@ export function readMethodTools(
     const { inputIndex, contextIndex, inputType } = signature;
     const ignored = SECURITY_FIELDS.filter((field) => options[field] !== undefined);
     const hasMetadata = options.permission !== undefined;
-    if (!hasMetadata && options.approval?.startsWith('HUMAN')) {
+    if (!hasMetadata && (options.approval ?? 'AUTO') !== 'AUTO') {
       problems.push({
         where,
         problem: 'It asks for approval, which cannot apply to a tool with no permission.',

@@ -4,7 +4,7 @@ import type { AnswerOf, AnswerType } from '../schema/schema.js';
 import { markedMethods, markMethod } from '../shared/metadata.js';
 import { isThenable } from '../shared/time.js';
 import type { Class } from '../shared/types.js';
-import { askedIn, type AskRequest } from './ask.js';
+import { askedIn, type OperationCall } from './ask.js';
 import type { AiServiceOptions, OperationOptions, ProposedCalls } from './operation-options.js';
 import type { OperationEvent } from './stream.js';
 
@@ -16,7 +16,7 @@ export const INTERCEPTOR = Symbol.for('toolgate.interceptor');
 
 /** What a host puts under `INTERCEPTOR`. */
 export interface Interceptor {
-  intercept(service: Class, method: string, request: AskRequest): unknown;
+  intercept(service: Class, method: string, call: OperationCall): unknown;
 }
 
 /** Marks a class whose `@Operation` methods are answered by a model. */
@@ -64,8 +64,8 @@ export function Operation(options: OperationOptions = {}) {
       try {
         const returned = body.apply(this, args);
         return isThenable(returned)
-          ? returned.then((value) => dispatch(this, String(key), value))
-          : dispatch(this, String(key), returned);
+          ? returned.then((value) => dispatch(this, String(key), value, args))
+          : dispatch(this, String(key), returned, args);
       } catch (error) {
         if (promised) return Promise.reject(error);
         throw error;
@@ -80,7 +80,12 @@ export function Operation(options: OperationOptions = {}) {
   };
 }
 
-function dispatch(service: object | undefined, method: string, returned: unknown): unknown {
+function dispatch(
+  service: object | undefined,
+  method: string,
+  returned: unknown,
+  args: unknown[],
+): unknown {
   const interceptor = (service as { [INTERCEPTOR]?: Interceptor } | undefined)?.[INTERCEPTOR];
   const where = `${service?.constructor.name ?? 'An AI service'}.${method}`;
   if (!service || !interceptor) {
@@ -93,7 +98,7 @@ function dispatch(service: object | undefined, method: string, returned: unknown
   if (!request) {
     throw new UsageException(`${where} must end in \`return ask(…)\` or \`return ask.stream(…)\`.`);
   }
-  return interceptor.intercept(service.constructor as Class, method, request);
+  return interceptor.intercept(service.constructor as Class, method, { ...request, args });
 }
 
 export function serviceOptionsOf(type: Class): AiServiceOptions | undefined {

@@ -26,6 +26,10 @@ export interface CompiledOperation {
   readonly tokenBudget: number;
 }
 
+export function canWrite({ kind, tools }: CompiledOperation): boolean {
+  return kind !== 'pass-through' && [...tools.values()].some((tool) => tool.writes);
+}
+
 /** The operation names of runs that have no model. */
 export const DIRECT_OPERATIONS = ['toolgate:functions', 'toolgate:mcp'] as const;
 export type DirectOperationName = (typeof DIRECT_OPERATIONS)[number];
@@ -36,4 +40,9 @@ export interface DirectSelection {
   readonly tools?: readonly string[];
   readonly mcpServices?: readonly string[];
   readonly onDenied?: 'throw' | 'continue';
+  /**
+   * The caller cannot confirm a repeat, and repeats a call in order to get its outcome. So a call
+   * that had to wait counts as the first until its outcome has been collected.
+   */
+  readonly polled?: true;
 }

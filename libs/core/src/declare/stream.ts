@@ -49,13 +49,14 @@ export type OperationEvent<T = string> =
   | { type: 'result'; data: RunSummary & { readonly result: T } }
   | {
       type: 'failed';
-      data: FailureSummary;
+      /** `challenge` is there if the run goes on, and lets its bearer fetch the result. */
+      data: FailureSummary & { readonly challenge?: string };
       /** The exception. Not enumerable, so it is never serialised to a client. */
       readonly error: unknown;
     };
 
 /**
- * The events of one run, which starts at the first subscription and stops at unsubscription.
+ * The events of one run, which starts at the first subscription. Unsubscribing aborts it.
  * A second subscription is an error, since it would be a second run.
  */
 export class OperationStream<T = string>

@@ -39,6 +39,11 @@ export interface ToolOptions<Input> {
   readonly limits?: readonly ToolLimit<Input>[];
   /** One line for the approver, shown beside the exact arguments. */
   summary?(input: Input): MaybePromise<string>;
+  /**
+   * What happens to a write that repeats one of its requester's. By default they are asked first.
+   * With `'allow'` it simply runs again.
+   */
+  readonly repeats?: 'ask' | 'allow';
   /** Names a write's effect, so that asking for it again gets the first result. */
   effectKey?(input: Input): string | number;
   /**

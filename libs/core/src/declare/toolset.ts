@@ -11,6 +11,8 @@ export interface Toolset {
 }
 
 const MAX_TOOLSETS = 256;
+/** Raise it when providers send the same tools in other bytes, which outdates stored reasoning. */
+const ENCODING = 2;
 const modelTools = new WeakMap<Tool, ModelTool>();
 const toolsets = new WeakMap<CompiledOperation, Map<string, Toolset>>();
 const byWireName = new WeakMap<CompiledOperation, Map<string, Tool>>();
@@ -39,7 +41,7 @@ export function toolsetOf(operation: CompiledOperation, exposed: readonly string
     const tools = exposed.flatMap((name) => operation.tools.get(name) ?? []).map(modelToolOf);
     toolset = {
       modelTools: tools,
-      prefix: fingerprint([operation.system, tools, operation.answer?.output]),
+      prefix: fingerprint([ENCODING, operation.system, tools, operation.answer?.output]),
     };
     known.set(key, toolset);
   }

@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { EvidenceFact, EvidenceRecord } from '../contracts/evidence-record.js';
-import type { UnsignedRecord } from './run-record.js';
+import { tampered, type UnsignedRecord } from './run-record.js';
 
 /** The head of a chain that has no records. */
 export const EMPTY_HEAD = '';
@@ -41,4 +41,22 @@ export function parseEvidence(lines: string): EvidenceRecord[] {
     .split('\n')
     .filter(Boolean)
     .map((line) => JSON.parse(line) as EvidenceRecord);
+}
+
+/** `,"hash":"`, 43 characters and `"}`. */
+const HASH_FIELD_LENGTH = 54;
+
+/** The hash of a record's line, if the line follows from `previous` byte for byte. */
+export function followLink(previous: string, line: string): string | undefined {
+  const link = linkHash(previous, `${line.slice(0, -HASH_FIELD_LENGTH)}}`);
+  return line.endsWith(`,"hash":"${link}"}`) ? link : undefined;
+}
+
+/** The records of an authentic run, if they lead to the head in its row. */
+export function checkedChain(run: UnsignedRecord, evidence: string): EvidenceRecord[] {
+  let head: string | undefined = EMPTY_HEAD;
+  for (const line of evidence.split('\n'))
+    if (line && head !== undefined) head = followLink(head, line);
+  if (head !== run.evidenceHead) throw tampered(run.id, 'its evidence was edited');
+  return parseEvidence(evidence);
 }

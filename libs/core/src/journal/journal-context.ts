@@ -1,5 +1,6 @@
 import type { Keyring } from '../shared/crypto/keyring.js';
 import type { RunRecord } from '../contracts/store-records.js';
+import type { Settings } from '../contracts/settings.js';
 import type { Store } from '../contracts/store.js';
 import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 
@@ -7,7 +8,7 @@ import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 export interface JournalContext {
   readonly store: Store;
   readonly keyring: Keyring;
-  readonly leaseMs: number;
+  readonly settings: Pick<Settings, 'leaseMs' | 'repeatWindowMs' | 'retentionMs'>;
   readonly policyVersion: string;
   /** Never throws. */
   publish(event: LifecycleEvent): void;

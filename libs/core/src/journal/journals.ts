@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { identityOf } from '../contracts/principal.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
-import { EMPTY_HEAD } from './evidence-chain.js';
-import type { RunRecord, StoredRun } from '../contracts/store-records.js';
+import { recordedEffects } from '../state/recorded-effects.js';
+import { checkedChain, EMPTY_HEAD } from './evidence-chain.js';
+import type { StoredRun } from '../contracts/store-records.js';
 import { backoff } from '../shared/time.js';
 import { formatOf } from '../shared/crypto/sealing.js';
 import { fromRun } from '../state/describe.js';
@@ -29,7 +30,7 @@ export class Journals {
     start: Started,
     keys: { requestKey: string | null; conversationKey: string | null },
   ): RunJournal {
-    const now = Date.now();
+    const now = this.context.store.now();
     const id = newRunId(now);
     const record = {
       id,
@@ -67,7 +68,8 @@ export class Journals {
     return stored;
   }
 
-  open({ run, journal }: StoredRun): RunJournal {
+  open(stored: StoredRun): RunJournal {
+    const { run, journal } = stored;
     const { keyring } = this.context;
     if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
     if (
@@ -81,30 +83,32 @@ export class Journals {
     for (const { version, evidence, sealed } of journal) {
       if (sealed === null) {
         if (run.endedAt === null) throw tampered(run.id, 'part of its journal was removed');
-        return this.withoutEntries(run, 'pruned');
+        return this.withoutEntries(stored, 'pruned');
       }
       const subject = `Record ${version} of run ${run.id}`;
       const text = keyring.open(sealed, journalPlace(run.id, version, evidence), subject);
       const format = formatOf(sealed);
-      if (format > JOURNAL_FORMAT) return this.withoutEntries(run, 'newer-format');
-      const stored = JSON.parse(text) as typeof entries;
-      entries.push(...(format === 1 ? stored.map(fromFormat1) : stored));
+      if (format > JOURNAL_FORMAT) return this.withoutEntries(stored, 'newer-format');
+      const added = JSON.parse(text) as typeof entries;
+      entries.push(...(format === 1 ? added.map(fromFormat1) : added));
     }
 
     const [start, ...rest] = entries;
-    if (!rest.every(isKnownEntry)) return this.withoutEntries(run, 'newer-format');
+    if (!rest.every(isKnownEntry)) return this.withoutEntries(stored, 'newer-format');
     const state = new RunState(run.id, start as Started);
     for (const entry of rest) state.apply(entry);
     return new RunJournal(this.context, run, state);
   }
 
-  /** As much of a run as its row tells. */
-  private withoutEntries(run: RunRecord, why: Unreadable): RunJournal {
+  /** As much of a run as its row and its evidence tell. */
+  private withoutEntries({ run, journal }: StoredRun, why: Unreadable): RunJournal {
+    const records = checkedChain(run, journal.map(({ evidence }) => evidence).join(''));
     const principal =
       run.principalId === null
         ? undefined
         : { id: run.principalId, tenantId: run.tenantId ?? undefined, permissions: [] };
-    const state = new RunState(run.id, { type: 'started', principal, attributes: {} });
+    const start = { type: 'started', principal, attributes: {} } as const;
+    const state = new RunState(run.id, start, recordedEffects(records));
     state.apply({ type: 'status', status: run.status, at: run.endedAt ?? run.updatedAt });
     return new RunJournal(this.context, run, state, why);
   }

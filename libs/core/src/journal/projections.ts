@@ -1,12 +1,12 @@
 import { reviveFailure, summarizeFailure } from '../contracts/failure.js';
 import type { ConversationRecord } from '../contracts/store-records.js';
-import type { Keyring } from '../shared/crypto/keyring.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
-import { expiryOf } from '../state/approval-state.js';
-import { outcomeOf, writeOf } from '../state/call-state.js';
+import { confirmationsOf, expiryOf } from '../state/approval-state.js';
+import { outcomeOf, writeOf, type Call } from '../state/call-state.js';
 import { describeApproval, fromRun } from '../state/describe.js';
 import type { Entry, EntryKind } from '../state/entries.js';
 import { isOver, type RunState } from '../state/run-state.js';
+import type { JournalContext } from './journal-context.js';
 import type { PendingCommit } from './pending-commit.js';
 import type { UnsignedRecord } from './run-record.js';
 
@@ -14,7 +14,7 @@ import type { UnsignedRecord } from './run-record.js';
 interface Target {
   readonly state: RunState;
   readonly record: UnsignedRecord;
-  readonly keyring: Keyring;
+  readonly context: JournalContext;
   readonly pending: PendingCommit;
 }
 
@@ -35,7 +35,10 @@ const PROJECTIONS: {
   replied: null,
   decided: null,
   'turned-away': null,
-  // These two are proposals, which bring their own conditions.
+  repeats: null,
+  // These are proposals, which bring their own conditions.
+  counted: null,
+  extended: null,
   'took-shares': null,
   intent: null,
 
@@ -45,8 +48,9 @@ const PROJECTIONS: {
       id: entry.id,
       runId: record.id,
       tenantId: record.tenantId,
-      requesterId: record.principalId,
-      permission: entry.permissions[0] ?? '',
+      // An inbox leaves out its viewer's own requests, unless they are for the viewer to confirm.
+      requesterId: entry.kind === 'approval' ? record.principalId : null,
+      permission: entry.permissions[0] ?? confirmationsOf(record.principalId),
       expiresAt: expiryOf(entry) ?? null,
     });
     announceApproval('approval.requested', entry.id, target);
@@ -56,8 +60,23 @@ const PROJECTIONS: {
   'no-effect': (_, { pending }) => (pending.durable = true),
   unknown: (_, { pending }) => (pending.durable = true),
 
-  outcome({ call: index, outcome }, { state, record, keyring, pending }) {
+  uncounted({ call: index, key, position }, { state, pending }) {
+    const holder = state.idempotencyKey({ index });
+    pending.add('endWrites', { key, position, holder, countsUntil: 0 });
+  },
+  collected({ call }, target) {
+    countFor(target.context.settings.repeatWindowMs, target.state.call(call), target);
+  },
+  'not-started'({ call: index, effect, holdsShares }, { state, pending }) {
+    pending.durable = true;
+    if (effect) pending.add('releaseEffects', effect.key);
+    if (holdsShares) pending.add('releaseShares', state.idempotencyKey({ index }));
+  },
+
+  outcome({ call: index, outcome }, target) {
+    const { state, record, context, pending } = target;
     const call = state.call(index);
+    endPlace(call, target);
     if (!outcome.ok && !outcome.counts && call.holdsShares)
       pending.add('releaseShares', state.idempotencyKey(call));
     const write = writeOf(call);
@@ -66,15 +85,17 @@ const PROJECTIONS: {
     const { effect } = write.intent;
     if (effect && !outcome.ok) pending.add('releaseEffects', effect.key);
     else if (effect) {
-      const sealed = keyring.seal(JSON.stringify(outcome), effectPlace(effect));
+      const sealed = context.keyring.seal(JSON.stringify(outcome), effectPlace(effect));
       pending.add('completeEffects', { ...effect, owner: record.owner, sealed });
     }
   },
 
-  answered({ call: index }, { state, pending }) {
+  answered({ call: index }, target) {
+    const { state, pending } = target;
     const call = state.call(index);
-    const neverRan = !outcomeOf(call) && !writeOf(call);
-    if (neverRan && call.holdsShares) pending.add('releaseShares', state.idempotencyKey(call));
+    if (outcomeOf(call) || writeOf(call)) return;
+    if (call.holdsShares) pending.add('releaseShares', state.idempotencyKey(call));
+    endPlace(call, target);
   },
 
   status({ status, failure }, target) {
@@ -99,6 +120,28 @@ const PROJECTIONS: {
   },
 };
 
+/** A call that has ended stays the first of its kind for a while, but only if it made a write. */
+function endPlace(call: Call, target: Target): void {
+  const { repeatWindowMs, retentionMs } = target.context.settings;
+  const counts = writeOf(call) && outcomeOf(call)?.ok && !call.place?.allowsRepeats;
+  if (awaitsCollection(target.state, call))
+    countFor(Math.max(retentionMs, repeatWindowMs), call, target);
+  else countFor(counts ? repeatWindowMs : undefined, call, target);
+}
+
+function countFor(ms: number | undefined, call: Call, { state, context, pending }: Target): void {
+  if (!call.place) return;
+  const countsUntil = ms === undefined ? 0 : context.store.now() + ms;
+  const { key, position } = call.place;
+  pending.add('endWrites', { key, position, holder: state.idempotencyKey(call), countsUntil });
+}
+
+/** A caller who polls was told to come back for this call's outcome, and has not yet had it. */
+export function awaitsCollection(run: RunState, call: Call): boolean {
+  const isPolled = run.start.direct?.polled === true;
+  return isPolled && run.hasWaited && call.place !== undefined && !call.collected;
+}
+
 function closeApproval({ id }: Entry<'voted' | 'lapsed'>, target: Target): void {
   const { state, pending } = target;
   pending.durable = true;
@@ -118,7 +161,7 @@ function announceApproval(
     pending.events.push({ type, approval: describeApproval(approval, state, record.operation) });
 }
 
-function saveExchange({ state, record, keyring, pending }: Target): void {
+function saveExchange({ state, record, context: { keyring }, pending }: Target): void {
   const key = record.conversationKey;
   if (!key || !state.conversation) return;
   const { sequence, keepFrom } = state.conversation;

@@ -10,11 +10,12 @@ import type { JournalContext } from './journal-context.js';
 import { PendingCommit } from './pending-commit.js';
 import { project } from './projections.js';
 import { signRunRecord, type UnsignedRecord } from './run-record.js';
+import { storeCommit } from './store-commit.js';
 
 /** A step that counts only if the store grants what it asks for. */
 export interface Proposal extends Pick<
   Commit,
-  'reserveEffect' | 'takeShares' | 'leaseExpiredBy' | 'saveConversation'
+  'reserveEffect' | 'takeShares' | 'addWrites' | 'leaseExpiredBy'
 > {
   readonly entries?: readonly Entry[];
   readonly fact?: EvidenceFact;
@@ -54,9 +55,9 @@ export class RunJournal {
     return this.record.id;
   }
 
-  /** The time by which leases, deadlines and windows are measured. */
+  /** The database's time, by which leases, deadlines and windows are measured. */
   now(): number {
-    return Date.now();
+    return this.context.store.now();
   }
 
   /** A keyed digest that is the same for equal text within this run only. */
@@ -68,7 +69,7 @@ export class RunJournal {
     const { state, pending, record } = this;
     state.apply(entry);
     pending.entries.push(entry);
-    project(entry, { state, pending, record, keyring: this.context.keyring });
+    project(entry, { state, pending, record, context: this.context });
   }
 
   /** Adds evidence. */
@@ -123,7 +124,7 @@ export class RunJournal {
     if (entries.length === 0 && sent.isEmpty) return undefined;
 
     const commit = { ...this.toCommit(sent, entries, fact), ...conditions };
-    const storing = this.context.store.commit(commit);
+    const storing = storeCommit(this.context.store, commit);
     this.committing = storing;
     this.pending = new PendingCommit();
     let refusal: CommitRefusal | undefined;
@@ -177,7 +178,8 @@ export class RunJournal {
       replaces: record.mac,
       evidence,
       sealed: keyring.seal(entries, journalPlace(run.id, version, evidence), JOURNAL_FORMAT),
-      durable: pending.durable || proposed.some(({ type }) => type === 'intent'),
+      durable:
+        pending.durable || proposed.some(({ type }) => type === 'intent' || type === 'extended'),
       ...pending.changes,
     };
   }
@@ -185,7 +187,7 @@ export class RunJournal {
   /** When recovery should look at the run. */
   private wakeAt(now: number): number | null {
     const { phase } = this.state;
-    if (phase.status === 'running') return now + this.context.leaseMs;
+    if (phase.status === 'running') return now + this.context.settings.leaseMs;
     if (phase.status !== 'suspended') return phase.wakeAt ?? null;
     const expiries = this.state.pendingApprovals.flatMap(({ request }) => expiryOf(request) ?? []);
     return expiries.length > 0 ? Math.min(...expiries) : null;

@@ -1,8 +1,9 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
 import { storeFailure } from '../contracts/failure.js';
 import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
+import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import { isOverdue } from '../state/approval-state.js';
-import { isUnsettled, outcomeOf, type Call } from '../state/call-state.js';
+import { isIn, isUnsettled, outcomeOf, type Call } from '../state/call-state.js';
 import { aboutCall } from '../state/describe.js';
 import type { Entry, StatusChange } from '../state/entries.js';
 import type { RunJournal } from './run-journal.js';
@@ -12,18 +13,26 @@ import type { RunJournal } from './run-journal.js';
 /** Lets a caller who resumes straight after deciding, perhaps to stream, get in before recovery. */
 const HEAD_START_MS = 500;
 
+/** Adds evidence of an approval. No event of a confirmation is named like one of an approval. */
 export function noteApproval(
   journal: RunJournal,
-  { id, tool, call }: Entry<'requested'>,
-  event: string,
+  { id, kind, tool, call }: Entry<'requested'>,
+  what: string,
   more?: Partial<EvidenceFact>,
 ): void {
+  const event = kind === 'confirmation' && what !== 'confirmed' ? `confirmation-${what}` : what;
   journal.note({ family: 'approval', event, approvalId: id, ...aboutCall(tool, call), ...more });
 }
 
 /** Answers a call with words of Toolgate's own. */
-export function refuseCall(journal: RunJournal, { index }: Call, content: string): void {
-  journal.append({ type: 'answered', call: index, isError: true, content: content.toWellFormed() });
+export function refuseCall(
+  journal: RunJournal,
+  call: Call,
+  message: string,
+  repeatOf?: EarlierWrite,
+): void {
+  const content = message.toWellFormed();
+  journal.append({ type: 'answered', call: call.index, isError: true, content, repeatOf });
 }
 
 /** Makes a waiting run ready, if nothing holds it up any more. */
@@ -33,19 +42,22 @@ export function releaseIfFree(journal: RunJournal): void {
   if (state.unsettled || state.pendingApprovals.length > 0) return;
   if (state.abandoned) {
     const failure = storeFailure(new RunInterruptedException('aborted'));
+    giveUpPlaces(journal);
     journal.moveTo({ status: 'interrupted', failure });
   } else {
     journal.moveTo({ status: 'ready', wakeAt: journal.now() + HEAD_START_MS });
   }
 }
 
-function lapse(
+/** Closes a request that nobody has said yes or no to. */
+export function lapse(
   journal: RunJournal,
   request: Entry<'requested'>,
   status: Entry<'lapsed'>['status'],
+  actorId?: string,
 ): void {
   journal.append({ type: 'lapsed', id: request.id, at: journal.now(), status });
-  noteApproval(journal, request, status);
+  noteApproval(journal, request, status, { actorId });
 }
 
 /** Closes the approvals whose time is up, and says whether there were any. */
@@ -54,6 +66,15 @@ export function expireApprovals(journal: RunJournal): boolean {
   for (const { request } of expired) lapse(journal, request, 'expired');
   if (expired.length > 0) releaseIfFree(journal);
   return expired.length > 0;
+}
+
+/** A run that goes on only if it is resumed must not make its caller's retry look like a repeat. */
+export function giveUpPlaces(journal: RunJournal): void {
+  for (const call of journal.state.batch) {
+    const { index, place, approvals } = call;
+    if (place && approvals.length === 0 && isIn(call, 'proposed', 'cleared'))
+      journal.append({ type: 'uncounted', call: index, ...place });
+  }
 }
 
 /** Ends a run for good. Every open call gets a truthful answer, since a conversation may replay it. */

@@ -1,7 +1,7 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
-import { outcomeOf, writeOf, type UnsettledCall, type Write } from '../state/call-state.js';
+import { isIn, outcomeOf, writeOf, type UnsettledCall, type Write } from '../state/call-state.js';
 import { aboutCall } from '../state/describe.js';
-import type { Outcome } from '../state/entries.js';
+import type { Entry, Outcome } from '../state/entries.js';
 import type { RunJournal } from './run-journal.js';
 import { releaseIfFree } from './transitions.js';
 
@@ -77,6 +77,24 @@ export function recordAttempt(journal: RunJournal, report: AttemptReport): void 
     if (call.holdsShares) journal.retakeShares(idempotencyKey, write.intent.shares);
   }
   journal.append({ type: 'outcome', call: index, outcome, attempt });
+  releaseIfFree(journal);
+}
+
+/** Records that the tool was never called for an intent, if that intent is in the journal at all. */
+export function recordNotStarted(
+  journal: RunJournal,
+  { call: index, attempt, nonce }: Entry<'intent'>,
+): void {
+  const call = journal.state.calls[index];
+  const write = call && writeOf(call);
+  if (!write || write.intent.nonce !== nonce) return;
+  if (attempt > 1 || !isIn(call, 'started', 'unknown')) {
+    const outcome = { ok: false, content: 'The call was not started, and had no effect.' };
+    return recordAttempt(journal, { call: index, attempt, outcome, durationMs: 0, facts: [] });
+  }
+  const { holdsShares } = call;
+  journal.append({ type: 'not-started', call: index, effect: write.intent.effect, holdsShares });
+  noteWrite(journal, write, undefined, { event: 'not-started', attempt });
   releaseIfFree(journal);
 }
 

@@ -2,8 +2,10 @@ import type { DenyDecision } from '../contracts/policy-decision.js';
 import { deny, type ReasonCode } from '../contracts/reason-codes.js';
 import type { ToolLimit } from '../declare/tool-options.js';
 import { approvePermissionOf, type ToolFacts } from '../declare/tool.js';
+import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import { samePinnedCall, type PinnedCall } from './pinned-call.js';
 import type { GateDecision } from './policy-guard.js';
+import { refuseRepeat } from './repeats.js';
 import { mergeRequirements, satisfies, type Requirement } from './requirement.js';
 
 /** What the runner has found out about a valid call. It is all JSON, and goes into the journal. */
@@ -16,23 +18,38 @@ export interface CallFacts {
   readonly approvalTimeoutMs?: number;
   /** Its effect key was used up by another requester, or with another input. */
   readonly effectConflict?: true;
+  /** What identical calls have in common, if they are looked for. */
+  readonly repeatKey?: string;
+  /** The idempotency keys of the writes of other runs that it repeats. */
+  readonly repeats?: readonly string[];
+  /** The first of them. */
+  readonly repeatOf?: EarlierWrite;
+  /** The run has no requester who could confirm. */
+  readonly anonymous?: true;
   /** The limits that it would pass. */
   readonly exceededLimits?: readonly Pick<ToolLimit<unknown>, 'name' | 'beyond'>[];
 }
 
-/** An approval that people gave, and how long they took. */
+/** An approval or a confirmation that was given, and how long that took. */
 export interface GivenApproval {
-  readonly request: Requirement & { readonly id: string; readonly pinned: PinnedCall };
+  readonly request: Requirement & {
+    readonly id: string;
+    readonly pinned: PinnedCall;
+    /** The repeats that the requester knew of. */
+    readonly repeats?: readonly string[];
+  };
   readonly waitedMs: number;
 }
 
 /** What becomes of a call. */
 export type CallDecision =
-  /** It may run, and needs nobody. */
-  | { readonly type: 'run' }
+  /** It may run, and needs no approval. `confirmationId` is there if its requester confirmed it. */
+  | { readonly type: 'run'; readonly confirmationId?: string }
   /** It may run, since people approved exactly this call. */
   | { readonly type: 'run-approved'; readonly approvalId: string }
-  /** It waits for people. */
+  /** It waits for its requester. */
+  | { readonly type: 'confirm'; readonly reasons: readonly string[] }
+  /** It waits for approvers. */
   | { readonly type: 'ask'; readonly requirement: Requirement }
   /** It does not run, the model is told why, and the run goes on. */
   | { readonly type: 'refuse'; readonly reasonCode: ReasonCode; readonly message: string }
@@ -43,7 +60,10 @@ export const EFFECT_CONFLICT =
   'Conflict: this effect was already requested by someone else or with other arguments, so this call did not run.';
 
 /** Decides a call. It is pure, so the same facts from a journal give the same decision again. */
-export function decideCall(facts: CallFacts, approval: GivenApproval | undefined): CallDecision {
+export function decideCall(
+  facts: CallFacts,
+  { approval, confirmation }: { approval?: GivenApproval; confirmation?: GivenApproval },
+): CallDecision {
   const { policy, exceededLimits = [] } = facts;
   if (policy.type === 'DENY') return { type: 'deny', denial: policy };
   if (facts.effectConflict)
@@ -51,13 +71,28 @@ export function decideCall(facts: CallFacts, approval: GivenApproval | undefined
   if (exceededLimits.some(({ beyond = 'deny' }) => beyond === 'deny'))
     return { type: 'deny', denial: deny('limit-exceeded') };
 
+  const { repeats = [] } = facts;
+  const asked = 'confirmation' in policy ? policy.confirmation : undefined;
+  const known = new Set(confirmation?.request.repeats);
+  const isConfirmed =
+    confirmation !== undefined &&
+    samePinnedCall(confirmation.request.pinned, facts.pinned) &&
+    repeats.every((write) => known.has(write));
+  if ((asked || repeats.length > 0) && !isConfirmed) {
+    if (!facts.anonymous) return { type: 'confirm', reasons: [...new Set(asked?.reasons)] };
+    return facts.repeatOf
+      ? { type: 'refuse', reasonCode: 'repeat', message: refuseRepeat(facts.repeatOf) }
+      : { type: 'deny', denial: deny('confirmation-not-possible') };
+  }
+
   const requirement = requirementOf(facts);
   const isApproved =
     approval !== undefined &&
     samePinnedCall(approval.request.pinned, facts.pinned) &&
     (!requirement || satisfies(approval.request, approval.waitedMs, requirement));
   if (isApproved) return { type: 'run-approved', approvalId: approval.request.id };
-  return requirement ? { type: 'ask', requirement } : { type: 'run' };
+  if (requirement) return { type: 'ask', requirement };
+  return isConfirmed ? { type: 'run', confirmationId: confirmation.request.id } : { type: 'run' };
 }
 
 function requirementOf(facts: CallFacts): Requirement | undefined {

@@ -3,6 +3,7 @@ import type { PolicyConfiguration } from '../contracts/policy-configuration.js';
 import type { EnforcementPoint, PolicyContext } from '../contracts/policy-context.js';
 import { PolicyDecision } from '../contracts/policy-decision.js';
 import { deny } from '../contracts/reason-codes.js';
+import { needsApprover } from '../contracts/tool-security.js';
 
 /** A `PolicyConfiguration` whose lists can be asked about a name. */
 export interface Allowlists {
@@ -63,7 +64,7 @@ export const GATES: Readonly<Record<EnforcementPoint, Gate>> = {
       const { toolSecurity } = context;
       if (decision.type === 'DENY' || !toolSecurity) return decision;
       const needsPerson =
-        toolSecurity.approval !== 'AUTO' ||
+        needsApprover(toolSecurity.approval) ||
         lists.configuration.requireApprovalForRiskLevel.includes(toolSecurity.risk);
       return needsPerson ? PolicyDecision.RequireApproval() : decision;
     },

@@ -18,9 +18,20 @@ export type Denial = DenyDecision & { readonly cause?: unknown };
 
 /** The strictest of what the caller's permissions, the engine and the rules say. */
 export type GateDecision =
-  | Exclude<PolicyDecision, { type: 'DENY' | 'REQUIRE_APPROVAL' }>
+  | Exclude<PolicyDecision, { type: 'DENY' | 'REQUIRE_APPROVAL' | 'REQUIRE_CONFIRMATION' }>
   | Denial
-  | { readonly type: 'REQUIRE_APPROVAL'; readonly requirements: readonly ApprovalRequirement[] };
+  | { readonly type: 'REQUIRE_CONFIRMATION'; readonly confirmation: Confirmation }
+  | {
+      readonly type: 'REQUIRE_APPROVAL';
+      readonly requirements: readonly ApprovalRequirement[];
+      /** Present if the requester has to confirm first. */
+      readonly confirmation?: Confirmation;
+    };
+
+/** Why the requester is asked. */
+interface Confirmation {
+  readonly reasons: readonly string[];
+}
 
 export interface PolicyGuardOptions {
   readonly engine: PolicyEngine;
@@ -75,9 +86,11 @@ export class PolicyGuard {
     } else if (this.options.identifiesCallers) {
       return deny('principal-missing');
     }
-    return GATES[enforcementPoint].person === 'waits' && toolSecurity.approval !== 'AUTO'
-      ? { type: 'REQUIRE_APPROVAL', requirements: [{}] }
-      : ALLOW;
+    if (GATES[enforcementPoint].person !== 'waits' || toolSecurity.approval === 'AUTO')
+      return ALLOW;
+    return toolSecurity.approval === 'CONFIRM'
+      ? { type: 'REQUIRE_CONFIRMATION', confirmation: { reasons: [] } }
+      : { type: 'REQUIRE_APPROVAL', requirements: [{}] };
   }
 
   private decidersAt(point: EnforcementPoint): Decider[] {
@@ -160,13 +173,16 @@ function strictest(decided: GateDecision, answer: unknown, context: PolicyContex
         hasCode ? reasonCode : undefined,
       );
     }
-    case 'REQUIRE_APPROVAL': {
-      if (!isRequirement(decision.requirement)) break;
-      // An engine that says this of a tool at all three gates means that its calls need approval.
-      if (gate.person === 'later' || context.approved) return decided;
-      if (gate.person === 'impossible') return deny('approval-not-possible');
-      const earlier = decided.type === 'REQUIRE_APPROVAL' ? decided.requirements : [];
-      return { type: 'REQUIRE_APPROVAL', requirements: [...earlier, decision.requirement] };
+    case 'REQUIRE_APPROVAL':
+    case 'REQUIRE_CONFIRMATION': {
+      const isApproval = decision.type === 'REQUIRE_APPROVAL';
+      if (!isRequirement(isApproval ? decision.requirement : { reason: decision.reason })) break;
+      // An engine that says this of a tool at all three gates means that its calls need a person.
+      const wasAsked = context.approved || (!isApproval && context.confirmed);
+      if (gate.person === 'later' || wasAsked) return decided;
+      return gate.person === 'waits'
+        ? withPerson(decided, decision)
+        : deny('approval-not-possible');
     }
     case 'REDACT':
     case 'WITHHOLD':
@@ -174,4 +190,25 @@ function strictest(decided: GateDecision, answer: unknown, context: PolicyContex
       return decided.type === 'WITHHOLD' ? decided : decision;
   }
   return deny('policy-invalid-decision');
+}
+
+/** Adds to what is needed from people. Neither kind of need replaces the other. */
+function withPerson(
+  decided: GateDecision,
+  decision: Extract<PolicyDecision, { type: 'REQUIRE_APPROVAL' | 'REQUIRE_CONFIRMATION' }>,
+): GateDecision {
+  const requirements = 'requirements' in decided ? decided.requirements : [];
+  const earlier = 'confirmation' in decided ? decided.confirmation : undefined;
+  if (decision.type === 'REQUIRE_APPROVAL') {
+    const all = [...requirements, decision.requirement];
+    return {
+      type: 'REQUIRE_APPROVAL',
+      requirements: all,
+      ...(earlier && { confirmation: earlier }),
+    };
+  }
+  const reasons = [...(earlier?.reasons ?? []), ...(decision.reason ? [decision.reason] : [])];
+  return requirements.length > 0
+    ? { type: 'REQUIRE_APPROVAL', requirements, confirmation: { reasons } }
+    : { type: 'REQUIRE_CONFIRMATION', confirmation: { reasons } };
 }

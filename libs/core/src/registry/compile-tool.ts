@@ -46,10 +46,11 @@ export function compileTool(
     Object.keys(SideEffectLevel),
   );
   diagnostics.oneOf(where, 'idempotent', options.idempotent, [true, false]);
+  diagnostics.oneOf(where, 'repeats', options.repeats, ['ask', 'allow']);
   diagnostics.count(where, 'timeoutMs', options.timeoutMs);
 
   const writes = options.sideEffectLevel !== 'NONE' && options.sideEffectLevel !== 'READ_ONLY';
-  for (const hook of ['effectKey', 'reconcile'] as const) {
+  for (const hook of ['effectKey', 'reconcile', 'repeats'] as const) {
     if (!writes && options[hook]) {
       diagnostics.problem(
         where,

@@ -50,6 +50,7 @@ const TOOL: OptionNames<ToolOptions<unknown>> = {
   strict: true,
   limits: checkEach(checkLimit),
   summary: true,
+  repeats: true,
   effectKey: true,
   reconcile: true,
 };
@@ -166,6 +167,8 @@ const SHARED: OptionNames<SharedOptions> = {
   leaseMs: true,
   approvalTimeoutMs: true,
   settleGraceMs: true,
+  repeatWindowMs: true,
+  shutdownGraceMs: true,
   retentionMs: true,
   recovery: optionCheck<RecoveryOptions>({ intervalMs: true, maxAttempts: true, driver: true }),
   evidence: optionCheck<EvidenceOptions>({ checkpointIntervalMs: true, signingKey: true }),

@@ -16,7 +16,10 @@ export interface RecoveryHost {
   operations(): string[];
   /** Runs of those operations that the store says are due. */
   due(limit: number): Promise<{ id: string; operation: string; version: number }[]>;
-  /** Continues a run if it is due, and does nothing otherwise. Rejects only if the store fails. */
+  /**
+   * Continues a run if it is due, and does nothing otherwise. It resolves once the run has stopped
+   * or is waiting for its model, and rejects only if the store fails.
+   */
   recover(workflowRunId: string): Promise<void>;
   readonly logger: ToolgateLogger;
 }
@@ -72,6 +75,10 @@ export interface SharedOptions extends RoutingOptions {
   readonly approvalTimeoutMs?: number;
   /** How long after a write's deadline "it did not happen" starts to count: 30,000. */
   readonly settleGraceMs?: number;
+  /** How long after a write an identical one counts as a repeat: 10 minutes. */
+  readonly repeatWindowMs?: number;
+  /** How long a shutdown lets runs go on before it hands them over: 5,000. */
+  readonly shutdownGraceMs?: number;
   /** How long finished runs' transcripts and conversations' exchanges are kept: 30 days. */
   readonly retentionMs?: number;
   /** `false` leaves every resume to the application. */

@@ -92,7 +92,6 @@ function neededPolicy({ operations, tools, options }: Registry): string {
       ([name, values]) =>
         `      ${name}: [${[...new Set(values)].map((value) => `'${value}'`).join(', ')}],`,
     ),
-    '      allowWorkflowResume: true,',
     '    })',
   ].join('\n');
 }
@@ -166,6 +165,7 @@ export function warnOfDenials(
     const decision = foresee({ enforcementPoint: 'BEFORE_TOOL_EXECUTION', toolName, toolSecurity });
     const maySuspend =
       decision.type === 'REQUIRE_APPROVAL' ||
+      toolSecurity?.approval === 'CONFIRM' ||
       options.limits?.some(({ beyond = 'deny' }) => beyond !== 'deny');
     if (decision.type === 'DENY') {
       diagnostics.warn(name, `The tool "${toolName}" will always be denied. ${decision.reason}`);
@@ -173,7 +173,7 @@ export function warnOfDenials(
       diagnostics.warn(
         name,
         `The tool "${toolName}" needs approval, but an approved run could never be resumed. ` +
-          'Set allowWorkflowResume in the policy.',
+          'Remove allowWorkflowResume: false from the policy.',
       );
     }
   }

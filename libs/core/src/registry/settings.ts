@@ -34,12 +34,27 @@ const TIMES = {
   leaseMs: 30_000,
   approvalTimeoutMs: 24 * HOUR,
   settleGraceMs: 30_000,
+  repeatWindowMs: 10 * MINUTE,
+  shutdownGraceMs: 5000,
   retentionMs: 30 * 24 * HOUR,
   cacheTtlMs: HOUR,
 };
 
-const MAY_BE_ZERO = new Set(['maxRepairs', 'initialDelayMs', 'settleGraceMs', 'retentionMs']);
-const NOT_TIMERS = new Set(['approvalTimeoutMs', 'retentionMs', 'cacheTtlMs', 'tokenBudget']);
+const MAY_BE_ZERO = new Set([
+  'maxRepairs',
+  'initialDelayMs',
+  'settleGraceMs',
+  'retentionMs',
+  'repeatWindowMs',
+  'shutdownGraceMs',
+]);
+const NOT_TIMERS = new Set([
+  'approvalTimeoutMs',
+  'repeatWindowMs',
+  'retentionMs',
+  'cacheTtlMs',
+  'tokenBudget',
+]);
 
 export function resolveSettings(options: SharedOptions, diagnostics: Diagnostics): Settings {
   function numbers<T extends object>(

@@ -3,9 +3,11 @@ import { isRunId } from '../journal/run-record.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
 import {
   ApprovalSuspendedException,
+  RunInterruptedException,
   RunStateException,
   ToolOutcomeUnknownException,
 } from '../shared/errors/run-exceptions.js';
+import { IntegrityException, StoreException } from '../shared/errors/store-exceptions.js';
 import type { ToolgateException } from '../shared/errors/toolgate-exception.js';
 import { expiryOf } from '../state/approval-state.js';
 import type { UnsettledCall } from '../state/call-state.js';
@@ -24,6 +26,25 @@ export function runIdOfChallenge(keyring: Keyring, challenge: string): string | 
     rest.length === 0 &&
     keyring.verify('challenge', runId, digest);
   return valid ? runId : undefined;
+}
+
+/** Lets the caller of a run that goes on without them fetch its result. */
+export function withChallenge(keyring: Keyring, error: ToolgateException): ToolgateException {
+  const { workflowRunId, outlook, challenge } = error;
+  const goesOn = outlook === 'continues' || error instanceof ToolOutcomeUnknownException;
+  if (!workflowRunId || challenge || !goesOn) return error;
+  return Object.defineProperty(error, 'challenge', { value: challengeFor(keyring, workflowRunId) });
+}
+
+/** For a request about a run that may exist, when the store could not be asked about it. */
+export function withUnknownOutlook(thrown: unknown): never {
+  const isUnasked = [StoreException, IntegrityException, RunInterruptedException].some(
+    (type) => thrown instanceof type,
+  );
+  const error = thrown as ToolgateException;
+  if (isUnasked && (!error.workflowRunId || error instanceof IntegrityException))
+    error.outlook ??= 'unknown';
+  throw thrown;
 }
 
 export function unknownOutcome(run: RunState, call: UnsettledCall, cause?: unknown) {
@@ -47,8 +68,10 @@ function suspension(keyring: Keyring, run: RunState): ApprovalSuspendedException
     const expiry = expiryOf(request);
     return {
       approvalId: request.id,
+      kind: request.kind,
       toolName: request.tool.name,
       toolCallId,
+      ...(request.repeatOf && { repeatOf: request.repeatOf }),
       ...(expiry !== undefined && { expiresAt: isoTime(expiry) }),
     };
   });

@@ -20,12 +20,13 @@ import { countDenial } from './telemetry/metrics.js';
 /** What a gate knows beyond the run itself. */
 export type GateFacts = Pick<
   PolicyContext,
-  'input' | 'result' | 'isError' | 'approved' | 'providerName' | 'modelName'
+  'input' | 'result' | 'isError' | 'approved' | 'confirmed' | 'providerName' | 'modelName'
 >;
 
 const REASON_CODES = {
   ALLOW: 'allowed',
   REQUIRE_APPROVAL: 'approval-required',
+  REQUIRE_CONFIRMATION: 'confirmation-required',
   REDACT: 'result-redacted',
   WITHHOLD: 'result-withheld',
 } as const;
@@ -34,6 +35,12 @@ const REASON_CODES = {
 export class LeasedRun {
   readonly state: RunState;
   readonly stop = new StopSignal();
+  /** Present when the caller streams. */
+  readonly events?: StreamEvents;
+  /** Tells recovery that the run is about to wait for its model. False puts the run off. */
+  readonly beforeModel?: () => boolean;
+  /** An intent has been sent to the store, whether or not it landed. */
+  sentIntent = false;
   /** Which of the operation's models is in use. After a fallback the run stays with it. */
   routeIndex = 0;
   /** The error behind the unknown outcome, if this process saw it. */
@@ -45,10 +52,11 @@ export class LeasedRun {
     readonly journal: RunJournal,
     /** The requester. A resume loads them again. */
     public principal: Principal | undefined,
-    /** Present when the caller streams. */
-    readonly events: StreamEvents | undefined,
+    { events, beforeModel }: Pick<LeasedRun, 'events' | 'beforeModel'>,
   ) {
     this.state = journal.state;
+    this.events = events;
+    this.beforeModel = beforeModel;
   }
 
   /** Commits what is pending, or throws `Stopped` if the run has changed under this process. */

@@ -1,11 +1,13 @@
 import type { ModelToolCall, UserMessage } from '../contracts/model-provider.js';
 import { identityOf, storedForm, type Principal } from '../contracts/principal.js';
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
+import { argumentsText } from '../declare/request-arguments.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import type { Attributes } from '../shared/types.js';
 import { canonical } from '../shared/values/canonical.js';
 import type { Started } from '../state/entries.js';
+import { withoutOversized } from '../state/transcript.js';
 import type { RunnerContext } from './runner-context.js';
 
 /** What a new run is asked to do: answer a message, or take given calls through the gates. */
@@ -14,6 +16,8 @@ export interface RunRequest {
   readonly principal: Principal | undefined;
   readonly attributes: Attributes;
   readonly idempotencyKey?: string;
+  /** What the operation was called with, which a retry under that key has to match. */
+  readonly args?: readonly unknown[];
   readonly conversationId?: string;
   readonly message?: UserMessage;
   readonly direct?: {
@@ -24,10 +28,10 @@ export interface RunRequest {
 
 /** A run that is not stored yet, with the keys that it will hold. */
 export function createJournal(
-  { journals, keyring, identifiesCallers }: RunnerContext,
+  { journals, keyring, identifiesCallers, settings }: RunnerContext,
   request: RunRequest,
 ): RunJournal {
-  const { operation, principal, attributes, idempotencyKey, message, direct } = request;
+  const { operation, principal, attributes, idempotencyKey, message, direct, args } = request;
   const isNobody = identifiesCallers && !principal;
   const conversationId = isNobody ? undefined : request.conversationId;
   if (conversationId !== undefined && operation.kind === 'pass-through') {
@@ -53,6 +57,7 @@ export function createJournal(
     message,
     direct: direct?.selection,
     requestDigest,
+    argumentsDigest: requestDigest && args && keyring.digest('arguments', argumentsText(args)),
   };
   const journal = journals.create(operation.name, started, {
     requestKey:
@@ -67,7 +72,16 @@ export function createJournal(
   if (direct)
     journal.append({
       type: 'replied',
-      message: { role: 'assistant', text: '', calls: direct.calls },
+      message: withoutOversized(
+        { role: 'assistant', text: '', calls: direct.calls },
+        settings.bounds,
+      ),
     });
   return journal;
+}
+
+/** Whether a request with the same idempotency key is a retry of the first, and not another request. */
+export function isRetryOf(first: Started, retry: Started): boolean {
+  const { argumentsDigest = retry.argumentsDigest } = first;
+  return first.requestDigest === retry.requestDigest && argumentsDigest === retry.argumentsDigest;
 }

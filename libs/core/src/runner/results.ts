@@ -1,5 +1,6 @@
 import { ProviderException } from '../shared/errors/provider-exception.js';
 import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
+import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import { TIMED_OUT, within } from '../shared/time.js';
 import type { RunState } from '../state/run-state.js';
 import type { ModelToolCall } from '../contracts/model-provider.js';
@@ -22,6 +23,8 @@ export interface CallResult {
   /** What may be told to a model. Never empty. */
   readonly content: string;
   readonly isError: boolean;
+  /** The call did not run, because it repeats this write. */
+  readonly repeatOf?: EarlierWrite;
 }
 
 /** A transform that throws, as `value.trim()` does on null, has met a value that it cannot take. */
@@ -42,14 +45,19 @@ async function parseOrRefuse(
   }
 }
 
+export function tooLarge({ maxBytes }: ParseLimits): string {
+  return `The input is larger than ${maxBytes} bytes, so the call did not run. Its arguments were not kept.`;
+}
+
 /** Validates a call without running anything of the tool's but its schema. */
 export async function proposeCall(
   context: RunnerContext,
   operation: CompiledOperation,
-  call: ModelToolCall,
+  call: ModelToolCall & { readonly oversized?: true },
 ): Promise<Parsed<ProposedCall>> {
   const tool = toolCalled(operation, call.name);
   if (!tool) return { ok: false, problem: 'There is no such tool.' };
+  if (call.oversized) return { ok: false, problem: tooLarge(parseLimitsOf(context.settings)) };
   const parsed = await parseOrRefuse(
     context,
     tool.schema,
@@ -91,7 +99,7 @@ export async function resultOf(
     return state.calls.flatMap(({ name, state: call }): CallResult | [] => {
       if (call.is !== 'answered') return [];
       const { callId, content, isError } = call.answer;
-      return { callId, name, content, isError };
+      return { callId, name, content, isError, ...(call.repeatOf && { repeatOf: call.repeatOf }) };
     });
   }
   const text = state.phase.answer ?? '';

@@ -1,10 +1,10 @@
 import { summarizeFailure } from '../contracts/failure.js';
 import { revivePrincipal, type Principal } from '../contracts/principal.js';
 import type { RunRecord } from '../contracts/store-records.js';
-import type { CompiledOperation } from '../declare/operation.js';
+import { canWrite, type CompiledOperation } from '../declare/operation.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { tampered } from '../journal/run-record.js';
-import { endRun, expireApprovals } from '../journal/transitions.js';
+import { endRun, expireApprovals, giveUpPlaces } from '../journal/transitions.js';
 import { recordUnknown } from '../journal/write-outcomes.js';
 import {
   RunInterruptedException,
@@ -12,16 +12,18 @@ import {
   ToolOutcomeUnknownException,
 } from '../shared/errors/run-exceptions.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
-import type { ToolgateException } from '../shared/errors/toolgate-exception.js';
+import type { Outlook, ToolgateException } from '../shared/errors/toolgate-exception.js';
+import { loggable } from '../shared/logger.js';
 import { backoff } from '../shared/time.js';
-import { statusAfterError, type Holder } from '../state/after-error.js';
+import { goesOnAlone, statusAfterError, type Holder } from '../state/after-error.js';
 import { isIn } from '../state/call-state.js';
 import { fromRun } from '../state/describe.js';
+import { hasOtherVersion, whatIsMissing, type HeldUp } from '../state/held-up.js';
 import { wayToSettle } from '../state/next-step.js';
 import { isOver, type RunState } from '../state/run-state.js';
-import { exceptionFor } from './exceptions.js';
+import { exceptionFor, withChallenge, withUnknownOutlook } from './exceptions.js';
 import { LeasedRun } from './leased-run.js';
-import { createJournal, type RunRequest } from './new-run.js';
+import { createJournal, isRetryOf, type RunRequest } from './new-run.js';
 import { resultOf, type Completion } from './results.js';
 import type { RunnerContext } from './runner-context.js';
 import { runSteps, situationOf } from './steps.js';
@@ -29,7 +31,7 @@ import { isSuperseded, toException, type StopSignal } from './stop-signal.js';
 import type { StreamEvents } from './stream-events.js';
 import { observe } from './telemetry/spans.js';
 
-const MAX_RETRY_DELAY_MS = 10 * 60_000;
+const MAX_RETRY_DELAY_MS = 5 * 60_000;
 const MAX_UNCONFIRMED_RUNS = 500;
 
 /** Whoever waits for a run. */
@@ -39,6 +41,8 @@ export interface Waiter {
   readonly events?: StreamEvents;
   /** The requester, when that is who waits: fresher than the stored one. */
   readonly principal?: Principal;
+  /** For recovery: see `LeasedRun`. */
+  readonly beforeModel?: () => boolean;
 }
 
 /** A run that completed. */
@@ -79,7 +83,7 @@ export class Runner {
       if (firstId) return await this.resume(firstId, waiter);
       return (await this.work(journal, lease)) ?? (await this.resume(journal.id, waiter));
     } catch (error) {
-      throw toException(error);
+      throw withChallenge(this.context.keyring, toException(error));
     }
   }
 
@@ -89,7 +93,7 @@ export class Runner {
    */
   async resume(id: string, waiter: Waiter): Promise<Completed> {
     const { journals, keyring } = this.context;
-    let journal = await journals.load(id);
+    let journal = await journals.load(id).catch(withUnknownOutlook);
     try {
       for (let hasWaited = false; ; journal = await journals.load(id)) {
         const { state } = journal;
@@ -111,7 +115,8 @@ export class Runner {
           continue;
         }
         if (!this.isWorthResuming(state, operation, hasWaited)) throw exceptionFor(keyring, state);
-        if (!operation) throw new RunStateException('unknown-operation');
+        if (!operation || whatIsMissing(state, operation))
+          throw new RunStateException('unknown-operation');
 
         waiter.stop.throwIfStopped();
         const lease = { ...waiter, operation, holder: 'resumer' } as const;
@@ -123,41 +128,57 @@ export class Runner {
       const error = toException(thrown);
       // The holder of the lease may yet finish the calls that this caller has stopped waiting for.
       if (journal.state.status !== 'running') waiter.events?.settleRest(journal.state, true);
-      throw error.workflowRunId && error.effects.length > 0 ? error : fromRun(error, journal.state);
+      throw withChallenge(
+        keyring,
+        error.workflowRunId === id ? error : fromRun(error, journal.state),
+      );
     }
   }
 
-  /** Continues a run that nobody waits for. It never waits, and a run's own failure is no error. */
-  async recover(id: string, stop: StopSignal, onlyIfDue: boolean): Promise<void> {
-    const { settings, store, journals, lateChanges } = this.context;
-    if (lateChanges.has(id)) return;
-    let journal = await journals.load(id);
-    if (onlyIfDue && (journal.record.wakeAt ?? Infinity) > journal.now()) return;
+  /**
+   * Continues a run that nobody waits for, or says why this process cannot. It never waits for
+   * another process, and a run's own failure is no error.
+   */
+  async recover(
+    id: string,
+    waiter: Waiter,
+    onlyIfDue: boolean,
+  ): Promise<HeldUp | 'other-version' | undefined> {
+    const { settings, journals, lateChanges } = this.context;
+    if (lateChanges.has(id)) return undefined;
+    let journal = journals.open(await journals.read(id));
+    if (journal.unreadable === 'newer-format') return { reason: journal.unreadable };
+    const dueForMs = journal.now() - (journal.record.wakeAt ?? Infinity);
+    if (onlyIfDue && dueForMs < 0) return undefined;
     if (expireApprovals(journal)) {
       await journal.commit();
       journal = await journals.load(id);
     }
     const { state, record } = journal;
     const isOrphan = state.status === 'running' && !this.isLeased(record);
-    if (!isOrphan && state.status !== 'ready' && !(state.status === 'unknown' && onlyIfDue)) return;
+    const isDue = isOrphan || state.status === 'ready' || (state.status === 'unknown' && onlyIfDue);
+    if (!isDue) return undefined;
 
     const operation = this.operationOf(journal);
-    if (!operation) {
-      // Moving it back keeps it from crowding out the runs that this process can continue.
-      if (onlyIfDue && !isOrphan)
-        await store.setWakeAt(record, journal.now() + settings.recovery.intervalMs);
-      return;
-    }
-    const lease = { stop, operation, holder: 'recovery' } as const;
+    const missing = whatIsMissing(state, operation);
+    if (missing || !operation) return missing;
+    // In a rolling deploy, a process with the version that was approved gets the first chance.
+    if (dueForMs < settings.leaseMs && hasOtherVersion(state, operation)) return 'other-version';
+
+    // Its caller has seen it fail and may ask again, so it must not start writing now.
+    const isLeft = isOrphan && !goesOnAlone(state) && canWrite(operation);
     const isExhausted = state.recoveries >= settings.recovery.maxAttempts;
-    if (stop.reason || !(await takeLease(journal, lease))) return;
-    if (isExhausted) {
-      this.recordError(journal, lease, new RunInterruptedException('recovery-exhausted'), false);
+    const lease = { ...waiter, operation, holder: 'recovery' } as const;
+    if (waiter.stop.reason || !(await takeLease(journal, lease))) return undefined;
+    if (isLeft || isExhausted) {
+      const error = new RunInterruptedException(isLeft ? 'orphaned' : 'recovery-exhausted');
+      this.recordError(journal, lease, error, isLeft);
       await journal.commit();
-      return;
+    } else {
+      // How it ends is in the journal, and is published as an event.
+      await this.work(journal, lease).catch(() => undefined);
     }
-    // How it ended is in the journal, and has been published as an event.
-    await this.work(journal, lease).catch(() => undefined);
+    return undefined;
   }
 
   operationOf({ record, state }: RunJournal): CompiledOperation | undefined {
@@ -188,7 +209,7 @@ export class Runner {
         journal = await this.context.journals.load(id).catch((error: unknown) => {
           const isLost = error instanceof RunStateException && error.reason === 'not-found';
           const lost = isLost && new StoreException('The store has lost the run.');
-          throw fromRun(lost || toException(error), state);
+          throw fromRun(lost || toException(error), state, 'unknown');
         });
         if (!isOurs(journal)) return undefined;
       }
@@ -202,7 +223,7 @@ export class Runner {
     const isOurs = sameLease(journal);
     const stored = state.start.principal;
     const principal = lease.principal ?? (stored && revivePrincipal(stored));
-    const run = new LeasedRun(this.context, lease.operation, journal, principal, lease.events);
+    const run = new LeasedRun(this.context, lease.operation, journal, principal, lease);
     const forgetWaiter = lease.stop.onStop((reason) => run.stop.trigger(reason));
     const releaseLease = run.keepLease();
     let completion: Completion;
@@ -213,14 +234,12 @@ export class Runner {
       } catch (thrown) {
         if (isSuperseded(thrown) || thrown instanceof StoreException) throw thrown;
         error = toException(thrown);
-        // Whoever resumes an approved call only waits for it: recovery would have run it anyway.
-        const abandoned = lease.stop.reason === 'aborted' && !owesApprovedCall(state);
-        this.recordError(journal, lease, error, abandoned);
+        this.recordError(journal, lease, error, lease.stop.reason === 'aborted');
       }
       await run.commit();
     } catch (thrown) {
       if (isSuperseded(thrown)) return undefined;
-      error = fromRun(toException(thrown), state);
+      error = fromRun(toException(thrown), state, outlookWithoutStore(run, lease.holder));
       this.recordErrorLater(journal, isOurs, lease, error);
       lease.events?.settleRest(state, false);
       return { error, state };
@@ -248,7 +267,11 @@ export class Runner {
     const { settings } = this.context;
     const { unsettled } = state;
     const { intervalMs } = settings.recovery;
-    const retryDelayMs = backoff(2 * state.recoveries + 1, intervalMs, MAX_RETRY_DELAY_MS);
+    const retryDelayMs = backoff(
+      2 * (state.recoveries + state.setbacks) + 1,
+      intervalMs,
+      MAX_RETRY_DELAY_MS,
+    );
     const canSettle = this.canSettle(state, operation);
     const stop = { error, holder, abandoned, canSettle, now: journal.now(), retryDelayMs };
     const change = statusAfterError(state, stop, settings);
@@ -262,8 +285,15 @@ export class Runner {
     }
     const summary = summarizeFailure(error);
     const fact = { reasonCode: summary.reason ?? summary.error };
+    if (change.status === 'interrupted') giveUpPlaces(journal);
     if (isOver(change.status)) endRun(journal, change, fact);
     else journal.moveTo(change, fact);
+    if (change.excused && state.setbacks === settings.recovery.maxAttempts) {
+      const why = loggable(error);
+      this.context.logger.warn(
+        `Run ${state.id} is not finished, and is still retried after ${why}`,
+      );
+    }
   }
 
   /** Records an error once the store is back, so that recovery does not take the run for an orphan. */
@@ -287,23 +317,33 @@ export class Runner {
     for (;;) {
       lease.stop.throwIfStopped();
       const refusal = await journal.commit().catch((thrown: unknown) => {
-        const error = fromRun(toException(thrown), journal.state);
+        // An earlier request with this key may have done anything.
+        const outlook = journal.record.requestKey ? 'unknown' : null;
+        const error = fromRun(toException(thrown), journal.state, outlook);
         this.recordErrorLater(journal, sameLease(journal), lease, error);
         throw error;
       });
       if (!refusal || !('runId' in refusal)) return undefined;
       if (refusal.reason === 'conversation-taken') {
-        await journals.update(refusal.runId, giveUpConversation);
+        await this.freeConversation(refusal.runId, lease);
         continue;
       }
       const first = await journals.load(refusal.runId);
       if (first.record.requestKey !== journal.record.requestKey)
         throw tampered(first.id, 'it is not the run of this key');
-      const isSame = first.state.start.requestDigest === journal.state.start.requestDigest;
-      if (!isSame && !first.unreadable)
+      if (!first.unreadable && !isRetryOf(first.state.start, journal.state.start))
         throw fromRun(new RunStateException('idempotency-conflict'), first.state);
       return first.id;
     }
+  }
+
+  /** Makes way for a new message, by finishing or cancelling the run that holds its conversation. */
+  private async freeConversation(holderId: string, { stop, principal }: Lease): Promise<void> {
+    const { journals, store } = this.context;
+    // A run that was handed to recovery is finished first, so that the new one hears of its writes.
+    if ((await store.findRun(holderId))?.status === 'ready')
+      await this.resume(holderId, { stop, principal }).catch(() => stop.throwIfStopped());
+    await journals.update(holderId, giveUpConversation);
   }
 
   /** Whether a run that nobody holds could get further. Those who raced for it share its end. */
@@ -325,7 +365,7 @@ export class Runner {
   }
 
   private isLeased({ status, wakeAt }: Pick<RunRecord, 'status' | 'wakeAt'>): boolean {
-    return status === 'running' && (wakeAt ?? 0) > Date.now();
+    return status === 'running' && (wakeAt ?? 0) > this.context.store.now();
   }
 
   /** Waits, by polling only the row, until a run has stopped or its lease has run out. */
@@ -363,16 +403,24 @@ function lostItsHolder({ abandoned, phase: { failure } }: RunState): boolean {
   return abandoned || failure?.name === 'StoreException' || failure?.fields.reason === 'shutdown';
 }
 
-function owesApprovedCall({ batch }: RunState): boolean {
-  return batch.some(
-    (call) => isIn(call, 'proposed', 'cleared') && call.approvals.at(-1)?.status === 'approved',
-  );
+/** What can be promised of a run whose last commit may or may not have landed. */
+function outlookWithoutStore({ state, sentIntent }: LeasedRun, holder: Holder): Outlook | null {
+  const hasWritten = state.effects.some(({ status }) => status === 'done');
+  if (hasWritten || (holder !== 'caller' && goesOnAlone(state))) return 'continues';
+  return sentIntent || goesOnAlone(state) ? 'unknown' : null;
 }
 
-/** A new message replaces an interrupted run, whose writes join the history. Any other run wins. */
+/**
+ * A new message replaces an interrupted run, whose writes join the history, and one that has done
+ * nothing but ask its requester to confirm. Any other run wins.
+ */
 function giveUpConversation(holder: RunJournal): void {
-  const { status } = holder.state;
-  if (status === 'interrupted')
+  const { status, effects, pendingApprovals } = holder.state;
+  const isUnconfirmed =
+    status === 'suspended' &&
+    effects.length === 0 &&
+    pendingApprovals.every(({ request }) => request.kind === 'confirmation');
+  if (status === 'interrupted' || isUnconfirmed)
     endRun(holder, { status: 'cancelled' }, { reasonCode: 'new-message' });
   else if (!isOver(status)) throw new RunStateException('conversation-busy', holder.id);
   else if (holder.record.conversationKey)

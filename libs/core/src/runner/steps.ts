@@ -53,6 +53,8 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
         return calls.read(step.calls);
       case 'write':
         return calls.write(step.call);
+      case 'repeat':
+        return calls.repeat(step.call);
       case 'skip':
         return calls.skip(step.call);
       case 'retry':

@@ -82,3 +82,23 @@ function shallowCopy(source: Fields): Fields {
     source,
   );
 }
+
+/**
+ * What makes two calls the same: their input without its generated values. Where the schema made
+ * something else of an argument than a plain value, the argument itself stands in for it.
+ */
+export function withoutGenerated({ sent, first, second }: Parses): unknown {
+  if (!isObject(first) || types.isDate(first)) {
+    const isPlain = first === second && first !== undefined && !isTime(first);
+    return isPlain && !isObject(sent) ? first : sent;
+  }
+  if (!isObject(sent)) return sent ?? (Array.isArray(first) && first.length === 0 ? [] : undefined);
+
+  // Fields that only a transform added follow from the arguments, or were looked up.
+  const inner = (key: string) =>
+    withoutGenerated({ sent: sent[key], first: fieldOf(first, key), second: fieldOf(second, key) });
+  if (!Array.isArray(sent))
+    return Object.fromEntries(Object.keys(sent).map((key) => [key, inner(key)]));
+  const isAligned = Array.isArray(first) && first.length === sent.length;
+  return isAligned ? sent.map((_, index) => inner(String(index))) : sent;
+}

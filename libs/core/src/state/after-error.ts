@@ -3,15 +3,17 @@ import { PolicyViolationException } from '../contracts/policy-exceptions.js';
 import { isPolicyOutage } from '../contracts/reason-codes.js';
 import type { Settings } from '../contracts/settings.js';
 import { GATES } from '../policy/gates.js';
+import { ProviderException, type ProviderFailure } from '../shared/errors/provider-exception.js';
 import {
   LimitExceededException,
   RunInterruptedException,
   ToolOutcomeUnknownException,
+  ToolSourceException,
   type Interruption,
 } from '../shared/errors/run-exceptions.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
 import type { ToolgateException } from '../shared/errors/toolgate-exception.js';
-import { settlesAt } from './call-state.js';
+import { isIn, settlesAt } from './call-state.js';
 import type { StatusChange } from './entries.js';
 import type { RunState } from './run-state.js';
 
@@ -22,7 +24,7 @@ export type Holder = 'caller' | 'resumer' | 'recovery';
 export interface RunError {
   readonly error: ToolgateException;
   readonly holder: Holder;
-  /** Whoever waited for the run has gone, so it goes on only if it is resumed. */
+  /** Whoever waited for the run has gone. */
   readonly abandoned: boolean;
   /** A retry or `reconcile` could settle its unknown write. */
   readonly canSettle: boolean;
@@ -31,16 +33,24 @@ export interface RunError {
   readonly retryDelayMs: number;
 }
 
-/** The status from which the least is lost. It is pure. */
+/** Sending the same request again would fail in the same way. */
+const LASTING = new Set<ProviderFailure>(['bad-request', 'context-length', 'refused', 'truncated']);
+
+/**
+ * The status of a run that an error has stopped. A run that has written goes to recovery, so that it
+ * is finished. One that has not stays put, since its caller may ask again. It is pure.
+ */
 export function statusAfterError(
   run: RunState,
   stop: RunError,
   { recovery, settleGraceMs }: Settings,
 ): StatusChange {
-  const { error, now } = stop;
+  const { error, holder, now } = stop;
   const triesLeft = run.recoveries < recovery.maxAttempts;
-  const retryAt = now + (isInterruption(error, 'shutdown') ? 0 : stop.retryDelayMs);
-  const abandoned = stop.abandoned || undefined;
+  const isHandedOver = isInterruption(error, 'shutdown', 'aborted');
+  const retryAt = now + (isHandedOver ? 0 : stop.retryDelayMs);
+  const isOwed = run.effects.some(({ status }) => status === 'done') || owesApprovedCall(run);
+  const abandoned = (stop.abandoned && !isOwed) || undefined;
 
   const { unsettled } = run;
   if (unsettled) {
@@ -53,9 +63,34 @@ export function statusAfterError(
 
   const failure = storeFailure(error);
   if (isFinal(error)) return { status: 'failed', failure };
-  if (abandoned || run.abandoned || !goesOn(stop, triesLeft))
-    return { status: 'interrupted', failure, abandoned };
-  return { status: 'ready', wakeAt: retryAt };
+  const interrupted = { status: 'interrupted', failure, abandoned } as const;
+  if (isDenial(error) || abandoned || (run.abandoned && !isOwed)) return interrupted;
+
+  const lostItsHolder =
+    isHandedOver || error instanceof StoreException || isInterruption(error, 'recovery-busy');
+  // These say nothing about the run itself, so they use up none of recovery's attempts.
+  if (
+    (lostItsHolder && (isOwed || run.hasWaited || holder === 'recovery')) ||
+    (isOwed && isOutage(error))
+  )
+    return { status: 'ready', wakeAt: retryAt, excused: true };
+
+  const isLasting = error instanceof ProviderException && LASTING.has(error.failure);
+  const isRetried = triesLeft && (holder === 'recovery' || (isOwed && !isLasting));
+  return isRetried ? { status: 'ready', wakeAt: retryAt } : interrupted;
+}
+
+/** Whether recovery would continue a run whose process has died, with nobody asking it to. */
+export function goesOnAlone(run: RunState): boolean {
+  return run.hasWaited || run.effects.length > 0;
+}
+
+/** People have said yes to a call that has not started. */
+function owesApprovedCall({ batch }: RunState): boolean {
+  return batch.some((call) => {
+    const status = call.approvals.at(-1)?.status;
+    return isIn(call, 'proposed', 'cleared') && (status === 'approved' || status === 'confirmed');
+  });
 }
 
 /** Asking again could not end differently. */
@@ -69,17 +104,13 @@ function isDenial(error: ToolgateException): error is PolicyViolationException {
   return error instanceof PolicyViolationException && !isPolicyOutage(error.reasonCode);
 }
 
-function isInterruption(error: ToolgateException, reason: Interruption): boolean {
-  return error instanceof RunInterruptedException && error.reason === reason;
+/** A service that the run needs is down, or hangs. */
+function isOutage(error: ToolgateException): boolean {
+  if (error instanceof ProviderException)
+    return error.retryable || error.failure === 'authentication';
+  return error instanceof ToolSourceException || isInterruption(error, 'timeout');
 }
 
-/** Whether recovery should take the run up again by itself. */
-function goesOn({ holder, error }: RunError, triesLeft: boolean): boolean {
-  // A first caller has been told of the failure and may try again, so their run must stay put.
-  if (holder === 'caller') return false;
-  const lostItsHolder =
-    isInterruption(error, 'shutdown') ||
-    isInterruption(error, 'aborted') ||
-    error instanceof StoreException;
-  return lostItsHolder || (holder === 'recovery' && triesLeft && !isDenial(error));
+function isInterruption(error: ToolgateException, ...reasons: Interruption[]): boolean {
+  return error instanceof RunInterruptedException && reasons.includes(error.reason);
 }

@@ -1,5 +1,6 @@
 import type { ApprovalStatus } from '../contracts/approval.js';
 import type { GivenApproval } from '../policy/decide-call.js';
+import type { ApprovalKind } from '../shared/errors/run-exceptions.js';
 import type { Entry } from './entries.js';
 
 /** One request to people about one exact call, and what they have said. */
@@ -24,7 +25,8 @@ export function nextApprovalState(approval: ApprovalState, entry: ApprovalEntry)
     case 'voted': {
       const votes = [...approval.votes, entry];
       if (entry.approves && votes.length < approval.request.quorum) return { ...approval, votes };
-      const status = entry.approves ? 'approved' : 'rejected';
+      const given = approval.request.kind === 'approval' ? 'approved' : 'confirmed';
+      const status = entry.approves ? given : 'rejected';
       return { ...approval, votes, status, closedAt: entry.at };
     }
   }
@@ -39,10 +41,26 @@ export function isOverdue({ status, request }: ApprovalState, now: number): bool
   return status === 'pending' && (expiryOf(request) ?? Infinity) <= now;
 }
 
-export function ifGiven(approval: ApprovalState | undefined): GivenApproval | undefined {
-  if (approval?.status !== 'approved') return undefined;
-  const { request, closedAt = Infinity } = approval;
-  return { request, waitedMs: closedAt - request.at };
+/** People were asked, and the call is not to run. */
+export function isDeclined(approval: ApprovalState | undefined): boolean {
+  const status = approval?.status;
+  return status === 'rejected' || status === 'withdrawn' || status === 'expired';
+}
+
+/** A call's latest approval and latest confirmation, as far as they were given. */
+export function givenFor(approvals: readonly ApprovalState[]) {
+  const latest = (kind: ApprovalKind): GivenApproval | undefined => {
+    const found = approvals.findLast(({ request }) => request.kind === kind);
+    if (found?.status !== 'approved' && found?.status !== 'confirmed') return undefined;
+    const { request, closedAt = Infinity } = found;
+    return { request, waitedMs: closedAt - request.at };
+  };
+  return { approval: latest('approval'), confirmation: latest('confirmation') };
+}
+
+/** What the inbox files a confirmation under, in place of a permission. */
+export function confirmationsOf(requesterId: string | null): string {
+  return `toolgate:confirm:${requesterId}`;
 }
 
 /** Approval ids extend their run's id, so that one look-up finds both. */

@@ -1,5 +1,7 @@
 import type { ModelToolCall } from '../contracts/model-provider.js';
+import type { Place } from '../policy/repeats.js';
 import { IntegrityException } from '../shared/errors/store-exceptions.js';
+import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import { nextApprovalState, type ApprovalEntry, type ApprovalState } from './approval-state.js';
 import type { Entry, Outcome, StoredResult } from './entries.js';
 
@@ -19,7 +21,7 @@ export interface Write {
  * ```text
  * proposed ⇄ waiting
  *    ↓ ↑
- * cleared → started ⇄ unknown      (a read goes from cleared straight to done or failed)
+ * cleared → started ⇄ unknown      (a read or a repeat goes straight to done or failed)
  *              ↓         ↓
  *             done or failed → answered      (a refused call is answered from any state)
  * ```
@@ -30,7 +32,9 @@ export type CallState =
   /** People have been asked, and have not decided. */
   | { readonly is: 'waiting' }
   /** It may run. `stale` means that another call has run since that was decided. */
-  | { readonly is: 'cleared'; readonly approved: boolean; readonly stale: boolean }
+  | { readonly is: 'cleared'; readonly stale: boolean }
+  /** It is identical to call `of`, and gets that one's outcome without running. */
+  | { readonly is: 'repeat'; readonly of: number }
   /** A write's intent is stored, so the write may be happening. */
   | { readonly is: 'started'; readonly write: Write }
   /** Its attempts have ended, and nobody knows whether it happened. */
@@ -41,6 +45,8 @@ export type CallState =
   | {
       readonly is: 'answered';
       readonly answer: StoredResult;
+      /** It was refused as a repeat of this write of another run. */
+      readonly repeatOf?: EarlierWrite;
       readonly outcome?: Outcome;
       readonly write?: Write;
     };
@@ -56,12 +62,19 @@ export interface Call<State extends CallState = CallState> extends ModelToolCall
   /** Every request to people about it, the latest last. */
   readonly approvals: readonly ApprovalState[];
   readonly holdsShares: boolean;
+  /** Its arguments were past the limit, and were not kept. */
+  readonly oversized?: true;
+  /** What it has in common with identical calls, once it has been decided. */
+  readonly repeatKey?: string;
+  readonly place?: Place;
+  readonly collected?: true;
   readonly state: State;
 }
 
 export type CallEntry = Extract<Entry, { call: number }> | ApprovalEntry;
 
 export const PROPOSED: CallState = { is: 'proposed' };
+const CLEARED: CallState = { is: 'cleared', stale: false };
 
 export function isIn<Name extends CallState['is']>(
   call: Call,
@@ -108,6 +121,23 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       const isDecided = call.state.is === 'waiting' && approvals.at(-1)?.status !== 'pending';
       return { ...call, approvals, state: isDecided ? PROPOSED : call.state };
     }
+    case 'decided': {
+      // A retry is decided too, but until its next intent it stays as unknown as it was.
+      if (!isIn(call, 'proposed', 'cleared')) return call;
+      const runs = entry.decision === 'run' || entry.decision === 'run-approved';
+      const state = runs ? CLEARED : PROPOSED;
+      return { ...call, repeatKey: entry.facts.repeatKey, state };
+    }
+    case 'counted': {
+      const { key, position, allowsRepeats } = entry;
+      return { ...call, place: { key, position, allowsRepeats } };
+    }
+    case 'uncounted':
+      return { ...call, place: undefined };
+    case 'collected':
+      return { ...call, collected: true };
+    case 'not-started':
+      return { ...call, holdsShares: false, state: PROPOSED };
     case 'took-shares':
       return { ...call, holdsShares: true };
     case 'intent': {
@@ -122,16 +152,18 @@ export function nextCall(call: Call, entry: CallEntry): Call {
 
 function nextState(
   call: Call,
-  entry: Entry<'decided' | 'no-effect' | 'unknown' | 'outcome' | 'answered'>,
+  entry: Entry<'repeats' | 'extended' | 'no-effect' | 'unknown' | 'outcome' | 'answered'>,
 ): CallState {
   const { state } = call;
   const write = writeOf(call);
   switch (entry.type) {
-    case 'decided':
-      // A retry is decided too, but until its next intent it stays as unknown as it was.
-      if (state.is !== 'proposed' && state.is !== 'cleared') return state;
-      if (entry.decision !== 'run' && entry.decision !== 'run-approved') return PROPOSED;
-      return { is: 'cleared', approved: entry.decision === 'run-approved', stale: false };
+    case 'repeats':
+      return { is: 'repeat', of: entry.of };
+    case 'extended': {
+      if (state.is !== 'started') throw impossible(call, entry);
+      const intent = { ...state.write.intent, deadline: entry.deadline };
+      return { ...state, write: { ...state.write, intent } };
+    }
     case 'unknown':
       return state.is === 'started' ? { ...state, is: 'unknown' } : state;
     case 'no-effect': {
@@ -150,10 +182,10 @@ function nextState(
     }
     case 'answered': {
       const outcome = outcomeOf(call);
-      const { isError, permission, content = outcome?.content } = entry;
+      const { isError, permission, repeatOf, content = outcome?.content } = entry;
       if (content === undefined) throw impossible(call, entry);
       const answer = { callId: call.id, content, isError, permission };
-      return { is: 'answered', answer, outcome, write };
+      return { is: 'answered', answer, outcome, write, repeatOf };
     }
   }
 }

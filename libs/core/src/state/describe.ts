@@ -2,7 +2,7 @@ import type { Approval } from '../contracts/approval.js';
 import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { ToolFacts } from '../declare/tool.js';
 import { shownInput } from '../policy/pinned-call.js';
-import type { ToolgateException } from '../shared/errors/toolgate-exception.js';
+import type { Outlook, ToolgateException } from '../shared/errors/toolgate-exception.js';
 import { expiryOf, type ApprovalState } from './approval-state.js';
 import type { RunState } from './run-state.js';
 
@@ -17,6 +17,7 @@ export function describeApproval(
   const expiresAt = expiryOf(request);
   return structuredClone({
     approvalId: request.id,
+    kind: request.kind,
     workflowRunId: run.id,
     operationName,
     status,
@@ -28,6 +29,7 @@ export function describeApproval(
     requesterId: run.start.principal?.id,
     tenantId: run.start.principal?.tenantId,
     permissionsAsOf: request.reloadsRequester ? 'resume' : 'request',
+    repeatOf: request.repeatOf,
     permissions: request.permissions,
     quorum: request.quorum,
     reasons: request.reasons,
@@ -54,7 +56,23 @@ export function aboutCall(
   return { toolName, call, permission, risk, ...(audit === 'FULL' && digests?.()) };
 }
 
-/** Every exception from a run says which run, and what it had done. */
-export function fromRun<E extends ToolgateException>(error: E, run: RunState): E {
-  return Object.assign(error, { workflowRunId: run.id, effects: run.effects });
+/** Every exception from a run says which run, what it had done, and whether it may do more. */
+export function fromRun<E extends ToolgateException>(
+  error: E,
+  run: RunState,
+  outlook: Outlook | null = goesOnByItself(run) ? 'continues' : null,
+): E {
+  delete error.outlook;
+  return Object.assign(
+    error,
+    { workflowRunId: run.id, effects: run.effects },
+    outlook && { outlook },
+  );
+}
+
+function goesOnByItself({ phase, pendingApprovals }: RunState): boolean {
+  if (phase.status === 'running' || phase.status === 'ready') return true;
+  if (phase.status === 'unknown') return phase.wakeAt !== undefined;
+  const expires = ({ request }: ApprovalState) => expiryOf(request) !== undefined;
+  return phase.status === 'suspended' && pendingApprovals.every(expires);
 }

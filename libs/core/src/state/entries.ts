@@ -1,6 +1,7 @@
 import type { StoredFailure } from '../contracts/failure.js';
 import type {
   AssistantMessage,
+  ModelToolCall,
   ModelToolResult,
   TokenUsage,
   UserMessage,
@@ -13,6 +14,9 @@ import type { CallDecision, CallFacts } from '../policy/decide-call.js';
 import type { EffectKey } from '../policy/limits.js';
 import type { PinnedCall } from '../policy/pinned-call.js';
 import type { Requirement } from '../policy/requirement.js';
+import type { Place } from '../policy/repeats.js';
+import type { ApprovalKind } from '../shared/errors/run-exceptions.js';
+import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import type { Attributes } from '../shared/types.js';
 
 /**
@@ -24,6 +28,8 @@ export const JOURNAL_FORMAT = 2;
 
 /** A model reply, with what decides whether its `native` part can be replayed. */
 export interface StoredReply extends AssistantMessage {
+  /** `oversized` marks a call whose arguments were past the limit, and were not kept. */
+  readonly calls: readonly (ModelToolCall & { readonly oversized?: true })[];
   readonly origin?: {
     readonly providerName: string;
     readonly model: string;
@@ -62,6 +68,8 @@ export interface Started {
   readonly direct?: DirectSelection;
   /** Of the conversation and the calls, which a retry under the same idempotency key must share. */
   readonly requestDigest?: string;
+  /** Of what the operation was called with, which such a retry must share too. */
+  readonly argumentsDigest?: string;
 }
 
 /** The fields of each kind of entry. `call` is a call's position in the run, and `at` a time. */
@@ -92,13 +100,25 @@ interface EntryFields {
     /** `pinned.input` is left out when it is just what the call's arguments say. */
     facts: Omit<CallFacts, 'pinned'> & { readonly pinned: Partial<PinnedCall> };
   };
+  /** The call is identical to an earlier one of this run, whose outcome it will get. */
+  repeats: { call: number; of: number };
+  /** The call takes its place among identical writes, so that later ones are repeats of it. */
+  counted: { call: number } & Place;
+  /** It gives that place up: it has not started, and will not unless the run is resumed. */
+  uncounted: { call: number } & Place;
+  /** A caller who polls has been given the call's outcome. */
+  collected: { call: number };
   requested: Requirement & {
     id: string;
+    kind: ApprovalKind;
     at: number;
     call: number;
     tool: ToolFacts;
     pinned: PinnedCall;
     summary?: string;
+    /** The idempotency keys of the writes that the call repeats, and the first of them. */
+    repeats?: readonly string[];
+    repeatOf?: EarlierWrite;
     /** The requester will be loaded again before the call runs. */
     reloadsRequester: boolean;
   };
@@ -106,7 +126,7 @@ interface EntryFields {
   voted: { id: string; at: number; approverId: string; approves: boolean; note?: string };
   /** Someone tried to decide who may not. */
   'turned-away': { id: string; approverId: string };
-  lapsed: { id: string; at: number; status: 'expired' | 'cancelled' };
+  lapsed: { id: string; at: number; status: 'expired' | 'cancelled' | 'withdrawn' };
   /** A read took its shares of limits. A write takes them with its intent. */
   'took-shares': { call: number };
   /** An attempt at a write is about to start. */
@@ -118,7 +138,13 @@ interface EntryFields {
     pinned: PinnedCall;
     effect?: EffectKey;
     shares: readonly Share[];
+    /** Tells this intent from one that another process made for the same attempt. */
+    nonce?: string;
   };
+  /** The intent's commit was slow, so the attempt gets its whole time from now. */
+  extended: { call: number; deadline: number };
+  /** The first attempt has an intent, but the tool was never called. The call is proposed again. */
+  'not-started': { call: number; effect?: EffectKey; holdsShares: boolean };
   /** An attempt is known to have changed nothing. */
   'no-effect': { call: number; attempt: number };
   /** An attempt ended, and nobody knows what became of it. */
@@ -126,7 +152,13 @@ interface EntryFields {
   /** `attempt` is absent for a read, and for a write that was settled. */
   outcome: { call: number; outcome: Outcome; attempt?: number };
   /** What the model is told. `content` is absent when it is the outcome's own. */
-  answered: { call: number; isError: boolean; content?: string; permission?: string };
+  answered: {
+    call: number;
+    isError: boolean;
+    content?: string;
+    permission?: string;
+    repeatOf?: EarlierWrite;
+  };
   status: {
     status: RunStatus;
     at: number;
@@ -136,7 +168,9 @@ interface EntryFields {
     answer?: string;
     /** For `running`: recovery has taken the run, and nobody is waiting for the result. */
     background?: true;
-    /** The caller went away, so only a resume continues the run. */
+    /** For `ready`: what stopped the run was not its own fault, so the attempt does not count. */
+    excused?: true;
+    /** The caller went away before the run had written, so only a resume continues the run. */
     abandoned?: true;
   };
 }
@@ -157,5 +191,6 @@ const FORMAT_1_KINDS: Readonly<Record<string, EntryKind>> = {
 
 /** An entry as format 1 stored it, in today's shape. */
 export function fromFormat1(entry: { readonly type: string }): Entry {
+  if (entry.type === 'requested') return { ...entry, kind: 'approval' } as Entry;
   return { ...entry, type: FORMAT_1_KINDS[entry.type] ?? entry.type } as Entry;
 }

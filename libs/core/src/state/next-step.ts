@@ -31,6 +31,8 @@ export type Step =
   /** Run these side by side. */
   | { readonly do: 'read'; readonly calls: readonly Call[] }
   | { readonly do: 'write'; readonly call: Call }
+  /** Give a call the outcome of the identical call before it. */
+  | { readonly do: 'repeat'; readonly call: Call<StateOf<'repeat'>> }
   /** Tell the model that this write did not run, since an earlier one of its batch failed. */
   | { readonly do: 'skip'; readonly call: Call }
   /** Run an idempotent write again, or ask the tool's `reconcile` what became of it. */
@@ -58,7 +60,7 @@ export function nextStep(run: RunState, situation: Situation): Step {
 
   // A batch is decided as a whole, and one call that waits holds up all of it.
   if (batch.some((call) => isIn(call, 'waiting'))) return { do: 'suspend' };
-  const cleared = batch.filter((call) => isIn(call, 'cleared'));
+  const cleared = batch.filter((call) => isIn(call, 'cleared', 'repeat'));
   const undecided = batch.filter((call) => isIn(call, 'proposed'));
   const [first] = cleared;
   if (undecided.length > 0 || !first) return { do: 'decide', calls: undecided };
@@ -69,15 +71,23 @@ export function nextStep(run: RunState, situation: Situation): Step {
   if (firstWrite !== 0)
     return { do: 'read', calls: firstWrite < 0 ? cleared : cleared.slice(0, firstWrite) };
 
-  const followsFailedWrite = batch.some(
-    (call) =>
-      call.index < first.index &&
-      isIn(call, 'answered') &&
-      call.state.answer.isError &&
-      writes(call),
-  );
-  if (followsFailedWrite && !first.state.approved) return { do: 'skip', call: first };
-  return first.state.stale ? { do: 'decide', calls: [first] } : { do: 'write', call: first };
+  if (followsFailedWrite(run, first, situation)) return { do: 'skip', call: first };
+  if (isIn(first, 'repeat')) return { do: 'repeat', call: first };
+  const isStale = first.state.is === 'cleared' && first.state.stale;
+  return isStale ? { do: 'decide', calls: [first] } : { do: 'write', call: first };
+}
+
+/** The second half of a transfer must not be made without the first, whoever has approved it. */
+export function followsFailedWrite(
+  { batch }: RunState,
+  { index }: Call,
+  tools: { toolOf(call: Call): { writes: boolean } | undefined },
+): boolean {
+  return batch.some((call) => {
+    const hasFailed = call.index < index && isIn(call, 'answered') && call.state.answer.isError;
+    // A call to a tool that does not exist may have been meant as a write.
+    return hasFailed && tools.toolOf(call)?.writes !== false;
+  });
 }
 
 /** How a write's outcome could still be learnt without a person, if at all. */

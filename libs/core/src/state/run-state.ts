@@ -20,6 +20,12 @@ export function isOver(status: RunStatus): boolean {
   return status === 'completed' || status === 'failed' || status === 'cancelled';
 }
 
+/** The run and the call that an idempotency key names. */
+export function parseIdempotencyKey(key: string): { runId: string; index: number } {
+  const dash = key.lastIndexOf('-');
+  return { runId: key.slice(0, dash), index: Number(key.slice(dash + 1)) };
+}
+
 /** A run, as the fold of its journal. `apply` is the only thing that changes it. */
 export class RunState {
   /** The latest change of status. */
@@ -42,13 +48,20 @@ export class RunState {
   pausedText = '';
   /** Times that recovery has taken the run since it last got anywhere. */
   recoveries = 0;
+  /** Times that it was stopped through no fault of its own since then. */
+  setbacks = 0;
+  /** Its caller went away before it had written. */
   abandoned = false;
+  /** It has waited for a person or on an unknown outcome, so its result is expected later. */
+  hasWaited = false;
   /** The position of the write whose unknown outcome was last announced. */
   announcedUnknown?: number;
 
   constructor(
     readonly id: string,
     readonly start: Started,
+    /** For a run whose entries cannot be read: its effects, from its evidence. */
+    private readonly recorded?: Effect[],
   ) {
     this.principal = start.principal;
     if (start.message) this.messages.push(start.message);
@@ -97,6 +110,7 @@ export class RunState {
 
   /** The writes that happened, or may have. */
   get effects(): Effect[] {
+    if (this.recorded) return this.recorded;
     return this.calls.flatMap((call): Effect | [] => {
       const [write, outcome] = [writeOf(call), outcomeOf(call)];
       if (!write || outcome?.ok === false) return [];
@@ -145,26 +159,35 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   },
   replied(run, { message, paused }) {
     const step = ++run.steps;
-    run.recoveries = 0;
+    madeProgress(run);
     run.pausedText = paused ? run.pausedText + message.text : '';
     run.messages.push(message);
-    for (const { id, name, arguments: text } of message.calls) {
+    for (const { id, name, arguments: text, oversized } of message.calls) {
       const index = run.calls.length;
       const fresh = { approvals: [], holdsShares: false, state: PROPOSED };
-      run.calls.push({ id, name, arguments: text, index, step, ...fresh });
+      run.calls.push({ id, name, arguments: text, index, step, oversized, ...fresh });
     }
   },
   decided: foldCall,
+  repeats: foldCall,
+  counted: foldCall,
+  uncounted: foldCall,
+  collected: foldCall,
   requested: foldCall,
   voted: foldApproval,
   'turned-away': foldApproval,
   lapsed: foldApproval,
   'took-shares': foldCall,
   intent: foldCall,
+  extended: foldCall,
+  'not-started': foldCall,
   'no-effect': foldCall,
   unknown: foldCall,
   outcome(run, entry) {
-    if (writeOf(foldCall(run, entry))) run.recoveries = 0;
+    if (writeOf(foldCall(run, entry))) {
+      madeProgress(run);
+      if (entry.outcome.ok) run.abandoned = false;
+    }
     // What a call did can change what rules and limits say about the next one.
     changeCleared(run, (state) => ({ ...state, stale: true }));
   },
@@ -177,10 +200,15 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
     run.batchStart = run.calls.length;
   },
   status(run, entry) {
+    if (entry.excused) {
+      run.setbacks++;
+      if (run.phase.background) run.recoveries = Math.max(0, run.recoveries - 1);
+    }
     run.phase = entry;
     // A decision holds only under the lease in which it was made.
     changeCleared(run, () => PROPOSED);
     if (entry.status === 'suspended') run.suspensions++;
+    if (entry.status === 'suspended' || entry.status === 'unknown') run.hasWaited = true;
     if (entry.status === 'unknown') run.announcedUnknown = run.unsettled?.index;
     if (entry.background) run.recoveries++;
     else if (entry.status === 'running') run.abandoned = false;
@@ -193,6 +221,11 @@ export function isKnownEntry(entry: { readonly type: string }): entry is Entry {
   return Object.hasOwn(FOLDS, entry.type);
 }
 
+function madeProgress(run: RunState): void {
+  run.recoveries = 0;
+  run.setbacks = 0;
+}
+
 function foldCall(run: RunState, entry: Exclude<CallEntry, ApprovalEntry>): Call {
   return (run.calls[entry.call] = nextCall(run.call(entry.call), entry));
 }
@@ -200,7 +233,7 @@ function foldCall(run: RunState, entry: Exclude<CallEntry, ApprovalEntry>): Call
 function foldApproval(run: RunState, entry: ApprovalEntry): void {
   const index = run.approval(entry.id)?.request.call ?? -1;
   const call = (run.calls[index] = nextCall(run.call(index), entry));
-  if (call.state.is !== 'waiting') run.recoveries = 0;
+  if (call.state.is !== 'waiting') madeProgress(run);
 }
 
 function changeCleared(

@@ -1,6 +1,6 @@
 import type { Principal } from '../contracts/principal.js';
 import type { Bounds } from '../contracts/settings.js';
-import type { StoredResult, TranscriptMessage } from './entries.js';
+import type { StoredReply, StoredResult, TranscriptMessage } from './entries.js';
 
 const WITHHELD = 'This result is no longer available to this user.';
 const LEFT_OUT = 'Its result is left out.';
@@ -135,4 +135,22 @@ function textSize(message: TranscriptMessage): number {
 function attachedSize(message: TranscriptMessage): number {
   const attachments = (message.role === 'user' && message.attachments) || [];
   return attachments.reduce((sum, each) => sum + ('data' in each ? each.data.length : 0), 0);
+}
+
+const MAX_NAME_LENGTH = 1024;
+
+/** A reply without the arguments that are past the limit. Those calls are refused, so nothing needs them. */
+export function withoutOversized(reply: StoredReply, { maxArgumentBytes }: Bounds): StoredReply {
+  const isOversized = (call: StoredReply['calls'][number]) =>
+    call.name.length > MAX_NAME_LENGTH ||
+    (call.arguments.length * 3 > maxArgumentBytes &&
+      Buffer.byteLength(call.arguments) > maxArgumentBytes);
+  if (!reply.calls.some(isOversized)) return reply;
+  const calls = reply.calls.map((call) => {
+    if (!isOversized(call)) return call;
+    const name = call.name.slice(0, MAX_NAME_LENGTH).toWellFormed();
+    return { id: call.id, name, arguments: '{}', oversized: true } as const;
+  });
+  // `native` holds the arguments too.
+  return { role: 'assistant', text: reply.text, calls };
 }

@@ -32,13 +32,12 @@ export type Answer = {
 
 function answer(isError: boolean, status: McpCallStatus, text: string): Answer {
   const content: Answer['content'] = [{ type: 'text', text }];
-  if (status.newCallFrom) {
-    content.push({
-      type: 'text',
-      text:
-        'This is the outcome of the identical call that was made earlier, not of a second one. ' +
-        `To make a second one on purpose, call again after ${status.newCallFrom}.`,
-    });
+  if (status.repeated || status.newCallFrom) {
+    const again = status.newCallFrom
+      ? ` To make a second one on purpose, call again after ${status.newCallFrom}.`
+      : '';
+    const text = `This is the outcome of the identical call that was made earlier, not of a second one.${again}`;
+    content.push({ type: 'text', text });
   }
   return { content, isError, _meta: { 'toolgate/call': status } };
 }
@@ -54,12 +53,13 @@ export function resultAnswer(
 export function failureAnswer(error: unknown, newCallFrom?: string): Answer {
   const { error: name, reason = name, workflowRunId, effectsMade } = summarizeFailure(error);
   if (error instanceof ApprovalSuspendedException) {
-    const { approvalId, expiresAt } = error.approvals[0]!;
+    const { approvalId, expiresAt, kind } = error.approvals[0]!;
+    const who = kind === 'approval' ? "a person's approval" : "the user's confirmation";
     return answer(
       true,
       { status: 'awaiting-approval', workflowRunId, approvalId, expiresAt },
-      `This call needs a person's approval (${approvalId}) and has not run yet. It runs once ` +
-        'approved. Call again later with exactly the same arguments to get its result; it will not run twice.',
+      `This call needs ${who} (${approvalId}) and has not run yet. It runs once ` +
+        'that is given. Call again later with exactly the same arguments to get its result; it will not run twice.',
     );
   }
   if (error instanceof ToolOutcomeUnknownException) {

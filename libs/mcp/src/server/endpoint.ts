@@ -2,7 +2,6 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:
 import type { Principal, Runtime } from '#core';
 import { peer } from '../peer.js';
 import { IMPLEMENTATION } from '../protocol.js';
-import { Cancellations } from './cancellations.js';
 import { WHERE, type RouteSettings } from './options.js';
 import { ServedTools } from './served-tools.js';
 
@@ -31,7 +30,6 @@ export async function openEndpoint(runtime: Runtime, settings: RouteSettings): P
     WHERE,
     import('@modelcontextprotocol/node'),
   );
-  const cancellations = new Cancellations();
   const hosts = [...settings.allowedHosts];
 
   function serverFor(principal: Principal) {
@@ -39,13 +37,8 @@ export async function openEndpoint(runtime: Runtime, settings: RouteSettings): P
       capabilities: { tools: {} },
     });
     server.setRequestHandler('tools/list', () => tools.list(principal));
-    server.setRequestHandler('tools/call', ({ params }, { mcpReq: { id, signal } }) =>
-      cancellations.watch(principal, id, (cancelled) =>
-        tools.call(principal, params, { signal, cancelled }),
-      ),
-    );
-    server.setNotificationHandler('notifications/cancelled', ({ params }) =>
-      cancellations.cancel(principal, params.requestId),
+    server.setRequestHandler('tools/call', ({ params }, { mcpReq }) =>
+      tools.call(principal, params, mcpReq.signal),
     );
     return server;
   }

@@ -19,18 +19,13 @@ export interface McpServerModuleOptions {
   readonly allowedOrigins?: readonly string[];
   /** Where your OAuth protected resource metadata (RFC 9728) is. Each 401 points clients to it. */
   readonly resourceMetadataUrl?: string;
-  /**
-   * After the result of a call that had to wait is first given, how long an identical call still
-   * gets that result and does not count as a new one: 10 minutes.
-   */
-  readonly repeatWindowMs?: number;
   /** What clients are told about the server. */
   readonly serverInfo?: { readonly name: string; readonly version: string };
 }
 
 /** The options with their defaults filled in. */
 export type RouteSettings = McpServerModuleOptions &
-  Required<Pick<McpServerModuleOptions, 'allowedHosts' | 'allowedOrigins' | 'repeatWindowMs'>>;
+  Required<Pick<McpServerModuleOptions, 'allowedHosts' | 'allowedOrigins'>>;
 
 export function settingsOf(options: McpServerModuleOptions): RouteSettings {
   const { allowedHosts = ['localhost', '127.0.0.1', '[::1]'], allowedOrigins = [] } = options;
@@ -38,23 +33,24 @@ export function settingsOf(options: McpServerModuleOptions): RouteSettings {
     ...options,
     allowedHosts: allowedHosts.map((host) => host.toLowerCase()),
     allowedOrigins: allowedOrigins.map((origin) => origin.toLowerCase().replace(/\/$/, '')),
-    repeatWindowMs: options.repeatWindowMs ?? 600_000,
   };
 }
 
 const urlOf = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
 
-const unknownIn = optionCheck<McpServerModuleOptions>({
-  tools: true,
-  path: true,
-  guards: true,
-  imports: true,
-  allowedHosts: true,
-  allowedOrigins: true,
-  resourceMetadataUrl: true,
-  repeatWindowMs: true,
-  serverInfo: true,
-});
+const unknownIn = optionCheck<McpServerModuleOptions>(
+  {
+    tools: true,
+    path: true,
+    guards: true,
+    imports: true,
+    allowedHosts: true,
+    allowedOrigins: true,
+    resourceMetadataUrl: true,
+    serverInfo: true,
+  },
+  { repeatWindowMs: "Move it to ToolgateModule's options." },
+);
 
 export function problemsOf(settings: RouteSettings, identifiesCallers: boolean) {
   const problems: ConfigurationProblem[] = [];
@@ -80,12 +76,9 @@ export function problemsOf(settings: RouteSettings, identifiesCallers: boolean) 
       add(`"${origin}" in allowedOrigins is not an origin.`, 'Write https://app.example.com.');
     }
   }
-  const { repeatWindowMs, resourceMetadataUrl } = settings;
+  const { resourceMetadataUrl } = settings;
   if (resourceMetadataUrl !== undefined && !isHttpUrl(resourceMetadataUrl)) {
     add('resourceMetadataUrl is not valid.', 'Give a whole http(s) URL, without credentials.');
-  }
-  if (!Number.isInteger(repeatWindowMs) || repeatWindowMs < 0 || repeatWindowMs > 1e12) {
-    add('repeatWindowMs is not valid.', 'Give a whole number from 0 to 1e12.');
   }
   return problems;
 }

@@ -12,7 +12,7 @@ import { withoutHeaderMarks } from '../header-marks.js';
 import { IDEMPOTENCY_KEY } from '../protocol.js';
 import { failureAnswer, type Answer } from './answers.js';
 import type { RouteSettings } from './options.js';
-import { ServedCall, type CallRequest } from './served-call.js';
+import { serveCall } from './served-call.js';
 
 const OPERATION = 'toolgate:mcp';
 const MAX_KEY_LENGTH = 256;
@@ -77,7 +77,7 @@ export class ServedTools {
   async call(
     principal: Principal,
     params: { name: string; arguments?: unknown; _meta?: Record<string, unknown> },
-    signals: Pick<CallRequest, 'signal' | 'cancelled'>,
+    signal: AbortSignal,
   ): Promise<Answer> {
     const key = params._meta?.[IDEMPOTENCY_KEY] ?? undefined;
     if (key !== undefined && (typeof key !== 'string' || !key || key.length > MAX_KEY_LENGTH)) {
@@ -86,11 +86,14 @@ export class ServedTools {
     const tool = this.byMcpName.get(params.name);
     try {
       const exposed = tool && (await this.expose(principal, [tool.name], 'throw'));
-      if (exposed?.tools.length) {
-        const request = { principal, exposed, input: params.arguments, ...signals };
-        const call = new ServedCall(this.runtime, request, this.settings.repeatWindowMs);
-        return await (key === undefined ? call.withoutKey() : call.withKey(key));
-      }
+      if (tool && exposed?.tools.length)
+        return await serveCall(this.runtime, {
+          tool,
+          exposed,
+          input: params.arguments,
+          key,
+          signal,
+        });
     } catch (error) {
       const isHidden =
         error instanceof PolicyViolationException &&
@@ -105,7 +108,7 @@ export class ServedTools {
 
   private expose(principal: Principal, tools: readonly string[], onDenied: 'throw' | 'continue') {
     return inScope({ principal: () => principal }, () =>
-      exposeTools(this.runtime, { operation: OPERATION, tools, onDenied }),
+      exposeTools(this.runtime, { operation: OPERATION, tools, onDenied, polled: true }),
     );
   }
 

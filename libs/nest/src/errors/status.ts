@@ -22,6 +22,8 @@ const INTERRUPTIONS: Record<Interruption, number> = {
   shutdown: 503,
   timeout: 504,
   'recovery-exhausted': 503,
+  orphaned: 503,
+  'recovery-busy': 503,
   error: 500,
 };
 
@@ -30,6 +32,8 @@ const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
   'not-found': 404,
   'own-request': 403,
   'missing-permission': 403,
+  'not-requester': 403,
+  'needs-approval': 403,
   cancelled: 410,
   pruned: 410,
   expired: 410,

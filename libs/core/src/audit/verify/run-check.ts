@@ -1,6 +1,6 @@
 import { EMPTY_HEAD } from '../../journal/evidence-chain.js';
 import type { Claim, RunLine } from '../format.js';
-import { followLink } from '../links.js';
+import { followLink } from '../../journal/evidence-chain.js';
 import type { EvidenceRecord } from '../../contracts/evidence-record.js';
 import type { EvidenceProblemCode, Flag } from './report.js';
 

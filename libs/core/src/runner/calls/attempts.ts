@@ -1,12 +1,19 @@
+import { randomUUID } from 'node:crypto';
 import type { EvidenceFact } from '../../contracts/evidence-record.js';
 import type { CommitRefusal } from '../../contracts/store.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
-import { recordAttempt, type AttemptReport } from '../../journal/write-outcomes.js';
+import type { Proposal } from '../../journal/run-journal.js';
+import {
+  recordAttempt,
+  recordNotStarted,
+  type AttemptReport,
+} from '../../journal/write-outcomes.js';
 import { shownInput } from '../../policy/pinned-call.js';
+import { StoreException } from '../../shared/errors/store-exceptions.js';
 import { backoff } from '../../shared/time.js';
 import type { Call } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
-import type { Outcome } from '../../state/entries.js';
+import type { Entry, Outcome } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
 import { Stopped } from '../stop-signal.js';
 import { observe } from '../telemetry/spans.js';
@@ -24,11 +31,7 @@ interface Attempt {
   readonly late?: Promise<Ending>;
 }
 
-const NOT_STARTED: Attempt = {
-  ending: { kind: 'refused', message: 'The call was not started in time, and had no effect.' },
-  durationMs: 0,
-  facts: [],
-};
+const MAX_EXTENSIONS = 2;
 
 /** Runs a read, with retries if its tool is idempotent. The next commit records it. */
 export async function attemptRead(run: LeasedRun, cleared: ClearedCall): Promise<void> {
@@ -63,35 +66,26 @@ export async function attemptRead(run: LeasedRun, cleared: ClearedCall): Promise
 
 /**
  * Makes one attempt at a write: its intent is on disk before it starts, and what became of it is
- * on disk before this returns. If the store refuses the intent, nothing runs.
+ * on disk before this returns. If the store refuses the intent or its places, nothing runs.
  */
 export async function attemptWrite(
   run: LeasedRun,
   cleared: ClearedCall,
   number: number,
+  places: Pick<Proposal, 'entries' | 'addWrites'> = {},
 ): Promise<CommitRefusal | undefined> {
-  const { call, tool, pinned, effect, shares } = cleared;
+  const { call, tool } = cleared;
   const { journal, state } = run;
   const { lateChanges, settings } = run.context;
   const which = { call: call.index, attempt: number };
-  const deadline = journal.now() + tool.timeoutMs;
-  const isFirst = number === 1;
 
   run.stop.throwIfStopped();
-  const refusal = await run.commit({
-    entries: [{ type: 'intent', ...which, deadline, tool: factsOf(tool), pinned, effect, shares }],
-    fact: { family: 'tool.execution', event: 'intent', ...aboutPinned(run, cleared), ...which },
-    ...(isFirst && effect && { reserveEffect: { ...effect, owner: journal.record.owner } }),
-    ...(isFirst &&
-      shares.length > 0 && { takeShares: { holder: state.idempotencyKey(call), shares } }),
-  });
-  if (refusal) return refusal;
+  const timeLeft = await commitIntent(run, cleared, number, places);
+  if (typeof timeLeft !== 'number') return timeLeft;
 
-  if (isFirst) emitStarted(run, cleared);
-  // A process that was paused past the deadline may since have been told "it did not happen".
+  if (number === 1) emitStarted(run, cleared);
   const startedAt = journal.now();
-  const { ending, late, ...timing } =
-    startedAt < deadline ? await attempt(run, cleared, number, deadline - startedAt) : NOT_STARTED;
+  const { ending, late, ...timing } = await attempt(run, cleared, number, timeLeft);
   const outcomeOf = (end: Ending): Outcome | undefined => {
     if (end.kind === 'success') return successOutcome(end.value, settings.bounds, true);
     return end.kind === 'refused' ? failureOutcome(end.message) : undefined;
@@ -121,6 +115,70 @@ export async function attemptWrite(
     const recorded = recordLater(report);
     if (error instanceof Stopped) await recorded;
     throw error;
+  }
+}
+
+/** Commits the intent of an attempt, and gives the milliseconds that the tool has. */
+async function commitIntent(
+  run: LeasedRun,
+  cleared: ClearedCall,
+  number: number,
+  places: Pick<Proposal, 'entries' | 'addWrites'>,
+): Promise<CommitRefusal | number> {
+  const { call, tool, pinned, effect, shares } = cleared;
+  const { journal, state, context } = run;
+  const which = { call: call.index, attempt: number };
+  const intent = {
+    type: 'intent',
+    ...which,
+    deadline: journal.now() + tool.timeoutMs,
+    tool: factsOf(tool),
+    pinned,
+    effect,
+    shares,
+    nonce: randomUUID().slice(-12),
+  } as const;
+  const isFirst = number === 1;
+  const holder = state.idempotencyKey(call);
+
+  run.sentIntent = true;
+  try {
+    const refusal = await run.commit({
+      entries: [...(places.entries ?? []), intent],
+      fact: { family: 'tool.execution', event: 'intent', ...aboutPinned(run, cleared), ...which },
+      addWrites: places.addWrites,
+      ...(isFirst && effect && { reserveEffect: { ...effect, owner: journal.record.owner } }),
+      ...(isFirst && shares.length > 0 && { takeShares: { holder, shares } }),
+    });
+    return refusal ?? (await keepWholeTimeout(run, intent, tool));
+  } catch (error) {
+    // The intent may be stored, and only this process knows that the tool was never called.
+    const recorded = context.lateChanges.record(state.id, `The intent of ${tool.name}`, (latest) =>
+      recordNotStarted(latest, intent),
+    );
+    if (error instanceof Stopped) await recorded;
+    throw error;
+  }
+}
+
+/**
+ * A tool must end by its stored deadline, after which someone may say that it did not happen. If a
+ * slow commit or a pause has eaten into its time, the deadline is moved first.
+ */
+async function keepWholeTimeout(run: LeasedRun, intent: Entry<'intent'>, { timeoutMs }: Tool) {
+  const { journal, context } = run;
+  const tolerance = Math.max(timeoutMs / 20, Math.min(timeoutMs / 2, 100));
+  for (let [{ deadline }, allowance, extensions] = [intent, 0, 0]; ; extensions++) {
+    const timeLeft = Math.min(timeoutMs, deadline - journal.now());
+    if (timeoutMs - timeLeft <= tolerance) return timeLeft;
+    if (extensions === MAX_EXTENSIONS)
+      throw new StoreException('The store is too slow to start a write in time.');
+    allowance = Math.min(
+      2 * (allowance + timeoutMs - timeLeft) + 100,
+      2 * context.settings.leaseMs,
+    );
+    deadline = journal.now() + allowance + timeoutMs;
+    await run.commit({ entries: [{ type: 'extended', call: intent.call, deadline }] });
   }
 }
 

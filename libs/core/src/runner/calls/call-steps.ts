@@ -1,18 +1,20 @@
 import { isPolicyOutage } from '../../contracts/reason-codes.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
 import { effectPlace } from '../../journal/projections.js';
+import type { Proposal } from '../../journal/run-journal.js';
 import { noteApproval, refuseCall } from '../../journal/transitions.js';
 import { recordSettlement } from '../../journal/write-outcomes.js';
 import { EFFECT_CONFLICT } from '../../policy/decide-call.js';
 import type { EffectKey } from '../../policy/limits.js';
 import { samePinnedCall } from '../../policy/pinned-call.js';
+import { REPEAT_NOTICE, type Place } from '../../policy/repeats.js';
 import { backoff, TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
-import { approvalIdOf } from '../../state/approval-state.js';
-import { settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
+import { approvalIdOf, givenFor } from '../../state/approval-state.js';
+import { isIn, settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
 import type { Outcome } from '../../state/entries.js';
-import type { SettlingStep, UnknownCall } from '../../state/next-step.js';
+import { followsFailedWrite, type SettlingStep, type UnknownCall } from '../../state/next-step.js';
 import { violation, type GateFacts, type LeasedRun } from '../leased-run.js';
 import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
 import { successOutcome } from './classify.js';
@@ -22,6 +24,12 @@ import type { AskedCall, ClearedCall, ReviewedCall } from './review-call.js';
 import { asTool, ToolContext } from './tool-context.js';
 
 const REINJECTION = 'BEFORE_TOOL_RESULT_REINJECTION';
+const NOT_PERMITTED = 'This call is not permitted, so it did not run. ';
+
+function confirmsRepeat(reviewed: ReviewedCall): boolean {
+  if (reviewed.type !== 'ask') return false;
+  return reviewed.request.kind === 'confirmation' && reviewed.request.repeats !== undefined;
+}
 
 /** The steps that take a call from proposed to answered. `nextStep` says which one is next. */
 export class CallSteps {
@@ -36,9 +44,11 @@ export class CallSteps {
   /** Reviews calls, and then acts on all the decisions, so that one denial stops the whole batch. */
   async decide(calls: readonly Call[], fullLimits?: readonly string[]): Promise<void> {
     const { run } = this;
-    const tally = new BatchTally(fullLimits);
-    const reviewed: ReviewedCall[] = [];
-    for (const call of calls) reviewed.push(await reviewCall(run, call, tally));
+    let reviewed = await this.review(calls, fullLimits);
+    // A twin of this run may have taken its places while the batch was half reviewed.
+    const isNew = (each: ReviewedCall) => 'place' in each && each.place && !confirmsRepeat(each);
+    if (reviewed.some(confirmsRepeat) && reviewed.some(isNew))
+      reviewed = await this.review(calls, fullLimits);
 
     const continues = run.operation.options.onDenied === 'continue';
     for (const each of reviewed) {
@@ -50,15 +60,20 @@ export class CallSteps {
     }
     run.stop.throwIfStopped();
 
+    const asked: AskedCall[] = [];
     for (const each of reviewed) {
-      if (each.type === 'run') this.cleared.set(each.call.index, each);
-      else if (each.type === 'ask') this.requestApproval(each);
-      else if (each.type === 'refuse') refuseCall(run.journal, each.call, each.message);
-      else {
-        const message = `This call is not permitted, so it did not run. ${each.denial.reason}`;
-        refuseCall(run.journal, each.call, message);
-      }
+      const { call } = each;
+      if (each.type === 'run') this.cleared.set(call.index, each);
+      else if (each.type === 'repeat')
+        run.journal.append({ type: 'repeats', call: call.index, of: each.of });
+      else if (each.type === 'refuse') refuseCall(run.journal, call, each.message, each.repeatOf);
+      else if (each.type === 'deny')
+        refuseCall(run.journal, call, NOT_PERMITTED + each.denial.reason);
+      // Nobody is asked about a write that would be skipped anyway.
+      else if (each.tool.writes && followsFailedWrite(run.state, call, run)) this.skip(call);
+      else asked.push(each);
     }
+    if (asked.length > 0) await this.ask(asked);
   }
 
   /** Runs reads side by side, once each has its shares of its limits. */
@@ -87,8 +102,9 @@ export class CallSteps {
   async write(call: Call): Promise<void> {
     const cleared = this.clearedCall(call);
     this.tried.clear();
-    const refusal = await attemptWrite(this.run, cleared, 1);
+    const refusal = await attemptWrite(this.run, cleared, 1, this.takePlaces([]));
     if (!refusal) return;
+    if (refusal.reason === 'write-taken') return this.decideWritesAgain();
     const { effect } = cleared;
     if (refusal.reason === 'effect-taken' && effect && (await this.shareEffect(cleared, effect)))
       return emitStarted(this.run, cleared);
@@ -97,10 +113,34 @@ export class CallSteps {
 
   skip(call: Call): void {
     const { journal } = this.run;
-    const about = aboutCall(factsOf(this.clearedCall(call).tool), call.index);
+    const tool = this.run.toolOf(call);
+    const about = tool && aboutCall(factsOf(tool), call.index);
     journal.note({ family: 'tool.execution', event: 'skipped', ...about });
     const why = 'an earlier write in this batch was rejected or failed';
     refuseCall(journal, call, `Skipped: ${why}, so this call did not run.`);
+  }
+
+  /** Answers a call with what the model was told of the identical call before it. */
+  repeat(call: Call<StateOf<'repeat'>>): void {
+    const { journal, state } = this.run;
+    const first = state.call(call.state.of);
+    const tool = this.run.toolOf(call);
+    if (!tool || first.state.is !== 'answered' || !first.state.outcome?.ok) return this.skip(call);
+    const { content, isError, permission } = first.state.answer;
+    // It is no error, since a failed write would have the rest of its batch skipped.
+    const told = REPEAT_NOTICE + (isError ? 'The call succeeded.' : content);
+    journal.append({
+      type: 'answered',
+      call: call.index,
+      isError: false,
+      content: told,
+      permission,
+    });
+    const about = {
+      ...aboutCall(factsOf(tool), call.index),
+      repeatOf: state.idempotencyKey(first),
+    };
+    journal.note({ family: 'tool.execution', event: 'repeated', ...about });
   }
 
   /** Runs an idempotent write again. It passes the gates again, and must be the very same call. */
@@ -188,9 +228,60 @@ export class CallSteps {
     return cleared;
   }
 
+  private async review(calls: readonly Call[], fullLimits?: readonly string[]) {
+    const tally = new BatchTally(fullLimits);
+    const reviewed: ReviewedCall[] = [];
+    for (const { index } of calls)
+      reviewed.push(await reviewCall(this.run, this.run.state.call(index), tally));
+    return reviewed;
+  }
+
+  /** Puts calls to people. Approvers are not asked while the requester may still say no. */
+  private async ask(asked: readonly AskedCall[]): Promise<void> {
+    // A repeat that nobody has confirmed takes no place, so that it cannot hold up the first run.
+    if (!asked.some(confirmsRepeat)) {
+      const places = this.takePlaces(asked);
+      if (places.addWrites && (await this.run.commit(places))) return this.decideWritesAgain();
+    }
+    const confirmations = asked.filter(({ request }) => request.kind === 'confirmation');
+    for (const each of confirmations.length > 0 ? confirmations : asked) this.requestApproval(each);
+  }
+
+  /**
+   * The places that the batch has yet to take. They are taken in one commit, so of two identical
+   * runs one gets them all, and neither is left with half.
+   */
+  private takePlaces(asked: readonly AskedCall[]): Pick<Proposal, 'entries' | 'addWrites'> {
+    const { state } = this.run;
+    const cleared = state.batch.flatMap((call) =>
+      isIn(call, 'cleared') ? this.clearedCall(call) : [],
+    );
+    const places = new Map<string, Place & { call: number }>();
+    for (const { call, place } of [...cleared.filter(({ tool }) => tool.writes), ...asked]) {
+      // Calls that share an effect key are identical, and the first takes the place for all.
+      const isTaken = state.batch.some((other) => other.place && other.place.key === place?.key);
+      if (place && !isTaken && !places.has(place.key))
+        places.set(place.key, { ...place, call: call.index });
+    }
+    if (places.size === 0) return {};
+    return {
+      entries: [...places.values()].map((place) => ({ type: 'counted', ...place })),
+      addWrites: [...places.values()].map(({ key, position, call: index }) => {
+        return { key, position, holder: state.idempotencyKey({ index }) };
+      }),
+    };
+  }
+
+  /** Another run took one of the batch's places first, so its calls may now be repeats. */
+  private decideWritesAgain(): Promise<void> {
+    const isOpen = (call: Call) =>
+      isIn(call, 'proposed') || (isIn(call, 'cleared') && this.clearedCall(call).tool.writes);
+    return this.decide(this.run.state.batch.filter(isOpen));
+  }
+
   private requestApproval(asked: AskedCall): void {
     const { run } = this;
-    const { call, tool, pinned, requirement, summary } = asked;
+    const { call, tool, pinned } = asked;
     const request = {
       type: 'requested',
       id: approvalIdOf(run.state.id, run.state.approvals.length + 1),
@@ -198,9 +289,8 @@ export class CallSteps {
       call: call.index,
       tool: factsOf(tool),
       pinned,
-      summary,
       reloadsRequester: run.context.reloadPrincipal !== undefined,
-      ...requirement,
+      ...asked.request,
     } as const;
     run.journal.append(request);
     noteApproval(run.journal, request, 'requested', aboutPinned(run, asked));
@@ -245,13 +335,15 @@ export class CallSteps {
     tool: Tool,
   ): Promise<GateFacts> {
     const { ok, json, content } = call.state.outcome;
+    const given = givenFor(call.approvals);
     const source =
       this.cleared.get(call.index) ?? (await prepareCall(this.run, call, tool, { guards: false }));
     return {
       input: 'input' in source ? source.input : writeOf(call)?.intent.pinned.input,
       result: json ? JSON.parse(content) : content,
       isError: !ok,
-      approved: call.approvals.at(-1)?.status === 'approved',
+      approved: given.approval !== undefined,
+      ...(given.confirmation && { confirmed: true }),
     };
   }
 }

@@ -3,7 +3,8 @@ import { parseLimitsOf } from '../../contracts/settings.js';
 import type { Tool, ToolBinding } from '../../declare/tool.js';
 import { matchesPinned, type PinnedCall } from '../../policy/pinned-call.js';
 import type { Denial } from '../../policy/policy-guard.js';
-import { restoreGenerated } from '../../schema/generated-values.js';
+import { repeatKeyOf } from '../../policy/repeats.js';
+import { restoreGenerated, withoutGenerated } from '../../schema/generated-values.js';
 import type { Parsed, ParseLimits } from '../../schema/schema.js';
 import { ToolSourceException } from '../../shared/errors/run-exceptions.js';
 import { TIMED_OUT, within } from '../../shared/time.js';
@@ -12,6 +13,7 @@ import { visibleFields } from '../../shared/values/serialization-rules.js';
 import { snapshot } from '../../shared/values/snapshot.js';
 import { writeOf, type Call } from '../../state/call-state.js';
 import type { LeasedRun } from '../leased-run.js';
+import { tooLarge } from '../results.js';
 import { failureOutcome, refusalIn } from './classify.js';
 import { asTool } from './tool-context.js';
 
@@ -26,29 +28,72 @@ export interface PreparedCall {
   readonly pinned: PinnedCall;
 }
 
-export type Preparation =
-  | PreparedCall
+/** Why a call cannot run, found before policy is asked. */
+export type Unprepared =
   | { readonly type: 'refuse'; readonly message: string }
   | { readonly type: 'deny'; readonly denial: Denial };
+
+/** A call's valid input, before guards and pipes. */
+export interface ParsedCall {
+  readonly type: 'parsed';
+  readonly value: unknown;
+}
 
 interface PrepareOptions {
   /** False where the call is past its guards, and only its input is wanted. */
   readonly guards: boolean;
   /** Whose generated values to keep. By default, those of the call's intent or approval. */
   readonly earlier?: PinnedCall;
+  /** From `identifyCall`, so that it is not parsed again. */
+  readonly parsed?: ParsedCall;
 }
 
 /** Validates a call's arguments, then runs the tool's guards and pipes. */
-export async function prepareCall(
+export function prepareCall(
   run: LeasedRun,
   call: Call,
   tool: Tool,
-  options: PrepareOptions,
-): Promise<Preparation> {
+  { guards, earlier, parsed: known }: PrepareOptions,
+): Promise<PreparedCall | Unprepared> {
+  return withToolCode(run, call, tool, async () => {
+    const parsed = known ?? (await parse(run, call, tool, earlier));
+    return parsed.type === 'parsed' ? bind(run, call, tool, parsed.value, guards) : parsed;
+  });
+}
+
+/** Validates a call's arguments, and gives the key that identical calls share. */
+export function identifyCall(
+  run: LeasedRun,
+  call: Call,
+  tool: Tool,
+): Promise<(ParsedCall & { readonly repeatKey: string }) | Unprepared> {
+  return withToolCode(run, call, tool, async () => {
+    const parsed = await parse(run, call, tool);
+    if (parsed.type !== 'parsed') return parsed;
+    if (call.repeatKey) return { ...parsed, repeatKey: call.repeatKey };
+
+    const { settings, keyring } = run.context;
+    const limits = parseLimitsOf(settings);
+    const first = parsed.value;
+    const sent = tool.schema.asSent(call.arguments, limits);
+    // An input that is just what was sent has nothing generated in it.
+    const isAsSent = matchesPinned(first, sent as Json);
+    const again = isAsSent ? undefined : await tool.schema.parse(call.arguments, limits);
+    const input = withoutGenerated({ sent, first, second: again?.ok ? again.value : first });
+    return { ...parsed, repeatKey: repeatKeyOf(tool, run.principal, snapshot(input), keyring) };
+  });
+}
+
+/** Runs the application's validators, guards or pipes, and makes sense of how they fail. */
+async function withToolCode<T>(
+  run: LeasedRun,
+  call: Call,
+  tool: Tool,
+  work: () => Promise<T>,
+): Promise<T | Unprepared> {
   let cause: unknown;
   try {
-    const preparing = asTool(run.principal, tool, () => prepare(run, call, tool, options));
-    const result = await within(tool.timeoutMs, preparing);
+    const result = await within(tool.timeoutMs, asTool(run.principal, tool, work));
     if (result !== TIMED_OUT) return result;
     const message = `Checking the call took more than ${tool.timeoutMs} ms.`;
     cause = new DOMException(message, 'TimeoutError');
@@ -66,20 +111,28 @@ export async function prepareCall(
   return { type: 'refuse', message: 'The call could not be checked, so it did not run.' };
 }
 
-async function prepare(
+async function parse(
+  { context }: LeasedRun,
+  call: Call,
+  tool: Tool,
+  earlier = writeOf(call)?.intent.pinned ?? call.approvals.at(-1)?.request.pinned,
+): Promise<ParsedCall | Unprepared> {
+  const limits = parseLimitsOf(context.settings);
+  if (call.oversized) return { type: 'refuse', message: tooLarge(limits) };
+  const parsed = await parseAsPinned(tool, call.arguments, limits, earlier);
+  return parsed.ok
+    ? { type: 'parsed', value: parsed.value }
+    : { type: 'refuse', message: parsed.problem };
+}
+
+async function bind(
   run: LeasedRun,
   call: Call,
   tool: Tool,
-  { guards, earlier }: PrepareOptions,
-): Promise<Preparation> {
-  const pinnedBefore =
-    earlier ?? writeOf(call)?.intent.pinned ?? call.approvals.at(-1)?.request.pinned;
-  const limits = parseLimitsOf(run.context.settings);
-  const parsed = await parseAsPinned(tool, call.arguments, limits, pinnedBefore);
-  if (!parsed.ok) return { type: 'refuse', message: parsed.problem };
-  const { value } = parsed;
+  value: unknown,
+  guards: boolean,
+): Promise<PreparedCall | Unprepared> {
   const asParsed = snapshot(value) ?? null;
-
   const changed = guards && tool.verify && (await tool.verify());
   if (changed) return { type: 'deny', denial: changed };
   const caller = { principal: run.principal, attributes: run.state.start.attributes };

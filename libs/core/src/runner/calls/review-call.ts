@@ -7,27 +7,41 @@ import { CallDenied, effectKeyOf, sharesOf } from '../../policy/limits.js';
 import type { EffectKey, LimitShare } from '../../policy/limits.js';
 import { matchesPinned, samePinnedCall } from '../../policy/pinned-call.js';
 import type { Denial, GateDecision } from '../../policy/policy-guard.js';
+import { describeRepeat, refuseRepeat, type Place } from '../../policy/repeats.js';
+import type { EarlierWrite } from '../../shared/errors/toolgate-exception.js';
+import type { Entry } from '../../state/entries.js';
 import type { Requirement } from '../../policy/requirement.js';
 import { TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
-import { ifGiven } from '../../state/approval-state.js';
+import { givenFor } from '../../state/approval-state.js';
 import { writeOf, type Call } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
 import type { LeasedRun } from '../leased-run.js';
-import { prepareCall, type PreparedCall } from './prepare-call.js';
+import {
+  countsRepeats,
+  NO_REPEATS,
+  repeatInRun,
+  repeatsElsewhere,
+  wasWithdrawn,
+} from './find-repeats.js';
+import { identifyCall, prepareCall, type PreparedCall, type Unprepared } from './prepare-call.js';
 import { asTool } from './tool-context.js';
 
 export const EXECUTION = 'BEFORE_TOOL_EXECUTION';
 const MAX_SUMMARY_LENGTH = 2000;
 /** How often a call is put to people again because its input changed, before it is denied. */
 const MAX_CHANGES = 2;
+const REQUESTER_ALONE = { permissions: [], quorum: 1, exceededLimits: [] };
+const WITHDRAWN = 'The user withdrew this call, so it did not run. Do not make it again.';
 const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
 /** A call that may run now, with what it takes from the store when it starts. */
 export interface ClearedCall extends Omit<PreparedCall, 'type'> {
   readonly type: 'run';
-  /** People approved exactly this call. */
+  /** A person said yes to exactly this call. */
   readonly approved: boolean;
+  /** The place among identical writes that it has yet to take. */
+  readonly place?: Place;
   readonly effect?: EffectKey;
   readonly shares: readonly Share[];
 }
@@ -35,15 +49,22 @@ export interface ClearedCall extends Omit<PreparedCall, 'type'> {
 /** A call to put to people. */
 export interface AskedCall extends Omit<PreparedCall, 'type'> {
   readonly type: 'ask';
-  readonly requirement: Requirement;
-  readonly summary: string | undefined;
+  readonly request: Requirement &
+    Pick<Entry<'requested'>, 'kind' | 'summary' | 'repeats' | 'repeatOf'>;
+  readonly place?: Place;
 }
 
 /** A `CallDecision`, with all that is needed to act on it. */
 export type ReviewedCall =
   | ClearedCall
   | AskedCall
-  | { readonly type: 'refuse'; readonly call: Call; readonly message: string }
+  | { readonly type: 'repeat'; readonly call: Call; readonly of: number }
+  | {
+      readonly type: 'refuse';
+      readonly call: Call;
+      readonly message: string;
+      readonly repeatOf?: EarlierWrite;
+    }
   | { readonly type: 'deny'; readonly call: Call; readonly tool: Tool; readonly denial: Denial };
 
 /** What the calls of a batch that were reviewed before this one would take, if they ran. */
@@ -104,20 +125,27 @@ export async function reviewCall(
   const tool = offeredTool(run, call);
   if (!tool) return { type: 'refuse', call, message: refuseUnoffered(run, call) };
 
-  const prepared = await prepareCall(run, call, tool, { guards: true });
-  if (prepared.type !== 'prepared') {
-    const digests = () => ({ inputDigest: run.journal.digest(call.arguments) });
-    const denial = prepared.type === 'deny' ? prepared.denial : deny('input-invalid');
-    run.noteDecision(EXECUTION, denial, aboutCall(factsOf(tool), call.index, digests));
-    return prepared.type === 'deny' ? { ...prepared, call, tool } : { ...prepared, call };
-  }
+  // A retry is the write that it has always been.
+  const isCounted = countsRepeats(run, tool) && !writeOf(call);
+  const parsed = isCounted ? await identifyCall(run, call, tool) : undefined;
+  if (parsed && parsed.type !== 'parsed') return unprepared(run, call, tool, parsed);
+  const repeatKey = parsed?.repeatKey;
+  const found = repeatKey ? await findRepeats(run, call, tool, repeatKey) : NO_REPEATS;
+  if ('type' in found) return found;
 
-  const about = aboutPinned(run, prepared);
+  const prepared = await prepareCall(run, call, tool, { guards: true, parsed });
+  if (prepared.type !== 'prepared') return unprepared(run, call, tool, prepared);
   const policy = await run.askPolicy(EXECUTION, tool, { input: prepared.input });
-  const { facts, effect, shares, counted } = await gatherFacts(run, prepared, policy, tally);
-  const decision = decideCall(facts, ifGiven(call.approvals.at(-1)));
+  const gathered = await gatherFacts(run, prepared, policy, tally);
+  const { effect, shares, counted } = gathered;
+  // An effect key goes first: a call that will get the first result makes no second write.
+  const { holders: repeats, first: repeatOf } = gathered.sharesEffect ? NO_REPEATS : found;
+  const facts: CallFacts = { ...gathered.facts, repeatKey, ...(repeatOf && { repeats, repeatOf }) };
+  const decision = decideCall(facts, givenFor(call.approvals));
   recordDecision(run, call, facts, decision);
 
+  const { place } = found;
+  const about = { ...aboutPinned(run, prepared), repeatOf: repeatOf?.idempotencyKey };
   switch (decision.type) {
     case 'deny':
       run.noteDecision(EXECUTION, decision.denial, about);
@@ -125,37 +153,85 @@ export async function reviewCall(
     case 'refuse':
       run.noteDecision(EXECUTION, deny(decision.reasonCode), about);
       return { type: 'refuse', call, message: decision.message };
+    case 'confirm':
     case 'ask': {
-      const asked = await toRequest(run, prepared, decision.requirement).catch((error: unknown) => {
+      let request: AskedCall['request'];
+      try {
+        request = await toRequest(run, prepared, facts, decision);
+      } catch (error) {
         const denial = denialFor(run, tool, error);
         run.noteDecision(EXECUTION, denial, about);
-        return { type: 'deny', call, tool, denial } as const;
-      });
-      if (asked.type === 'deny') return asked;
+        return { type: 'deny', call, tool, denial };
+      }
       tally.add(counted, effect);
-      const basis = facts.exceededLimits && { reasonCode: 'limit-exceeded' };
-      run.noteDecision(EXECUTION, { type: 'REQUIRE_APPROVAL' }, { ...about, ...basis });
-      return asked;
+      const isApproval = decision.type === 'ask';
+      const reasonCode = isApproval
+        ? facts.exceededLimits && 'limit-exceeded'
+        : repeatOf && 'repeat';
+      const type = isApproval ? 'REQUIRE_APPROVAL' : 'REQUIRE_CONFIRMATION';
+      run.noteDecision(EXECUTION, { type }, { ...about, ...(reasonCode && { reasonCode }) });
+      return { ...prepared, type: 'ask', request, place };
     }
     case 'run':
     case 'run-approved': {
       tally.add(counted, effect);
-      const approved = decision.type === 'run-approved';
-      const basis = approved && { reasonCode: 'approved', approvalId: decision.approvalId };
+      const [reasonCode, approvalId] =
+        decision.type === 'run'
+          ? ['confirmed', decision.confirmationId]
+          : ['approved', decision.approvalId];
+      const basis = approvalId && { reasonCode, approvalId };
       run.noteDecision(EXECUTION, { type: 'ALLOW' }, { ...about, ...basis });
-      return { ...prepared, type: 'run', approved, effect, shares };
+      return { ...prepared, type: 'run', approved: Boolean(basis), effect, shares, place };
     }
   }
+}
+
+function unprepared(run: LeasedRun, call: Call, tool: Tool, why: Unprepared): ReviewedCall {
+  const digests = () => ({ inputDigest: run.journal.digest(call.arguments) });
+  const denial = why.type === 'deny' ? why.denial : deny('input-invalid');
+  run.noteDecision(EXECUTION, denial, aboutCall(factsOf(tool), call.index, digests));
+  return why.type === 'deny' ? { ...why, call, tool } : { ...why, call };
+}
+
+/**
+ * Finds what a call repeats. One that is sure not to run is dealt with here, before guards and
+ * rules, which might well refuse it only because the first call has been made.
+ */
+async function findRepeats(run: LeasedRun, call: Call, tool: Tool, key: string) {
+  const refuse = (code: 'withdrawn' | 'repeat', message: string, repeatOf?: EarlierWrite) => {
+    const about = { ...aboutCall(factsOf(tool), call.index), repeatOf: repeatOf?.idempotencyKey };
+    run.noteDecision(EXECUTION, deny(code), about);
+    return { type: 'refuse', call, message, repeatOf } as const;
+  };
+  const first = !tool.options.effectKey && repeatInRun(run, call, key);
+  if (first) return { type: 'repeat', call, of: first.index } as const;
+  if (wasWithdrawn(run, key)) return refuse('withdrawn', WITHDRAWN);
+
+  const found = await repeatsElsewhere(run, call, tool, key);
+  const isPoll = run.state.start.direct?.polled;
+  return isPoll && found.first ? refuse('repeat', refuseRepeat(found.first), found.first) : found;
 }
 
 /** What the model is told of a call that people did not approve. */
 function whyDeclined({ approvals }: Call): string | undefined {
   const approval = approvals.at(-1);
+  if (approval?.status === 'withdrawn') return WITHDRAWN;
   if (approval?.status === 'expired')
     return 'Nobody approved this call in time, so it did not run.';
   if (approval?.status !== 'rejected') return undefined;
   const reason = approval.votes.at(-1)?.note;
   return `A reviewer rejected this call, so it did not run.${reason ? ` Reason: ${reason}` : ''}`;
+}
+
+/** A call's facts, and what it would take from the store. */
+interface Gathered {
+  readonly facts: CallFacts;
+  readonly effect: EffectKey | undefined;
+  /** Its effect key is taken, so it will get another call's result. */
+  readonly sharesEffect?: boolean;
+  readonly shares: readonly Share[];
+  /** The shares that count against the later calls of its batch. */
+  readonly counted: readonly LimitShare[];
 }
 
 /** Asks the tool's hooks and the store. What it finds about limits is a forecast: only a commit takes a share. */
@@ -164,13 +240,14 @@ async function gatherFacts(
   { call, tool, input, pinned }: PreparedCall,
   policy: GateDecision,
   tally: BatchTally,
-) {
+): Promise<Gathered> {
   const { store, keyring, settings } = run.context;
   const expires = tool.security?.approval === 'HUMAN_REQUIRED_WITH_TIMEOUT';
   const approvalTimeoutMs = expires
     ? (tool.options.approvalTimeoutMs ?? settings.approvalTimeoutMs)
     : undefined;
-  const known: CallFacts = { tool: factsOf(tool), pinned, policy, approvalTimeoutMs };
+  const anonymous = !run.principal || undefined;
+  const known: CallFacts = { tool: factsOf(tool), pinned, policy, approvalTimeoutMs, anonymous };
   // A retry already holds its effect key and its shares.
   const intent = writeOf(call)?.intent;
   const held = { facts: known, effect: intent?.effect, shares: intent?.shares ?? [], counted: [] };
@@ -206,7 +283,7 @@ async function gatherFacts(
     ...(exceeded.includes(each) && { max: null }),
   }));
   const facts: CallFacts = exceeded.length > 0 ? { ...known, exceededLimits } : known;
-  return { facts, effect, shares, counted };
+  return { facts, effect, sharesEffect: isTaken, shares, counted };
 }
 
 function recordDecision(
@@ -234,8 +311,9 @@ function denialFor(run: LeasedRun, tool: Tool, cause: unknown): Denial {
 async function toRequest(
   run: LeasedRun,
   prepared: PreparedCall,
-  requirement: Requirement,
-): Promise<AskedCall> {
+  { repeats, repeatOf: found }: CallFacts,
+  decision: Extract<CallDecision, { type: 'ask' | 'confirm' }>,
+): Promise<AskedCall['request']> {
   const { call, input, pinned } = prepared;
   const summary = await summarize(run, prepared);
   if (!matchesPinned(input, pinned.input)) throw new CallDenied('input-changed');
@@ -248,11 +326,18 @@ async function toRequest(
   if (asked.filter(differsFromLast).length >= MAX_CHANGES || !(await isRepeatable(run, prepared)))
     throw new CallDenied('input-not-repeatable');
 
+  const terms =
+    decision.type === 'ask'
+      ? ({ kind: 'approval', ...decision.requirement } as const)
+      : ({ kind: 'confirmation', ...REQUESTER_ALONE, reasons: decision.reasons } as const);
+  // An approver hears of the first write even if it has stopped counting since the confirmation.
+  const repeatOf = found ?? call.approvals.at(-1)?.request.repeatOf;
   const reasons = [
     ...(differsFromLast(pinned, asked.length) ? [CHANGED] : []),
-    ...requirement.reasons,
+    ...(repeatOf ? [describeRepeat(repeatOf)] : []),
+    ...terms.reasons,
   ];
-  return { ...prepared, type: 'ask', requirement: { ...requirement, reasons }, summary };
+  return { ...terms, reasons, summary, repeats, repeatOf };
 }
 
 async function summarize(run: LeasedRun, { tool, input }: PreparedCall) {

@@ -5,11 +5,20 @@ import { exchangePlace } from '../../journal/projections.js';
 import { refuseCall } from '../../journal/transitions.js';
 import type { GateDecision } from '../../policy/policy-guard.js';
 import { ProviderException } from '../../shared/errors/provider-exception.js';
-import { LimitExceededException } from '../../shared/errors/run-exceptions.js';
+import {
+  LimitExceededException,
+  RunInterruptedException,
+} from '../../shared/errors/run-exceptions.js';
 import { loggable } from '../../shared/logger.js';
 import { backoff } from '../../shared/time.js';
 import type { StoredReply, TranscriptMessage } from '../../state/entries.js';
-import { isUnfinished, latestThatFit, NO_HISTORY, shorten } from '../../state/transcript.js';
+import {
+  isUnfinished,
+  latestThatFit,
+  NO_HISTORY,
+  shorten,
+  withoutOversized,
+} from '../../state/transcript.js';
 import { offeredTool, refuseUnoffered } from '../calls/review-call.js';
 import { violation, type LeasedRun } from '../leased-run.js';
 import { parseAnswer, proposeCall, type Completion } from '../results.js';
@@ -71,6 +80,7 @@ export class ModelSteps {
     const events = this.textEvents;
     const isLive = events !== undefined && !context.guard.readsAnswers;
     if (isLive) await run.passGate(RETURN, undefined, { event: 'stream' });
+    if (run.beforeModel?.() === false) throw new RunInterruptedException('recovery-busy');
     const step = state.requests.length + 1;
     // The commit before the request also lets out the events of the step before.
     if (run.events && step > 1 && !state.pausedText)
@@ -289,7 +299,7 @@ export class ModelSteps {
     const origin =
       native === undefined ? undefined : { providerName, model, prefix: prompt.prefix };
     const message: StoredReply = { role: 'assistant', text, calls, native, origin };
-    return { message, stop };
+    return { message: withoutOversized(message, this.run.context.settings.bounds), stop };
   }
 }
 

@@ -1,15 +1,21 @@
-import { ToolgateException } from './toolgate-exception.js';
+import { ToolgateException, type EarlierWrite } from './toolgate-exception.js';
+
+/** Who decides: someone other than the requester approves, and only the requester confirms. */
+export type ApprovalKind = 'approval' | 'confirmation';
 
 /** A call that waits for a person. */
 export interface PendingApproval {
   readonly approvalId: string;
+  readonly kind: ApprovalKind;
   readonly toolName: string;
   readonly toolCallId: string;
+  /** Present if the call repeats an earlier write. */
+  readonly repeatOf?: EarlierWrite;
   /** An ISO time. Absent if the approval waits until it is decided. */
   readonly expiresAt?: string;
 }
 
-/** The run is stored and waits for approval. Nothing in the waiting batch has run since. */
+/** The run is stored, and waits for an approval or a confirmation. Nothing in the waiting batch has run since. */
 export class ApprovalSuspendedException extends ToolgateException {
   static override readonly kind = 'ApprovalSuspendedException';
 
@@ -18,7 +24,6 @@ export class ApprovalSuspendedException extends ToolgateException {
   readonly approvalId: string;
   readonly toolName: string;
   readonly toolCallId: string;
-  /** Lets its bearer fetch or resume this run. It never approves. Not enumerable, so not logged. */
   declare readonly challenge: string;
 
   constructor(
@@ -28,7 +33,8 @@ export class ApprovalSuspendedException extends ToolgateException {
     readonly continuationVersion: number,
     challenge: string,
   ) {
-    super(`The run waits for approval of ${approvals.map((each) => each.toolName).join(', ')}.`);
+    const waits = approvals.map(({ kind, toolName }) => `${kind} of ${toolName}`);
+    super(`The run waits for ${waits.join(', ')}.`);
     ({
       approvalId: this.approvalId,
       toolName: this.toolName,
@@ -38,7 +44,7 @@ export class ApprovalSuspendedException extends ToolgateException {
   }
 }
 
-/** A write may or may not have happened. The run is parked until that is settled. */
+/** A write may or may not have happened. The run waits until that is settled. */
 export class ToolOutcomeUnknownException extends ToolgateException {
   static override readonly kind = 'ToolOutcomeUnknownException';
 
@@ -78,6 +84,8 @@ const INTERRUPTIONS = {
   aborted: 'The caller abandoned the run.',
   shutdown: 'The run was stopped because the application is shutting down.',
   timeout: "The run took longer than the operation's timeoutMs.",
+  orphaned: 'Its process stopped before it had written, so it goes on only if it is resumed.',
+  'recovery-busy': 'Too many recovered runs are waiting for a model, so this one is put off.',
   'recovery-exhausted': 'Recovery has given up on the run. It can still be resumed.',
   error: 'The run was stopped by an unexpected error; see its cause.',
 } as const;
@@ -103,10 +111,9 @@ const RUN_REFUSALS = {
   pruned: "The run's transcript has been pruned or erased.",
   'newer-format':
     'A later release of Toolgate has written to the run, so this one leaves it alone.',
-  'not-parked': 'The run is running or over, so it cannot be cancelled.',
+  'not-parked': 'The run is over, so it cannot be cancelled.',
   'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
-  'idempotency-conflict':
-    'This idempotency key was already used for another conversation or other calls.',
+  'idempotency-conflict': 'This idempotency key was already used for another request.',
   'conversation-busy': 'Another run holds this conversation. Wait for it, resume it or cancel it.',
   'not-in-doubt': 'The run has no unsettled write with that idempotency key.',
   'own-request': 'A requester cannot settle their own write.',
@@ -135,6 +142,8 @@ const APPROVAL_REFUSALS = {
   'not-found': 'There is no such approval.',
   'own-request': 'A requester cannot decide their own request.',
   'missing-permission': 'The approver lacks a permission that this approval needs.',
+  'needs-approval': 'The call waits for an approval, which its requester cannot give.',
+  'not-requester': 'Only the requester can confirm or withdraw a call.',
   'already-decided': 'The approval is no longer pending; the first decision stands.',
   expired: 'The approval has expired.',
 } as const;
@@ -142,7 +151,7 @@ const APPROVAL_REFUSALS = {
 /** Why a decision was not taken. An approval of another tenant is `not-found`. */
 export type ApprovalRefusal = keyof typeof APPROVAL_REFUSALS;
 
-/** An approval or a rejection was not accepted. */
+/** An approval, a rejection, a confirmation or a withdrawal was not accepted. */
 export class ApprovalException extends ToolgateException {
   static override readonly kind = 'ApprovalException';
 

@@ -3,11 +3,28 @@ import { inspect, type InspectOptions } from 'node:util';
 /** A write that a run made, or may have made. */
 export interface Effect {
   readonly toolName: string;
+  /** Empty once the run has been pruned or erased. */
   readonly toolCallId: string;
   /** The key that the tool got in its context, for finding the write downstream. */
   readonly idempotencyKey: string;
   readonly status: 'done' | 'unknown';
 }
+
+/** The write that a call repeats. */
+export interface EarlierWrite {
+  readonly workflowRunId: string;
+  readonly idempotencyKey: string;
+  /** When its run was started, as an ISO time. */
+  readonly requestedAt: string;
+  /** As it was when the repeat was noticed. */
+  readonly status: 'waiting' | 'running' | 'unknown' | 'done';
+}
+
+/**
+ * What a run may still do after its caller got an exception. `continues`: it goes on by itself.
+ * `unknown`: the store could not be asked what it has done, or will do.
+ */
+export type Outlook = 'continues' | 'unknown';
 
 const KINDS = Symbol.for('toolgate.exception');
 
@@ -31,6 +48,13 @@ export class ToolgateException extends Error {
   workflowRunId?: string;
   /** The writes that the run had made by then. */
   effects: readonly Effect[] = [];
+  /** Absent if the run will write nothing more unless a person asks it to. */
+  declare outlook?: Outlook;
+  /**
+   * For a run that is not over: lets its bearer fetch or resume it. It never approves. It is not
+   * enumerable, so it is not logged.
+   */
+  declare readonly challenge?: string;
 
   constructor(message: string, options?: ErrorOptions) {
     super(message, options);

@@ -1,0 +1,17 @@
+import type { Signer } from '../audit/checkpoints.js';
+import type { Registry } from '../registry/registry.js';
+import type { RunnerContext } from '../runner/runner-context.js';
+import type { Runner } from '../runner/runner.js';
+
+/** The parts of an application that has started. */
+export interface Services extends RunnerContext {
+  readonly registry: Registry;
+  readonly runner: Runner;
+  readonly signer: Signer;
+}
+
+/** Drops what is past its retention, and gives the number of runs pruned. */
+export function prune({ store, settings }: Services): Promise<number> {
+  const now = store.now();
+  return store.prune(now - settings.retentionMs, now);
+}

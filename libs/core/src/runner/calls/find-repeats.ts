@@ -1,0 +1,100 @@
+import type { WriteRecord } from '../../contracts/store-records.js';
+import type { Tool } from '../../declare/tool.js';
+import type { Place } from '../../policy/repeats.js';
+import { RunStateException } from '../../shared/errors/run-exceptions.js';
+import { IntegrityException } from '../../shared/errors/store-exceptions.js';
+import type { EarlierWrite } from '../../shared/errors/toolgate-exception.js';
+import { outcomeOf, writeOf, type Call } from '../../state/call-state.js';
+import { isoTime } from '../../state/describe.js';
+import { parseIdempotencyKey } from '../../state/run-state.js';
+import type { LeasedRun } from '../leased-run.js';
+
+/** Each is a journal to load. Once a call is known to be a repeat, more would add little. */
+const MAX_DESCRIBED = 8;
+
+/** The writes of other runs that a call would repeat. */
+export interface Repeats {
+  /** The idempotency keys of all of them. */
+  readonly holders: readonly string[];
+  /** The one that people are shown. */
+  readonly first?: EarlierWrite;
+  /** The place that the call has to take before it waits or starts, unless it has one. */
+  readonly place?: Place;
+}
+
+export const NO_REPEATS: Repeats = { holders: [] };
+
+/** Whether identical calls are looked for. A caller who polls repeats any call that had to wait. */
+export function countsRepeats({ state }: LeasedRun, tool: Tool): boolean {
+  return (tool.writes && tool.options.repeats !== 'allow') || state.start.direct?.polled === true;
+}
+
+/** An earlier call of this run with the same key that happened, or still may. */
+export function repeatInRun({ state }: LeasedRun, call: Call, key: string): Call | undefined {
+  return state.calls.find(
+    (other) =>
+      other.index < call.index &&
+      other.repeatKey === key &&
+      (outcomeOf(other)?.ok ?? other.state.is !== 'answered'),
+  );
+}
+
+/** The requester has already said no to this very call, so asking again would only wear them down. */
+export function wasWithdrawn({ state }: LeasedRun, key: string): boolean {
+  return state.calls.some(
+    ({ repeatKey, approvals }) => repeatKey === key && approvals.at(-1)?.status === 'withdrawn',
+  );
+}
+
+/** Looks in the store. It is a forecast: only the commit that takes `place` rules out a race. */
+export async function repeatsElsewhere(
+  run: LeasedRun,
+  call: Call,
+  tool: Tool,
+  key: string,
+): Promise<Repeats> {
+  const { store } = run.context;
+  const { counting, nextPosition } = await store.findWrites(key, run.journal.now());
+  const own = call.place?.key === key ? call.place : undefined;
+  const allowsRepeats = tool.options.repeats === 'allow' || undefined;
+  const place = own ? undefined : { key, position: nextPosition, allowsRepeats };
+  // A client that names its calls says itself what is a repeat, and a caller who polls has one call.
+  const isPolled = run.state.start.direct?.polled;
+  if (isPolled && (run.journal.record.requestKey || own)) return { holders: [], place };
+
+  const earlier = counting.filter(
+    ({ holder, position }) =>
+      position < (own?.position ?? Infinity) && parseIdempotencyKey(holder).runId !== run.state.id,
+  );
+  for (const row of earlier.slice(0, MAX_DESCRIBED)) {
+    const first = await describe(run, row);
+    if (first) return { holders: earlier.map(({ holder }) => holder), first, place };
+  }
+  return { holders: [], place };
+}
+
+/** Nothing if the write no longer counts after all. */
+async function describe(
+  { context, journal: own }: LeasedRun,
+  { holder, countsUntil }: WriteRecord,
+): Promise<EarlierWrite | undefined> {
+  const { runId, index } = parseIdempotencyKey(holder);
+  const earlier = { workflowRunId: runId, idempotencyKey: holder };
+  try {
+    const { state, record, unreadable } = context.journals.open(await context.journals.read(runId));
+    const requestedAt = isoTime(record.createdAt);
+    // Nobody can come back for the outcome of an erased run, so it counts no longer than any other.
+    const isPast = own.now() >= record.updatedAt + context.settings.repeatWindowMs;
+    if (unreadable === 'pruned' && countsUntil !== null && isPast) return undefined;
+
+    const effect = state.effects.find(({ idempotencyKey }) => idempotencyKey === holder);
+    const call = state.calls[index];
+    const isRunning = state.status === 'running' && call && writeOf(call);
+    const status = effect?.status === 'done' ? 'done' : isRunning ? 'running' : effect?.status;
+    return { ...earlier, requestedAt, status: status ?? 'waiting' };
+  } catch (error) {
+    if (!(error instanceof IntegrityException || error instanceof RunStateException)) throw error;
+    // A damaged run may still have paid.
+    return { ...earlier, requestedAt: isoTime(own.now()), status: 'unknown' };
+  }
+}
