@@ -23,6 +23,7 @@ export function testOptions<Options extends SharedOptions>(
     secret: randomUUID(),
     evidence: undefined,
     recovery: false,
+    shutdownGraceMs: 0,
     retry: { ...options.retry, initialDelayMs: 0 },
     cache: options.cache && memoryCache(),
   };
