@@ -30,7 +30,6 @@ export const PACKAGE_MANAGERS: Record<string, PackageManager> = {
     program: 'bin/yarn.js',
     files: {
       'package.json': { dependenciesMeta: { 'better-sqlite3': { built: true } } },
-      '.yarnrc.yml': { nodeLinker: 'node-modules' },
     },
     runner: 'node',
   },

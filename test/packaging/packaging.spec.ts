@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { existsSync } from 'node:fs';
-import { copyFile, mkdtemp, readdir, readFile, writeFile } from 'node:fs/promises';
+import { copyFile, mkdtemp, readdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import ts from 'typescript';
 import { WireServer } from '../support/wire-server.js';
@@ -98,6 +98,16 @@ describe('installed alone', () => {
       }
     }
     expect(undeclared).toEqual([]);
+  });
+
+  test("says so when SQLite's install script has not run", async () => {
+    const build = join(app, 'node_modules/better-sqlite3/build');
+    await rename(build, `${build}-aside`);
+    try {
+      await expect(run(app, 'node', 'smoke.js')).rejects.toThrow('its install script did not run');
+    } finally {
+      await rename(`${build}-aside`, build);
+    }
   });
 
   test('has a command line', async () => {

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { link, mkdir, open, readFile, rm, writeFile } from 'node:fs/promises';
+import { closeSync, existsSync, fsyncSync, openSync } from 'node:fs';
+import { link, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { StoreException } from '#core';
 import { errorCode } from '../sql/driver.js';
@@ -40,12 +40,17 @@ async function createOnce(path: string, content: string): Promise<void> {
   } finally {
     await rm(draft, { force: true });
   }
-  await syncFolder(dirname(path));
+  syncFolder(dirname(path));
 }
 
 /** Data sealed with the key must not outlive the key's name in a power cut. */
-async function syncFolder(folder: string): Promise<void> {
+function syncFolder(folder: string): void {
   if (process.platform === 'win32') return;
-  const handle = await open(folder);
-  await handle.sync().finally(() => handle.close());
+  // Under Yarn's Plug'n'Play, a FileHandle cannot sync.
+  const descriptor = openSync(folder, 'r');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
 }

@@ -1,6 +1,7 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Database, Statement as Prepared } from 'better-sqlite3';
+import { ConfigurationException } from '#core';
 import { errorCode, type Chain, type Driver, type Transaction } from '../sql/driver.js';
 import { bind, compile, type Call, type Statement } from '../sql/statement.js';
 import { pause, whenFree } from './busy.js';
@@ -22,13 +23,25 @@ const PRAGMAS = `
 export async function connectSqlite(path: string): Promise<Driver> {
   const { default: Sqlite } = await import('better-sqlite3');
   if (path !== IN_MEMORY) createPrivateFile(path);
-  const db = new Sqlite(path, { timeout: 0 });
+  const db = explainingNoBinary(() => new Sqlite(path, { timeout: 0 }));
   try {
     await whenFree(() => db.exec(PRAGMAS));
     return new SqliteDriver(db);
   } catch (error) {
     db.close();
     throw error;
+  }
+}
+
+/** pnpm, Yarn 4 and npm 12 block the driver's install script by default. Its error has no code. */
+function explainingNoBinary(open: () => Database): Database {
+  try {
+    return open();
+  } catch (cause) {
+    if (!(cause instanceof Object && 'tries' in cause)) throw cause;
+    const problem = 'better-sqlite3 has no binary, since its install script did not run.';
+    const remedy = 'Allow that script in your package manager, and rebuild better-sqlite3.';
+    throw new ConfigurationException([{ where: 'sqliteStore', problem, remedy }], { cause });
   }
 }
 
