@@ -3,7 +3,7 @@
  *
  * - `running`: a process holds its lease.
  * - `suspended`: it waits for approval.
- * - `unknown`: it is parked on a write whose outcome is unknown.
+ * - `unknown`: it waits on a write whose outcome is unknown.
  * - `ready`: nothing holds it up, and it waits to be continued.
  * - `interrupted`: it stopped early, and goes on only if it is resumed.
  * - `completed`, `failed`, `cancelled`: it is over.

@@ -14,7 +14,7 @@ export interface RemoteToolOptions extends Partial<ToolOptions<Record<string, un
   readonly security?: ToolSecurityMetadata;
   /**
    * Says whether an error from a write means that nothing happened. By default none does, since a
-   * handler can fail after doing its work, and the run parks until the write is settled.
+   * handler can fail after doing its work, and the run waits until the write is settled.
    */
   isRefusal?(this: void, errorText: string): boolean;
 }

@@ -13,7 +13,7 @@ import { codeOf, isErrorAnswer, needsNewConnection, neverRan } from './failures.
 import type { RemoteToolOptions } from './options.js';
 import type { Listing, RemoteServer } from './remote-server.js';
 
-/** How long past its timeout a write's answer is still awaited, since it settles the doubt. */
+/** How long past its timeout a write's answer is still awaited, since it settles the outcome. */
 const LATE_ANSWER_MS = 30_000;
 
 const CHANGED = PolicyDecision.Deny(
@@ -114,7 +114,7 @@ export class RemoteTool implements ToolBinding {
     if (!this.writes || this.options.isRefusal?.(text) === true) {
       return ToolResult.PermanentFailure(forModel, cause);
     }
-    const doubt = cause ?? this.server.failure('reported an error.', new Error(forModel));
-    return ToolResult.TransientFailure(forModel, doubt);
+    const why = cause ?? this.server.failure('reported an error.', new Error(forModel));
+    return ToolResult.TransientFailure(forModel, why);
   }
 }

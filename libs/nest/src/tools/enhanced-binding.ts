@@ -60,7 +60,7 @@ export function enhancedBinding(
   return binding;
 }
 
-/** The method was never called, so a write is not left in doubt. */
+/** The method was never called, so a write is known not to have happened. */
 function notStarted(cause: unknown): unknown {
   const isStated = cause instanceof HttpException && Math.floor(cause.getStatus() / 100) === 4;
   return ToolResult.PermanentFailure(isStated ? cause.message : 'The tool did not run.', cause);

@@ -53,7 +53,7 @@ export class WriteQueue {
       return [];
     } catch (error) {
       const busy = isBusy(error);
-      // The transaction was lost, as on a full disk. Alone, each job gets its own verdict.
+      // The transaction was lost, as on a full disk. Alone, each job gets its own result.
       if (!busy && jobs.length > 1) return jobs.flatMap((job) => this.#commit([job]));
       const now = performance.now();
       return jobs.filter((job) => {
@@ -65,19 +65,19 @@ export class WriteQueue {
   }
 
   #commitTogether(jobs: Job[]): void {
-    const verdicts: (() => void)[] = [];
+    const deliveries: (() => void)[] = [];
     this.#atomically.immediate(() => {
       for (const { work, resolve, reject } of jobs) {
         try {
           const result = this.#atomically(work);
-          verdicts.push(() => resolve(result as never));
+          deliveries.push(() => resolve(result as never));
         } catch (error) {
           if (!this.db.inTransaction) throw error;
-          verdicts.push(() => reject(error));
+          deliveries.push(() => reject(error));
         }
       }
     });
-    for (const deliver of verdicts) deliver();
+    for (const deliver of deliveries) deliver();
   }
 
   /** In WAL mode, FULL syncs the log at each commit and NORMAL only at checkpoints. */
