@@ -180,7 +180,7 @@ test("what the Responses SDK's parse helper adds is not replayed", async () => {
   expect(JSON.stringify(messages)).not.toContain('"parsed');
 });
 
-test('one reply writes once, and another with the same call ids writes again', async () => {
+test('one reply writes once, and another with the same call ids writes again once it is confirmed', async () => {
   const { toolgate, refunds } = await desk({ refund: { security: AUTO } });
   const { chat } = await select(toolgate);
   const raw = completion(REFUND);
@@ -188,7 +188,10 @@ test('one reply writes once, and another with the same call ids writes again', a
   const results = await Promise.all([reply.execute(), reply.execute()]);
   results.push(await (await chat.parse(raw)).execute());
   expect(results.map(([{ content }]) => content)).toEqual(Array(3).fill('{"refundId":"r1"}'));
-  await (await chat.parse(completion(REFUND))).execute();
+  const again = await failure((await chat.parse(completion(REFUND))).execute());
+  expect([again.approvals[0].kind, refunds.length]).toEqual(['confirmation', 1]);
+  await toolgate.approvals.confirm(again.approvalId, { by: ann });
+  await toolgate.runs.resume(again.workflowRunId);
   expect(refunds).toHaveLength(2);
 });
 

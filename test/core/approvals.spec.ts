@@ -139,7 +139,7 @@ describe('who decides', () => {
 
   test('a double click does not approve the next call', async () => {
     const { approvals, runs, model, id, runId, refunds } = await suspended();
-    model.calls('refund', ORDER);
+    model.calls('refund', { ...ORDER, orderId: 'o2' });
     await approvals.approve(id, { approver: bob });
     const second = await failure(runs.resume(runId));
     await approvals.approve(id, { approver: bob });
@@ -200,7 +200,7 @@ describe('who decides', () => {
 });
 
 describe('a batch', () => {
-  test('nothing runs until all are decided; a rejection reaches the model and skips unapproved writes', async () => {
+  test('nothing runs until all are decided; a rejection reaches the model and skips later writes, approved or not', async () => {
     const rules = [
       {
         tool: 'refund',
@@ -224,12 +224,12 @@ describe('a batch', () => {
 
     await approvals.reject(no.approvalId, { approver: bob, reason: 'Already paid' });
     expect(await runs.resume(workflowRunId)).toBe('ok');
-    expect([lookups.length, refunds]).toEqual([1, [{ orderId: 'yes', amount: 1 }]]);
+    expect([lookups.length, refunds]).toEqual([1, []]);
     expect(model.lastResults.map((result) => result.content)).toEqual([
       '{"total":100}',
       expect.stringContaining('Already paid'),
       expect.stringMatching(/^Skipped/),
-      '{"refundId":"r1"}',
+      expect.stringMatching(/^Skipped/),
     ]);
   });
 
@@ -451,12 +451,16 @@ describe('at resume', () => {
     expect([await runs.resume(runId), refunds]).toEqual(['ok', [ORDER]]);
   });
 
-  test('a tool that a deploy removed does not run', async () => {
-    const { end, refunds, model } = await approvedThenDeployed(
+  test('a tool that a deploy removed does not run, and its approval is kept', async () => {
+    const { end, refunds, runs, runId } = await approvedThenDeployed(
       {},
       { operation: { tools: ['lookup'] } },
     );
-    expect([end, refunds, model.lastResults[0].isError]).toEqual(['ok', [], true]);
+    expect([end.reason, refunds]).toEqual(['unknown-operation', []]);
+    expect(await runs.get(runId)).toMatchObject({
+      status: 'ready',
+      heldUp: { reason: 'unknown-tool', toolName: 'refund' },
+    });
   });
 
   test('racing callers share one run, and one failure', async () => {

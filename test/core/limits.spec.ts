@@ -12,9 +12,10 @@ const perOrder = {
 const refundsOf = (...amounts) =>
   amounts.map((amount) => ({ name: 'refund', input: { orderId: 'o1', amount } }));
 
+/** Equal refunds are meant here, so none of them is a repeat. */
 async function limited(limit, refund = {}, onDenied = 'continue') {
   const shop = await desk({
-    refund: { security: AUTO, limits: [{ ...perOrder, ...limit }], ...refund },
+    refund: { security: AUTO, repeats: 'allow', limits: [{ ...perOrder, ...limit }], ...refund },
     operation: { onDenied },
   });
   shop.model.otherwise(({ messages }) =>
@@ -45,7 +46,7 @@ test.each([
 
 test('a batch that would pass the limit is denied before any of it runs', async () => {
   const { model, ask, paid } = await limited({}, {}, 'throw');
-  model.calls(refundsOf(60, 60));
+  model.calls(refundsOf(60, 61));
   expect([(await failure(ask())).reasonCode, paid()]).toEqual(['limit-exceeded', []]);
 });
 

@@ -322,7 +322,7 @@ describe('a batch', () => {
     });
     model.calls([
       { name: 'refund', input: ORDER },
-      { name: 'refund', input: ORDER },
+      { name: 'refund', input: { ...ORDER, orderId: 'o2' } },
     ]);
     expect(await failure(ask())).toMatchObject({
       reasonCode: 'frozen',

@@ -17,6 +17,7 @@ afterEach(() => {
 });
 afterAll(() => wire.close());
 
+const OTHER = { ...ORDER, orderId: 'o2' };
 const refund = { name: 'refund', arguments: ORDER, id: 'reused' };
 const on = (api, { operation, ...options } = {}) => ({
   providers: { [api]: wire.provider(api) },
@@ -42,7 +43,7 @@ describe.each(WIRE_APIS)('through the %s API', (api) => {
         reasoning: 'first thought',
       },
       { calls: [refund], reasoning: 'second thought' },
-      { calls: [refund] },
+      { calls: [{ ...refund, arguments: OTHER }] },
       '{"paid":2,"note":null}',
       '```json\n{"paid":0}\n```',
     );
@@ -56,7 +57,7 @@ describe.each(WIRE_APIS)('through the %s API', (api) => {
     await approvals.approve(second.approvalId, { approver: bob });
     expect(await runs.resume(first.workflowRunId)).toEqual({ paid: 2 });
     expect(await ask({ conversationId: 'c' })).toEqual({ paid: 0 });
-    expect([before.lookups, refunds]).toEqual([[{}], [ORDER, ORDER]]);
+    expect([before.lookups, refunds]).toEqual([[{}], [ORDER, OTHER]]);
 
     expect(wire.requests).toHaveLength(5);
     expect(wire.requests[0].outputSchema).toMatchObject({ type: 'object' });

@@ -79,7 +79,7 @@ test('reconcile is asked again until it knows', async () => {
 test.each([
   ['ends', () => 'paid'],
   ['is settled by reconcile', () => Promise.reject(new Error())],
-])('an abandoned run is not continued after its write %s', async (_, end) => {
+])('a run whose caller has left is finished after its write %s', async (_, end) => {
   const controller = new AbortController();
   const { model, ask, runs } = await desk({
     recovery,
@@ -91,13 +91,11 @@ test.each([
   });
   model.calls('refund', ORDER).says('ok');
   const { workflowRunId } = await failure(ask({ signal: controller.signal }));
-  await reaches(runs, workflowRunId, 'interrupted');
-  await someSweeps();
-  expect([model.requests.length, (await runs.get(workflowRunId)).effects[0].status]).toEqual([
-    1,
-    'done',
-  ]);
-  expect(await runs.resume(workflowRunId)).toBe('ok');
+  await reaches(runs, workflowRunId, 'completed');
+  expect(await runs.get(workflowRunId)).toMatchObject({
+    result: 'ok',
+    effects: [{ status: 'done' }],
+  });
 });
 
 test('a lease is renewed while work runs, so nobody takes a slow run over', async () => {

@@ -89,7 +89,7 @@ describe('tampering', () => {
   test('an edited inbox row shows nobody anything, and a damaged run does not close the inbox', async () => {
     const file = sharedFile();
     const { model, ask, approvals } = await file.desk();
-    model.calls('refund', ORDER).calls('refund', ORDER);
+    model.calls('refund', ORDER).calls('refund', { ...ORDER, orderId: 'o2' });
     const [damaged, intact] = [await failure(ask()), await failure(ask())];
     file.sql(
       'delete from toolgate_journal where run_id = ? and version = 1',

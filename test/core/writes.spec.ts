@@ -337,7 +337,9 @@ describe('no evidence, no action', () => {
       writes,
       requests,
     ]);
-    await until(async () => (await runs.get(error.workflowRunId)).status === 'interrupted');
+    // Only a run that has written is handed to recovery.
+    const status = writes > 0 ? 'ready' : 'interrupted';
+    await until(async () => (await runs.get(error.workflowRunId)).status === status);
   });
 
   test("a write's result outlasts an outage of the store", async () => {
@@ -381,13 +383,16 @@ describe('idempotencyKey', () => {
     expect([await ask({ idempotencyKey: 'k' }), refunds.length]).toEqual(['ok', 1]);
   });
 
-  test('the key is one principal’s own, and rejoins even if the message is built differently', async () => {
+  test('the key is one principal’s own, and names one request', async () => {
     const { model, ask } = await desk();
     model.says('first').says('second').says('third');
     await ask({ idempotencyKey: 'k' });
     expect(await ask({ idempotencyKey: 'k' }, { ...ann, tenantId: 't2' })).toBe('second');
     expect(await ask({ idempotencyKey: 'k' }, { ...ann, id: 'dee' })).toBe('third');
-    expect(await ask({ idempotencyKey: 'k' }, ann, 'Help (balance: 60)')).toBe('first');
+    expect(await ask({ idempotencyKey: 'k' })).toBe('first');
+    expect(await failure(ask({ idempotencyKey: 'k' }, ann, 'Refund another'))).toMatchObject({
+      reason: 'idempotency-conflict',
+    });
     expect(await failure(ask({ idempotencyKey: 'k', conversationId: 'other' }))).toMatchObject({
       reason: 'idempotency-conflict',
     });

@@ -21,7 +21,10 @@ import { startTelemetry } from './telemetry-sdk.js';
 
 const CANARY = 'canary7f3a9c';
 const inputType = { type: 'object', properties: { note: { type: 'string' } }, required: ['note'] };
-const tool = { description: 'A tool', inputType, permission: 'p', risk: 'LOW', approval: 'AUTO' };
+const security = { permission: 'p', risk: 'LOW', approval: 'AUTO' };
+const tool = { description: 'A tool', inputType, ...security };
+/** Each scenario is played three times. */
+const replayed = { ...tool, repeats: 'allow' };
 
 function act({ note }) {
   if (note.startsWith('throw'))
@@ -34,11 +37,11 @@ class Tools {
   read(input) {
     return act(input);
   }
-  @AiTool({ ...tool, sideEffectLevel: 'WRITE' })
+  @AiTool({ ...replayed, sideEffectLevel: 'WRITE' })
   write(input) {
     return act(input);
   }
-  @AiTool({ ...tool, approval: 'HUMAN_REQUIRED' })
+  @AiTool({ ...replayed, approval: 'HUMAN_REQUIRED' })
   gated(input) {
     return act(input);
   }

@@ -218,7 +218,7 @@ describe('a call that needs approval', () => {
   test('keeps its result for the client after recovery, and can then be made again', async () => {
     const { connect, approvals, runs, tools } = await shop({
       recovery: { intervalMs: 10 },
-      mcp: { repeatWindowMs: 0 },
+      repeatWindowMs: 0,
     });
     const client = await connect();
     for (const number of [1, 2]) {
@@ -232,7 +232,7 @@ describe('a call that needs approval', () => {
   });
 
   test('is a new call from the time that its result names', async () => {
-    const { connect, approvals } = await shop({ mcp: { repeatWindowMs: 100 } });
+    const { connect, approvals } = await shop({ repeatWindowMs: 100 });
     const client = await connect();
     await approvals.approve((await call(client, 'refund')).approvalId, { approver: bob });
     const { newCallFrom } = await call(client, 'refund');
@@ -256,21 +256,36 @@ describe('a call that needs approval', () => {
 });
 
 describe('a call that runs at once', () => {
-  test('is a new call each time, also after erasure, unless a key says otherwise', async () => {
+  test('is made once without a key, also after erasure, and once for each key', async () => {
     const { connect, runs, tools } = await shop();
     const client = await connect();
     const texts = [];
     for (const key of [undefined, undefined, 'a', 'a', 'b']) {
       texts.push((await call(client, 'shop.credit', ORDER, { key })).text.slice(-2));
     }
-    expect(texts).toEqual(['#1', '#2', '#3', '#3', '#4']);
+    expect(texts).toEqual(['#1', '#1', '#2', '#2', '#3']);
     const changed = await call(client, 'shop.credit', { ...ORDER, amount: 1 }, { key: 'a' });
     expect(changed.reason).toBe('idempotency-conflict');
     await expect(call(client, 'shop.credit', ORDER, { key: '' })).rejects.toThrow('must be text');
 
     await runs.erase(ann);
-    expect((await call(client, 'shop.credit')).text).toBe('credit o1 #5');
-    expect(tools.ran).toHaveLength(5);
+    expect((await call(client, 'shop.credit')).repeated).toBe(true);
+    expect(tools.ran).toHaveLength(3);
+  });
+
+  test('is made once when two replicas get it at the same time, with no key', async () => {
+    const { path } = sharedFile();
+    const replicas = [
+      await shop({ store: sqliteStore({ path }) }),
+      await shop({ store: sqliteStore({ path }) }),
+    ];
+    const clients = await Promise.all(replicas.map(({ connect }) => connect()));
+    const results = await Promise.all(
+      [...clients, ...clients].map((client) => call(client, 'shop.credit')),
+    );
+    expect(results).toMatchObject(Array(4).fill({ text: 'credit o1 #1', isError: false }));
+    expect(results.filter(({ repeated }) => repeated)).toHaveLength(3);
+    expect(replicas.flatMap(({ tools }) => tools.ran)).toEqual(['credit']);
   });
 
   test.each(['legacy', 'auto'])('keeps its result for a client that gave up (%s)', async (mode) => {
@@ -335,5 +350,5 @@ test("Toolgate's client works against Toolgate's server", async () => {
     tools: { 'shop.credit': WRITE },
   });
   expect((await ask('shop.credit', ORDER)).content).toBe('credit o1 #1');
-  expect((await ask('shop.credit', ORDER)).content).toBe('credit o1 #2');
+  expect((await ask('shop.credit', { ...ORDER, orderId: 'o2' })).content).toBe('credit o2 #2');
 });
