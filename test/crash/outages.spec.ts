@@ -24,26 +24,34 @@ jest.setTimeout(120_000);
 });
 
 describe('a commit lands, but its answer is lost', () => {
-  async function lostAt(point) {
+  async function lostAt(point, fail) {
     const cluster = new Cluster();
     const replica = await cluster.start();
-    await replica.call('trap', 'ann', { point, fail: true });
+    await replica.call('trap', 'ann', { point, fail });
     const { error } = await replica.attempt('ask', 'ann', [[call('send', 'a'), call('send', 'b')]]);
-    expect(error.name).toBe('StoreException');
-    const settled = runIn(replica, 'ann', 'interrupted', 'unknown', 'completed');
-    // Had nothing marked the run, recovery would take it once its lease had run out.
-    const leaseEnd = setTimeout(() => cluster.skip(MINUTE), 5000);
-    await settled.finally(() => clearTimeout(leaseEnd));
+    await replica.call('reconnect', 'ann');
+    await runIn(replica, 'ann', 'interrupted', 'unknown', 'completed');
     const [{ status }] = await audit(cluster, replica);
-    return { status, made: cluster.ledger.read().map(({ ref }) => ref) };
+    const told = error && [error.name, error.outlook];
+    return { told, status, made: cluster.ledger.read().map(({ ref }) => ref) };
   }
 
+  test.each(['after commit', 'after intent', 'after outcome'])(
+    '%s, it is sent again and the caller notices nothing',
+    async (point) => {
+      expect(await lostAt(point, 'once')).toEqual({ status: 'completed', made: ['a', 'b'] });
+    },
+  );
+
   test.each([
-    ['after commit', { status: 'interrupted', made: [] }],
-    ['after intent', { status: 'unknown', made: [] }],
-    ['after outcome', { status: 'interrupted', made: ['a'] }],
-  ])('%s, nothing more runs for a caller who was told of a failure', async (point, expected) => {
-    expect(await lostAt(point)).toEqual(expected);
+    ['after commit', undefined, { status: 'interrupted', made: [] }],
+    ['after intent', 'unknown', { status: 'interrupted', made: [] }],
+    ['after outcome', 'continues', { status: 'completed', made: ['a', 'b'] }],
+  ])('%s, and the store stays away: the outlook is %s', async (point, outlook, expected) => {
+    expect(await lostAt(point, 'for good')).toEqual({
+      told: ['StoreException', outlook],
+      ...expected,
+    });
   });
 });
 
@@ -101,15 +109,45 @@ describeWith('postgres')('PostgreSQL', () => {
     const answer = replica.attempt('ask', 'ann', [[call('send', 'a')]]);
     await held;
     await queryPostgres(postgres.server.url, 'checkpoint');
-    await replica.call('trap', 'ann', { point: 'before intent', fail: true });
+    await replica.call('trap', 'ann', { point: 'before intent', fail: 'for good' });
     await replica.release('ann');
     await answer;
+    await replica.call('reconnect', 'ann');
     await runIn(replica, 'ann', 'interrupted');
     await postgres.server.crash();
     await postgres.server.start();
 
-    // Were it running again, recovery would take it for an orphan and make its write.
     expect((await runIn(replica, 'ann', 'interrupted', 'running')).status).toBe('interrupted');
+  });
+
+  test('a replica whose clock runs 65 s ahead cannot settle a live write', async () => {
+    const cluster = await postgres.cluster();
+    const [writer, ahead] = await Promise.all([
+      cluster.start({ recovery: false }),
+      cluster.start({ clockSkewMs: 65_000 }),
+    ]);
+    const before = Date.now();
+    expect(await ahead.call('wallClock')).toBeGreaterThanOrEqual(before + 65_000);
+    // By that clock the lease, the deadline and the grace period are over, and `reconcile` says no.
+    const held = writer.hold('ann', { point: 'before effect' });
+    const answer = writer.call('ask', 'ann', [[call('ship', 'a')]]);
+    await held;
+
+    // Only its recovery can finish this run, so that has been round since the write began.
+    const { error } = await writer.attempt('ask', 'bob', [[call('pay', 'b')]]);
+    const { workflowRunId, effects } = await runIn(ahead, 'ann', 'running', 'unknown', 'completed');
+    const resumed = ahead.call('resume', workflowRunId);
+    await writer.call('approve', error.approvals[0].approvalId);
+    await runIn(ahead, 'bob', 'completed');
+    const settlement = { idempotencyKey: effects[0].idempotencyKey, happened: false };
+    const refused = await ahead.attempt('settle', workflowRunId, settlement);
+    expect(refused.error).toMatchObject({ reason: 'not-in-doubt' });
+    expect(ahead.points.filter(({ who }) => who === 'ann')).toEqual([]);
+
+    await writer.release('ann');
+    expect(await resumed).toBe(await answer);
+    expect(cluster.ledger.read().map(({ ref }) => ref)).toEqual(['b', 'a']);
+    await audit(cluster, ahead);
   });
 
   test('a replica whose last commit was lost in a crash cannot write on top of another history', async () => {

@@ -31,6 +31,8 @@ onBothDatabases((newCluster) => {
     'a replica stopped at "%s" commits nothing over its successor, and gives its answer',
     async (point) => {
       const { cluster, stopped, answer, successor } = await stoppedAt(point, 'send');
+      // It has not written, so it goes on only when it is asked to.
+      await successor.call('resume', (await runIn(successor, 'ann', 'interrupted')).workflowRunId);
       const run = await runIn(successor, 'ann', 'completed');
       await stopped.release('ann');
 

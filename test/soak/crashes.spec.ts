@@ -59,7 +59,8 @@ onBothDatabases((newCluster) => {
     const options = { recovery: { intervalMs: 20, maxAttempts: 2 } };
     for (let death = 0; death < 3; death++) {
       const replica = await cluster.start(options);
-      const held = replica.hold('ann', { point: 'model' });
+      // It has written, or recovery would not take it at all.
+      const held = replica.hold('ann', { point: 'model', skip: death === 0 ? 1 : 0 });
       if (death === 0) void replica.attempt('ask', 'ann', [[call('send', 'a')]]);
       else cluster.skip(31_000);
       await held;

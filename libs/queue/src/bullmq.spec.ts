@@ -207,7 +207,7 @@ describeWith('postgres', 'redis')('recovery on BullMQ', () => {
       const { toolgate, model, ask, approvals, runs } = await shop(
         cluster,
         { ...queue, connection },
-        { refund: { execute } },
+        { refund: { execute, repeats: 'allow' } },
       );
       model.otherwise(({ messages }) =>
         messages.length > 1 ? 'Done' : { calls: [{ name: 'refund', input: ORDER }] },

@@ -69,7 +69,17 @@ function* faultsOf({ workflowRunId, evidence, effects, approvals, status }, writ
   if (new Set(approvals.map(({ input }) => input.ref)).size < approvals.length)
     yield 'an approval was asked for twice';
   for (const approved of evidence.filter(({ event }) => event === 'approved')) {
-    if (status === 'completed' && recorded('intent', keyOf(approved)).length === 0)
+    // Only an earlier write that did not happen is a reason to skip it.
+    const isSkipped =
+      recorded('skipped', keyOf(approved)).length > 0 &&
+      evidence.some(
+        (one) =>
+          one.call < approved.call &&
+          (one.event === 'rejected' ||
+            one.event === 'expired' ||
+            one.reasonCode === 'did-not-happen'),
+      );
+    if (status === 'completed' && !isSkipped && recorded('intent', keyOf(approved)).length === 0)
       yield `approved call ${approved.call} was never tried`;
   }
 
@@ -83,8 +93,8 @@ function* faultsOf({ workflowRunId, evidence, effects, approvals, status }, writ
 }
 
 /**
- * Waits until recovery alone has left every run completed or parked for a person. It approves what
- * nobody had yet, and never resumes.
+ * Waits until recovery alone has left every run completed, parked for a person or, if it never
+ * began a write, interrupted. It approves what nobody had yet, and never resumes.
  */
 export async function awaitRecovery(replica) {
   let waiting;
@@ -94,6 +104,14 @@ export async function awaitRecovery(replica) {
       for (const { workflowRunId, status } of await replica.call('list')) {
         if (status === 'completed') continue;
         const run = await replica.call('timeline', workflowRunId);
+        if (run.status === 'interrupted') {
+          expect(run).toMatchObject({
+            failure: { reason: 'orphaned' },
+            effects: [],
+            approvals: [],
+          });
+          continue;
+        }
         expect(['running', 'ready', 'suspended', 'unknown', 'completed']).toContain(run.status);
         for (const approval of run.approvals.filter((each) => each.status === 'pending'))
           await replica.call('approve', approval.approvalId);
@@ -105,7 +123,10 @@ export async function awaitRecovery(replica) {
   );
 }
 
-/** Settles each parked write as the ledger has it, and expects recovery to complete every run. */
+/**
+ * Settles each parked write as the ledger has it, resumes each interrupted run, and expects
+ * recovery to complete them all.
+ */
 export async function settleAndFinish(cluster, replica, runs) {
   cluster.skip(2 * MINUTE);
   const writes = cluster.ledger.read();
@@ -115,6 +136,8 @@ export async function settleAndFinish(cluster, replica, runs) {
     const settlement = { idempotencyKey, happened: made !== undefined, result: made?.receipt };
     await replica.call('settle', workflowRunId, settlement);
   }
+  for (const { workflowRunId } of runs.filter(({ status }) => status === 'interrupted'))
+    await replica.attempt('resume', workflowRunId);
   await awaitRecovery(replica);
   const finished = await audit(cluster, replica);
   expect(finished.filter(({ status }) => status !== 'completed')).toEqual([]);

@@ -27,13 +27,14 @@ export class Cluster {
     clusters.push(this);
   }
 
-  /** `options` are Toolgate's, apart from `queue`, which has those of `bullmqRecovery`. */
-  async start({ queue, ...options } = {}) {
+  /** `options` are Toolgate's, apart from `queue`, for `bullmqRecovery`, and `clockSkewMs`. */
+  async start({ queue, clockSkewMs, ...options } = {}) {
     if (this.#ended) throw new Error('The test is over.');
     const replica = spare ?? new Replica();
     spare = new Replica();
     this.#replicas = [...this.#replicas.filter(({ isAlive }) => isAlive), replica];
     void replica.attempt('setClock', this.#clockOffset);
+    if (clockSkewMs) void replica.attempt('skewClock', clockSkewMs);
     const { database, ledger } = this;
     await replica.call('open', { database, ledgerPath: ledger.path, queue, options });
     return replica;
@@ -43,7 +44,7 @@ export class Cluster {
     return Promise.all(Array.from({ length: count }, () => this.start(options)));
   }
 
-  /** Moves the clock on. Each replica sees that before its next command. */
+  /** Moves the store's clock on. Each replica sees that before its next command. */
   skip(ms) {
     this.#clockOffset += ms;
     for (const replica of this.#replicas) void replica.attempt('setClock', this.#clockOffset);

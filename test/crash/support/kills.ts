@@ -13,7 +13,11 @@ async function boundariesOf(replica) {
   for (const [name, planFor] of Object.entries(PLANS)) {
     await replica.call('play', name, planFor(name));
     const points = replica.points.filter(({ who }) => who === name);
-    cases.push(...points.map(({ point }, skip) => ({ name, planFor, point, skip })));
+    const names = points.map(({ point }) => point);
+    const firstIntent = names.indexOf('after intent');
+    cases.push(
+      ...names.map((point, skip) => ({ name, planFor, point, skip, isEarly: skip < firstIntent })),
+    );
   }
   return cases;
 }
@@ -61,6 +65,11 @@ export async function killAtEveryBoundary(cluster, thenAfter = []) {
     const mustPark = ({ name, point }) => inWrite.includes(point) && !name.includes('idempotent');
     expect(cases.filter(({ who }) => stored.get(who)?.status === 'unknown')).toEqual(
       cases.filter(mustPark),
+    );
+    // A run goes on without its caller only from its first intent, or once it has asked someone.
+    const mustStop = ({ who, isEarly }) => isEarly && stored.get(who)?.approvals.length === 0;
+    expect(cases.filter(({ who }) => stored.get(who)?.status === 'interrupted')).toEqual(
+      cases.filter(mustStop),
     );
   }
   await settleAndFinish(cluster, survivor, runs);

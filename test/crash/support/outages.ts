@@ -26,15 +26,16 @@ export function testOutage(name, setUp) {
     await held;
     const mend = await fail(replica);
     await replica.release('ann');
-    const { error } = await answer.finally(mend);
-    expect(error).toMatchObject({ name: 'StoreException' });
-
-    // Its caller has been told that it failed, so the run waits for a resume.
-    const run = await runIn(replica, 'ann', 'interrupted', 'completed');
-    expect(run.status).toBe('interrupted');
+    const { error } = await answer;
     const made = () => cluster.ledger.read().map(({ ref }) => ref);
     const madeBefore = made();
-    const { results } = JSON.parse(await replica.call('resume', run.workflowRunId));
+    await mend();
+    expect(error).toMatchObject({ name: 'StoreException', outlook: 'continues' });
+
+    // It has written, so recovery finishes it.
+    const run = await runIn(replica, 'ann', 'interrupted', 'completed');
+    expect(run.status).toBe('completed');
+    const { results } = JSON.parse(run.result);
     expect(made()).toEqual(['first', 'a', 'b']);
     expect(results).toEqual(cluster.ledger.read().map(({ receipt }) => receipt));
     await audit(cluster, replica);

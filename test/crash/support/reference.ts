@@ -60,6 +60,7 @@ export class Reference {
     if (this.status === 'ready' || this.status === 'running') {
       for (const call of this.calls) {
         if (call.approval !== 'approved' || call.write !== 'none') continue;
+        if (this.#followsFailure(call)) continue;
         Object.assign(call, CRASHES[crash ?? 'after outcome']);
         if (crash) {
           this.status = 'running';
@@ -76,7 +77,7 @@ export class Reference {
   }
 
   cancel() {
-    if (this.status === 'running' || this.status === 'completed') return 'not-parked';
+    if (this.status === 'completed') return 'not-parked';
     for (const call of this.#pending) call.approval = 'cancelled';
     this.status = 'cancelled';
     return 'ok';
@@ -94,6 +95,12 @@ export class Reference {
 
   get #pending() {
     return this.calls.filter(({ approval }) => approval === 'pending');
+  }
+
+  /** An earlier write of its batch was declined or did not happen, so it is skipped. */
+  #followsFailure({ index }) {
+    const batch = BATCHES.find((indexes) => indexes.includes(index));
+    return batch.some((earlier) => earlier < index && this.calls[earlier].write !== 'done');
   }
 
   #nextBatch() {

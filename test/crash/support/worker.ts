@@ -8,13 +8,13 @@ import { shop } from './shop.js';
 
 const tell = (message) => process.connected && process.send(message);
 
-// Leases, deadlines and expiries keep their real lengths; tests move the clock past them.
-const realNow = Date.now;
+// Leases, deadlines and expiries keep their real lengths; tests move the store's clock past them.
 let clockOffset = 0;
-Date.now = () => realNow() + clockOffset;
 
 const traps = new Map();
 const held = new Map();
+/** The requesters whose commits all fail. */
+const cutOff = new Set();
 let toolgate, serve, ledger;
 
 /** Reports a point, and holds the requester's run there if a trap says so. */
@@ -23,6 +23,7 @@ async function reach(who, point) {
   const trap = traps.get(who);
   if (!trap || (trap.point && trap.point !== point) || trap.skip-- > 0) return;
   traps.delete(who);
+  if (trap.fail === 'for good') cutOff.add(who);
   if (trap.fail) throw new StoreException('The connection was lost.');
   await new Promise((resolve) => {
     held.set(who, resolve);
@@ -38,14 +39,16 @@ function withPoints(store) {
   async function commit(change) {
     const has = (event) => change.evidence.includes(`"event":"${event}"`);
     const name = has('intent') ? 'intent' : has('succeeded') ? 'outcome' : 'commit';
+    if (cutOff.has(change.run.principalId)) throw new StoreException('There is no connection.');
     await reach(change.run.principalId, `before ${name}`);
     const refusal = await store.commit(change);
     if (refusal) tell({ kind: 'refused' });
     else await reach(change.run.principalId, `after ${name}`);
     return refusal;
   }
+  const replaced = { commit, now: () => store.now() + clockOffset };
   return new Proxy(store, {
-    get: (_, key) => (key === 'commit' ? commit : (store[key]?.bind?.(store) ?? store[key])),
+    get: (_, key) => replaced[key] ?? store[key]?.bind?.(store) ?? store[key],
   });
 }
 
@@ -67,6 +70,17 @@ const commands = {
     serve = toolgate.operation(application.operation);
   },
   setClock: (offset) => void (clockOffset = offset),
+  /** Sets this machine's own clock wrong. */
+  skewClock(ms) {
+    const RealDate = Date;
+    const now = () => RealDate.now() + ms;
+    globalThis.Date = new Proxy(RealDate, {
+      get: (_, key) => (key === 'now' ? now : RealDate[key]),
+      construct: (_, args) => Reflect.construct(RealDate, args.length > 0 ? args : [now()]),
+    });
+  },
+  wallClock: () => Date.now(),
+  reconnect: (who) => void cutOff.delete(who),
   trap: (who, trap) => void traps.set(who, { skip: 0, ...trap }),
   untrap: (who) => void traps.delete(who),
   release: (who) => held.get(who)(),
@@ -118,11 +132,11 @@ process.on('message', async ({ id, command, args }) => {
   try {
     tell({ kind: 'reply', id, value: await commands[command](...args) });
   } catch (error) {
-    const { name, message, reason, workflowRunId, approvals, effects } = error;
+    const { name, message, reason, workflowRunId, approvals, effects, outlook } = error;
     tell({
       kind: 'reply',
       id,
-      error: { name, message, reason, workflowRunId, approvals, effects },
+      error: { name, message, reason, workflowRunId, approvals, effects, outlook },
     });
   }
 });
