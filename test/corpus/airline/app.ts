@@ -1,4 +1,14 @@
-import { Body, Controller, Injectable, Module, Param, Post, Query, Sse } from '@nestjs/common';
+import {
+  Body,
+  Controller,
+  Headers,
+  Injectable,
+  Module,
+  Param,
+  Post,
+  Query,
+  Sse,
+} from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import {
   AiService,
@@ -9,8 +19,9 @@ import {
   PolicyConfiguration,
   Runs,
   ToolgateModule,
+  ToolResult,
 } from 'toolgate';
-import { isWrite, SYSTEM, TOOLS } from './recording.js';
+import { isWrite, readsAsError, SYSTEM, TOOLS } from './recording.js';
 
 const names = TOOLS.map(({ name }) => name);
 
@@ -19,6 +30,8 @@ const names = TOOLS.map(({ name }) => name);
 export class Backend {
   calls = [];
   results = [];
+  /** Reports a write's "Error" as a failure, where the recording returns it like any result. */
+  reportsFailures = false;
 }
 
 @Injectable()
@@ -30,7 +43,9 @@ for (const { name, description, parameters } of TOOLS) {
   const { prototype } = AirlineTools;
   prototype[name] = function (input, context) {
     this.backend.calls.push({ name, input, caller: context.principal.id });
-    return this.backend.results.shift();
+    const result = this.backend.results.shift();
+    const fails = this.backend.reportsFailures && isWrite(name) && readsAsError(result);
+    return fails ? ToolResult.PermanentFailure(result) : result;
   };
   const security = isWrite(name)
     ? { sideEffectLevel: 'WRITE', permission: 'booking.change' }
@@ -77,6 +92,11 @@ class AirlineController {
   @Sse('runs/:id')
   streamResumed(@Param('id') id: string) {
     return this.runs.stream(id);
+  }
+
+  @Post('confirmations/:id')
+  confirm(@Param('id') id: string, @Headers('x-customer') customer: string) {
+    return this.approvals.confirm(id, { by: { id: customer, permissions: [] } });
   }
 
   @Post('approvals/:id')

@@ -16,6 +16,7 @@ function jsonClient(url, customer, conversationId?) {
   return {
     say: (text) => post('/reply', { text, conversationId }),
     resume: (runId) => post(`/runs/${runId}`),
+    confirm: (approvalId) => post(`/confirmations/${approvalId}`),
     approve: (approvalId) => post(`/approvals/${approvalId}`),
   };
 }

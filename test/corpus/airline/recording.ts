@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { corpusPath } from '../../support/corpus.js';
 
 const read = (name) => readFileSync(corpusPath('airline', name), 'utf8');
@@ -6,6 +7,7 @@ const read = (name) => readFileSync(corpusPath('airline', name), 'utf8');
 export const SYSTEM = read('system.txt');
 export const TOOLS = JSON.parse(read('tools.json'));
 export const isWrite = (name) => /^(book|cancel|update|send)_/.test(name);
+export const readsAsError = (result) => result.startsWith('Error');
 
 /** A run needs an answer, so a recording that ends on a tool result is given this one. */
 const CLOSING = 'That is all.';
@@ -51,8 +53,22 @@ function turnsOf(messages) {
     .map((turn) => ({ answer: CLOSING, ...turn, steps: turn.steps.flatMap(withCorrection) }));
 }
 
+/** Gives each write that is identical to an earlier one the latest of those, as `repeats`. */
+function withRepeats(turns) {
+  const earlier = [];
+  for (const turn of turns) {
+    for (const step of turn.steps.filter(({ call }) => isWrite(call.name))) {
+      const call = [step.call.name, JSON.parse(step.call.arguments)];
+      const same = earlier.findLast((each) => isDeepStrictEqual(each.call, call));
+      if (same) step.repeats = { result: same.result, inSameTurn: same.turn === turn };
+      if (!same || same.turn !== turn) earlier.push({ call, turn, result: step.result });
+    }
+  }
+  return turns;
+}
+
 export const CONVERSATIONS = read('conversations.jsonl')
   .trim()
   .split('\n')
   .map((line) => JSON.parse(line))
-  .map(({ id, messages }) => ({ id, turns: turnsOf(messages) }));
+  .map(({ id, messages }) => ({ id, turns: withRepeats(turnsOf(messages)) }));
