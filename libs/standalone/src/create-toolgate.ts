@@ -19,13 +19,11 @@ import { Toolgate } from './toolgate.js';
 export interface ToolgateOptions extends SharedOptions {
   /** `defineTool` objects, and instances of classes with `@AiTool` methods or `@FunctionCall`. */
   readonly tools?: readonly (ToolDefinition | object)[];
-  /** Treats a run outside `runAs` as nobody's: no tool that needs a permission, no conversation, no cache. */
-  readonly requirePrincipal?: boolean;
 }
 
 const checkOptions = hostOptionsCheck<ToolgateOptions>(
-  { tools: true, requirePrincipal: true },
-  { principal: 'Without Nest, name the caller with runAs(), and set requirePrincipal.' },
+  { tools: true },
+  { principal: 'Without Nest, name the caller with runAs().' },
 );
 
 /** Where Nest keeps `@UseGuards`, `@UsePipes` and `@UseInterceptors`. */
@@ -54,7 +52,7 @@ const logger = {
 export async function createToolgate(options: ToolgateOptions): Promise<Toolgate> {
   const runtime = new Runtime(options, {
     declarations: () => declarationsOf(options),
-    identifiesCallers: options.requirePrincipal ?? false,
+    identifiesCallers: false,
     defaultStorage,
     logger,
   });

@@ -1,8 +1,10 @@
 import { toCaller, type Principal } from '../contracts/principal.js';
 import { currentScope, type CallerScope } from '../contracts/scope.js';
+import type { RunRequest } from '../runner/new-run.js';
 import { InvalidRequestException, UsageException } from '../shared/errors/usage-exception.js';
 import type { Attributes } from '../shared/types.js';
 import { snapshot } from '../shared/values/snapshot.js';
+import type { Services } from './services.js';
 
 const MAX_KEY_LENGTH = 1024;
 const NO_ATTRIBUTES = Object.freeze({});
@@ -21,6 +23,25 @@ export function captureScope(what: string): CallerScope {
 
 export async function principalOf(scope: CallerScope): Promise<Principal | undefined> {
   return toCaller(await scope.principal?.());
+}
+
+/**
+ * Refuses a run that needs a caller in an application that has no way to name one. Going on with
+ * its tools hidden would be safe, but would leave its developer to guess why.
+ */
+export function demandCaller(
+  { registry, identifiesCallers }: Services,
+  { principal, operation, conversationId }: RunRequest,
+): void {
+  if (principal || identifiesCallers || registry.options.requirePrincipal === false) return;
+  const guarded = [...operation.tools.values()].find((tool) => tool.security);
+  if (!guarded && conversationId === undefined) return;
+  const need = guarded ? `its tool "${guarded.name}" needs a permission` : 'it keeps a conversation';
+  throw new UsageException(
+    `${operation.name} has no caller, and ${need}. Do one of these: ` +
+      "call it inside runAs(user, () => ...); in Nest, set ToolgateModule's principal option; " +
+      'or, if the application acts for nobody, set requirePrincipal: false.',
+  );
 }
 
 /** Attributes as a resume would read them back. */

@@ -11,7 +11,7 @@ import type { StreamEvents } from '../runner/stream-events.js';
 import type { Application } from '../registry/application.js';
 import { loggable } from '../shared/logger.js';
 import type { Class } from '../shared/types.js';
-import { captureScope, principalOf, toAttributes, toKey } from './caller.js';
+import { captureScope, demandCaller, principalOf, toAttributes, toKey } from './caller.js';
 import { streamRun, summaryOf } from './event-stream.js';
 import type { Runtime } from './runtime.js';
 
@@ -72,6 +72,7 @@ export class OperationInterceptor implements Interceptor {
             services.settings.bounds.maxInputBytes,
           ),
         };
+        demandCaller(services, request);
         if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
           refuseReplay(request.operation);
         return services.runner.start(request, { stop, events });

@@ -67,11 +67,7 @@ export class Runtime {
 
   /** Checks the application, without opening the store. Only describing it needs no API key. */
   application(usesProviders = false): Promise<Application> {
-    const host = {
-      logger: this.logger,
-      identifiesCallers: this.host.identifiesCallers,
-      usesProviders,
-    };
+    const host = { logger: this.logger, usesProviders };
     return (this.loading ??= outsideScope(async () => {
       const application = await Application.load(this.options, this.host.declarations(), host);
       for (const add of this.additions) add(application);
@@ -189,7 +185,7 @@ export class Runtime {
       journals,
       lateChanges: new LateChanges(journals, logger),
       logger,
-      identifiesCallers: this.host.identifiesCallers,
+      identifiesCallers: options.requirePrincipal ?? this.host.identifiesCallers,
       cache: options.cache,
       reloadPrincipal: options.reloadPrincipal?.bind(options),
     };

@@ -38,8 +38,8 @@ export interface PolicyGuardOptions {
   readonly rules: readonly PolicyRule[];
   /** Recorded in all evidence. */
   readonly version: string;
-  /** The application identifies its callers, so a run without a principal is nobody's. */
-  readonly identifiesCallers: boolean;
+  /** A run without a principal gets no tool that needs a permission. */
+  readonly requirePrincipal: boolean;
   readonly timeoutMs: number;
   /** False for the default engine, which never looks at inputs or results. */
   readonly engineReadsData: boolean;
@@ -83,7 +83,7 @@ export class PolicyGuard {
       if (!principal.permissions.includes(toolSecurity.permission)) {
         return deny('principal-lacks-permission');
       }
-    } else if (this.options.identifiesCallers) {
+    } else if (this.options.requirePrincipal) {
       return deny('principal-missing');
     }
     if (GATES[enforcementPoint].person !== 'waits' || toolSecurity.approval === 'AUTO')

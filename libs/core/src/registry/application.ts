@@ -32,7 +32,7 @@ export class Application {
   static async load(
     options: SharedOptions,
     declarations: Declarations,
-    host: { logger: ToolgateLogger; identifiesCallers: boolean; usesProviders: boolean },
+    host: { logger: ToolgateLogger; usesProviders: boolean },
   ): Promise<Application> {
     const diagnostics = new Diagnostics();
     diagnostics.problems.push(...declarations.problems);
@@ -54,7 +54,7 @@ export class Application {
       registry.register(registry.compileService(service, diagnostics), service);
     }
 
-    const policy = setUpPolicy(registry, host.identifiesCallers, diagnostics);
+    const policy = setUpPolicy(registry, diagnostics);
     if (options.profile === 'sovereign')
       checkSovereign(registry, policy?.configuration, diagnostics);
     else if (options.allowedRegions) {

@@ -161,6 +161,7 @@ const SHARED: OptionNames<SharedOptions> = {
   policyVersion: true,
   policyTimeoutMs: true,
   reloadPrincipal: true,
+  requirePrincipal: true,
   mcpServers: true,
   store: true,
   secret: true,

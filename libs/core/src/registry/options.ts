@@ -62,6 +62,12 @@ export interface SharedOptions extends RoutingOptions {
   readonly policyTimeoutMs?: number;
   /** Gives the requester as they are now, at each resume. Nothing means that they are gone. */
   reloadPrincipal?(requester: Principal): MaybePromise<PrincipalLike | null | undefined>;
+  /**
+   * A run with no caller gets no tool that needs a permission, and no conversation. `false` gives
+   * it both, for a script that acts for nobody. If this and Nest's `principal` are both unset, a
+   * call outside `runAs` that needs either one throws.
+   */
+  readonly requirePrincipal?: boolean;
   /** MCP servers, by name; see `toolgate/mcp`. */
   readonly mcpServers?: Readonly<Record<string, ToolSource>>;
 

@@ -20,10 +20,10 @@ export interface PolicySetup {
 
 export function setUpPolicy(
   registry: Registry,
-  identifiesCallers: boolean,
   diagnostics: Diagnostics,
 ): PolicySetup | undefined {
-  const { rules = [], policyVersion } = registry.options;
+  const { rules = [], policyVersion, requirePrincipal } = registry.options;
+  diagnostics.oneOf('options', 'requirePrincipal', requirePrincipal, [true, false]);
   checkRules(registry, diagnostics);
   const engine = engineOf(registry, diagnostics);
   if (!engine) return undefined;
@@ -47,7 +47,7 @@ export function setUpPolicy(
     guard: new PolicyGuard({
       engine,
       rules,
-      identifiesCallers,
+      requirePrincipal: requirePrincipal !== false,
       version: policyVersion ?? derivedVersion,
       timeoutMs: registry.settings.policyTimeoutMs,
       engineReadsData: !isDefault,

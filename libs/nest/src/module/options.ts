@@ -13,8 +13,8 @@ export interface ToolgateModuleOptions extends Omit<SharedOptions, 'policy'> {
   /** Required: nothing runs unless it is allowed. A class is resolved through injection. */
   readonly policy: SharedOptions['policy'] | Class<PolicyEngine>;
   /**
-   * Says who is calling. It is called when an operation starts, so after the route's guards. Once
-   * it is set, a run without a principal gets no tool that needs a permission.
+   * Says who is calling. It is called when an operation starts, so after the route's guards. Give
+   * nothing for an anonymous caller, who gets no tool that needs a permission.
    */
   principal?(context: ExecutionContext): MaybePromise<PrincipalLike | null | undefined>;
   /** `defineTool` objects. `@AiTool` methods and `@FunctionCall` classes are found by themselves. */
