@@ -20,6 +20,7 @@ const model = new FakeModel().otherwise(({ messages, tools }) => {
 });
 const security = { permission: 'read', risk: 'LOW', approval: 'AUTO' };
 const toolgate = await createToolgate({
+  requirePrincipal: false,
   providers: { model },
   policy: PolicyConfiguration.preview(),
   store: sqliteStore({ path: ':memory:' }),

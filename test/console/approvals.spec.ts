@@ -99,7 +99,7 @@ describe.each(Object.keys(ADAPTERS))('deciding through the console, on %s', (ada
     const cancelled = (await suspend()).workflowRunId;
     await toolgate.runs.cancel(cancelled);
     const own = (await suspend({ user: 'admin' })).workflowRunId;
-    const { workflowRunId } = await suspend();
+    const { workflowRunId } = await suspend({ input: { orderId: 'o2' } });
 
     const first = (await call('admin', 'unknown-outcomes?limit=1')).body;
     const second = (await call('admin', `unknown-outcomes?limit=1&cursor=${first.nextCursor}`))

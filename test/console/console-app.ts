@@ -115,6 +115,7 @@ export async function consoleApp({
         secret: SECRET,
         // Whatever continues a run in these tests is the console.
         recovery: false,
+        shutdownGraceMs: 0,
         principal: (context) => context.switchToHttp().getRequest().user,
         ...toolgate,
       }),

@@ -37,6 +37,7 @@ describe.each(WIRE_APIS)('on %s', (api) => {
   async function play(entry, mutants, streams) {
     const received = [];
     const toolgate = await createToolgate({
+      requirePrincipal: false,
       providers: { wire: wire.provider(api) },
       policy: PolicyConfiguration.preview(),
       store: sqliteStore({ path: ':memory:' }),

@@ -97,6 +97,7 @@ test.each(WIRE_APIS)('a planted secret stays put with the %s API', async (api) =
   const module = await Test.createTestingModule({
     imports: [
       ToolgateModule.forRoot({
+        requirePrincipal: false,
         providers: { wire: wire.provider(api, { apiKey: `sk-${CANARY}` }) },
         policy: PolicyConfiguration.preview(),
         rules: [{ decide: policy }],

@@ -44,6 +44,7 @@ async function converse(provider, model: string) {
     execute: (input) => (inputs.push(input), { trackingCode }),
   });
   const toolgate = await createToolgate({
+    requirePrincipal: false,
     providers: { live: provider },
     tools: [findOrder],
     policy: PolicyConfiguration.secure({

@@ -96,7 +96,7 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
     expect((await post('/as-robot')).body.answer).toBe('robot');
   });
 
-  test('a client that goes away lets the started write finish, and stops the rest', async () => {
+  test('a client that goes away after a write leaves the rest to recovery', async () => {
     const { app, model, post, toolgate } = await shop();
     const payment = gate();
     const client = new AbortController();
@@ -112,8 +112,8 @@ describe.each(['express', 'fastify'])('on %s', (platform) => {
     await gone;
     payment.open();
 
-    const interrupted = () => toolgate.runs.list({ tenantId: 't1', status: 'interrupted' });
-    await until(async () => (await interrupted()).items.length);
+    const ready = () => toolgate.runs.list({ tenantId: 't1', status: 'ready' });
+    await until(async () => (await ready()).items.length);
     expect(app.get(Gateway).paid).toEqual([{ ...ORDER, by: 'ann' }]);
     expect(model.requests).toHaveLength(1);
   });

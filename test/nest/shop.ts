@@ -132,6 +132,7 @@ export function optionsFor(model, overrides = {}) {
     providers: { fake: model },
     policy: allow(),
     recovery: false as const,
+    shutdownGraceMs: 0,
     retry: { maxAttempts: 1 },
     principal: (context) => context.switchToHttp().getRequest().user,
     ...overrides,

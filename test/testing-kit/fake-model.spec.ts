@@ -1,4 +1,6 @@
 import { expect, test } from '@jest/globals';
+import { runAs } from 'toolgate/standalone';
+import { ann } from '../support/desk.js';
 import { shop } from './shop.js';
 
 test('plays calls and text in order, and records each request', async () => {
@@ -14,7 +16,7 @@ test('streams pieces, and can break off after them', async () => {
   const { model, resolve } = await shop();
   const events = [];
   const drain = async () => {
-    for await (const event of resolve.stream('Hi')) events.push(event);
+    for await (const event of runAs(ann, () => resolve.stream('Hi'))) events.push(event);
   };
   model.streams('a', 'b').replies({ text: ['c'], failure: 'incomplete-stream' });
   await drain();

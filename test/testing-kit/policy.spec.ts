@@ -33,7 +33,7 @@ test('a tool that would be hidden is denied, unless one point is asked about', a
 test('a result can be put to the reinjection gate', async () => {
   const at = 'BEFORE_TOOL_RESULT_REINJECTION';
   const decide = ({ result }) => PolicyDecision.Redact({ id: result.id });
-  const question = { at, tool: 'lookup', result: { id: 1, card: '4111' } };
+  const question = { at, tool: 'lookup', principal: ann, result: { id: 1, card: '4111' } };
   expect(await evaluatePolicy(shopOptions({ rules: [{ at, decide }] }), question)).toEqual({
     type: 'REDACT',
     result: { id: 1 },

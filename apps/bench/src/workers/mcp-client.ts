@@ -16,6 +16,7 @@ let toolgate: Toolgate;
 export async function open(url: string, tools: readonly string[]): Promise<void> {
   const security = { permission: PERMISSION, risk: 'LOW', approval: 'AUTO' } as const;
   toolgate = await createToolgate({
+    requirePrincipal: false,
     policy: PolicyConfiguration.secure({
       allowedTools: tools.map((name) => `desk_${name}`),
       allowedPermissions: [PERMISSION],

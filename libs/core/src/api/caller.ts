@@ -36,7 +36,9 @@ export function demandCaller(
   if (principal || identifiesCallers || registry.options.requirePrincipal === false) return;
   const guarded = [...operation.tools.values()].find((tool) => tool.security);
   if (!guarded && conversationId === undefined) return;
-  const need = guarded ? `its tool "${guarded.name}" needs a permission` : 'it keeps a conversation';
+  const need = guarded
+    ? `its tool "${guarded.name}" needs a permission`
+    : 'it keeps a conversation';
   throw new UsageException(
     `${operation.name} has no caller, and ${need}. Do one of these: ` +
       "call it inside runAs(user, () => ...); in Nest, set ToolgateModule's principal option; " +

@@ -18,10 +18,7 @@ export interface PolicySetup {
   readonly configuration: PolicyConfiguration | undefined;
 }
 
-export function setUpPolicy(
-  registry: Registry,
-  diagnostics: Diagnostics,
-): PolicySetup | undefined {
+export function setUpPolicy(registry: Registry, diagnostics: Diagnostics): PolicySetup | undefined {
   const { rules = [], policyVersion, requirePrincipal } = registry.options;
   diagnostics.oneOf('options', 'requirePrincipal', requirePrincipal, [true, false]);
   checkRules(registry, diagnostics);

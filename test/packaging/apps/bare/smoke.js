@@ -14,7 +14,12 @@ for (const load of [(name) => import(name), createRequire(import.meta.url)]) {
     execute: () => process.versions.node,
   });
   const policy = PolicyConfiguration.preview();
-  const toolgate = await createToolgate({ providers: { model }, policy, tools: [ping] });
+  const toolgate = await createToolgate({
+    providers: { model },
+    policy,
+    tools: [ping],
+    requirePrincipal: false,
+  });
   console.log(await toolgate.operation({ name: 'ask', model: 'm', tools: ['ping'] })('Ping'));
   await toolgate.close();
 }

@@ -26,6 +26,7 @@ async function main() {
   const model = new FakeModel().calls('double', { n: 21 });
   model.replies(() => `It is ${model.lastResults[0].content}.`);
   const toolgate = await createToolgate({
+    requirePrincipal: false,
     providers: { model },
     policy: PolicyConfiguration.preview(),
     store: sqliteStore({ path: ':memory:' }),

@@ -65,6 +65,7 @@ class Assistant {
     ToolgateModule.forRoot({
       providers: { openai: new OpenAiProvider() },
       policy: PolicyConfiguration.preview(),
+      requirePrincipal: false,
     }),
   ],
   providers: [Tools, Assistant],
