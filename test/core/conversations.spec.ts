@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { PolicyDecision, ProviderException } from 'toolgate/standalone';
 import { ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
@@ -73,26 +74,34 @@ test('two runs cannot interleave', async () => {
   model.replies(() => new Promise((resolve) => (answer = resolve)));
   const first = ask(chat, ann, 'one');
   await until(() => answer);
-  expect(await failure(ask(chat, ann, 'two'))).toMatchObject({
-    name: 'RunStateException',
-    reason: 'conversation-busy',
-  });
+  model.says('second');
+  const second = ask(chat, ann, 'two');
+  await sleep(30);
+  expect(model.requests).toHaveLength(1);
   answer('ok');
-  expect(await first).toBe('ok');
+  expect([await first, await second]).toEqual(['ok', 'second']);
+  expect(sent(model)).toEqual(['one', 'ok', 'two']);
 });
 
-test('a new message is refused while an approval is pending, and names the run to resume', async () => {
+test('a waiting call does not hold up the next message, and its outcome joins in its place', async () => {
   const { model, ask, approvals, runs } = await desk();
-  model.calls('refund', ORDER).otherwise(() => 'answer');
+  model.calls('refund', ORDER).says('soon').says('paid').says('welcome');
   const { approvalId, workflowRunId } = await failure(ask(chat, ann, 'one'));
-  expect(await failure(ask(chat, ann, 'two'))).toMatchObject({
-    reason: 'conversation-busy',
-    workflowRunId,
-  });
+  expect(await ask(chat, ann, 'two')).toBe('soon');
+  expect(sent(model)).toEqual(['one', 'refund', expect.stringContaining('waits'), 'two']);
   await approvals.approve(approvalId, { approver: bob });
   await runs.resume(workflowRunId);
-  await ask(chat, ann, 'two');
-  expect(sent(model)).toEqual(['one', 'refund', '{"refundId":"r1"}', 'answer', 'two']);
+  expect(sent(model)).toEqual(['one', 'refund', '{"refundId":"r1"}']);
+  await ask(chat, ann, 'three');
+  expect(sent(model)).toEqual([
+    'one',
+    'refund',
+    '{"refundId":"r1"}',
+    'paid',
+    'two',
+    'soon',
+    'three',
+  ]);
 });
 
 test('a new message replaces an interrupted run, and the model remembers its write', async () => {

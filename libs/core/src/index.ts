@@ -1,6 +1,8 @@
 // What the other libs build on. Users get only the names in `public.ts` and `spi.ts`.
 export * from './api/approvals.js';
 export * from './api/catalogue.js';
+export * from './api/conversations.js';
+export type * from './contracts/conversation.js';
 export * from './api/direct-calls.js';
 export * from './api/operation-interceptor.js';
 export * from './api/periodic.js';

@@ -72,8 +72,14 @@ export {
 // Approvals and runs
 export {
   Approvals,
+  Conversations,
   Runs,
   type Approval,
+  type Caller,
+  type Conversation,
+  type ConversationHeader,
+  type EarlierWrite,
+  type Exchange,
   type Catalogue,
   type LifecycleEvent,
   type Page,
@@ -125,6 +131,7 @@ export {
   PolicyViolationException,
   ProviderException,
   RunInterruptedException,
+  RunPendingException,
   RunStateException,
   StoreException,
   summarizeFailure,

@@ -31,6 +31,7 @@ export {
   type Commit,
   type CommitChanges,
   type CommitRefusal,
+  type ConversationQuery,
   type ConversationRecord,
   type DueQuery,
   type EffectRecord,

@@ -2,6 +2,7 @@ import type { Observable } from 'rxjs';
 import {
   Approvals,
   catalogueOf,
+  Conversations,
   checkAskOptions,
   Evidence,
   OperationInterceptor,
@@ -48,6 +49,7 @@ export interface OperationFunction<T> {
 export class Toolgate {
   readonly approvals: Approvals;
   readonly runs: Runs;
+  readonly conversations: Conversations;
   readonly functions: FunctionBridge;
   readonly evidence: Evidence;
   /** The events that `onEvent` gets. */
@@ -62,6 +64,7 @@ export class Toolgate {
   ) {
     this.approvals = new Approvals(runtime);
     this.runs = new Runs(runtime);
+    this.conversations = new Conversations(runtime);
     this.functions = new FunctionBridge(runtime);
     this.evidence = new Evidence(runtime);
     this.events = runtime.events;
@@ -93,7 +96,12 @@ export class Toolgate {
     const find = ({ registry }: Application) => registry.operations.get(name)!;
     const call = (streams: boolean, input: AskInput, options: AskOptions = {}) => {
       checkAskOptions(options);
-      return this.interceptor.call(name, find, { input, options, streams, args: [input, options.attachments] });
+      return this.interceptor.call(name, find, {
+        input,
+        options,
+        streams,
+        args: [input, options.attachments],
+      });
     };
     return Object.assign(
       async (input: AskInput, options?: AskOptions) => call(false, input, options),

@@ -85,11 +85,11 @@ export function commits(db: TestDatabase) {
     expect(await db.store.loadRun('x')).toMatchObject({ run: { version: 1 }, journal: [{}] });
     expect(ids(await db.store.listInbox(inbox()))).toEqual(['old']);
     expect(await db.store.findEffect('done')).toBeUndefined();
-    expect(await db.store.findConversation('c')).toEqual([]);
+    expect(await db.store.findConversation('c', { limit: 9 })).toEqual([]);
     expect(await db.store.sumShares('free', 0, '')).toBe(0);
   });
 
-  test('frees a conversation when its run lets go, and adds, replaces and trims exchanges', async () => {
+  test('frees a conversation when its run lets go, and adds, replaces, drops and lists exchanges', async () => {
     const exchange = (sequence: number, text: string) => ({
       key: 'c',
       sequence,
@@ -105,9 +105,36 @@ export function commits(db: TestDatabase) {
     ).toBeUndefined();
     await db.store.commit(step('b', 2, {}, { saveConversation: exchange(1, 'one') }));
     await db.store.commit(
-      step('b', 3, {}, { saveConversation: { ...exchange(2, 'two'), keepFrom: 1 } }),
+      step('b', 3, {}, { saveConversation: { ...exchange(2, 'two'), dropped: [0] } }),
     );
-    expect(await db.store.findConversation('c')).toEqual([exchange(1, 'one'), exchange(2, 'two')]);
+    const update = (sequence: number, version: number) =>
+      db.store.commit(
+        step(
+          'b',
+          version,
+          {},
+          { saveConversation: { ...exchange(sequence, 'new'), onlyIfPresent: true } },
+        ),
+      );
+    await update(0, 4);
+    await update(1, 5);
+    const find = (range: { before?: number; limit: number }) =>
+      db.store.findConversation('c', range);
+    expect(await find({ limit: 9 })).toMatchObject([exchange(1, 'new'), exchange(2, 'two')]);
+    expect(await find({ limit: 1 })).toMatchObject([{ sequence: 2 }]);
+    expect(await find({ before: 2, limit: 9 })).toMatchObject([{ sequence: 1 }]);
+
+    const other = (key: string, updatedAt: number) =>
+      db.store.commit(
+        step(key, 1, { updatedAt }, { saveConversation: { ...exchange(0, key), key } }),
+      );
+    await Promise.all([other('d', 2 ** 50), other('e', 2 ** 50)]);
+    const first = await db.store.listConversations({ owner: 'owner', limit: 1 });
+    expect(first).toEqual([{ key: 'd', savedAt: 2 ** 50 }]);
+    const rest = await db.store.listConversations({ owner: 'owner', after: first[0], limit: 9 });
+    expect(rest.map(({ key }) => key)).toEqual(['e', 'c']);
+    await db.store.deleteConversation('c');
+    expect(await find({ limit: 9 })).toEqual([]);
   });
 
   test('reserves, releases and completes effects', async () => {

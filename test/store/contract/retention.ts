@@ -23,8 +23,8 @@ export function retention(db: TestDatabase) {
       journal: [{ version: 1, evidence: old.evidence, sealed: null }],
     });
     expect([await sealed('new'), await sealed('live')]).toEqual([[true], [true]]);
-    expect(await db.store.findConversation('old')).toEqual([]);
-    expect(await db.store.findConversation('new')).toHaveLength(1);
+    expect(await db.store.findConversation('old', { limit: 9 })).toEqual([]);
+    expect(await db.store.findConversation('new', { limit: 9 })).toHaveLength(1);
     expect(await db.store.sumShares('old', 0, '')).toBe(0);
     expect(await db.store.sumShares('new', 0, '')).toBe(1);
     expect(await db.store.findEffect('old')).toMatchObject({ sealed: bytes('result') });
@@ -63,11 +63,11 @@ export function retention(db: TestDatabase) {
     expect(await db.store.erase('owner')).toEqual({ erased: 210, unfinished: ['live'] });
     for (const id of runs) {
       expect(await sealed(id)).toEqual([false]);
-      expect(await db.store.findConversation(id)).toEqual([]);
+      expect(await db.store.findConversation(id, { limit: 9 })).toEqual([]);
       expect(await db.store.findEffect(id)).toEqual({ ...effect(id), done: true, sealed: null });
     }
     expect([await sealed('live'), await sealed('bob')]).toEqual([[true], [true]]);
-    expect(await db.store.findConversation('bob')).toHaveLength(1);
+    expect(await db.store.findConversation('bob', { limit: 9 })).toHaveLength(1);
     expect(await db.store.findEffect('bob')).toMatchObject({ sealed: bytes('result') });
     expect(await db.store.sumShares('0000', 0, '')).toBe(1);
     expect(await db.store.erase('nobody')).toEqual({ erased: 0, unfinished: [] });

@@ -24,6 +24,7 @@ import { describeApproval } from '../state/describe.js';
 import { expireApprovals, lapse, noteApproval, releaseIfFree } from '../journal/transitions.js';
 import { loggable } from '../shared/logger.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
+import { editCall } from '../runner/calls/edit-call.js';
 import type { Runtime } from './runtime.js';
 import type { Services } from './services.js';
 
@@ -131,12 +132,15 @@ export class Approvals {
     return describe(journal, approval);
   }
 
-  /** Approves one exact call. Repeating one's own decision changes nothing. */
+  /**
+   * Approves one exact call. Repeating one's own decision changes nothing. With `changes` to the
+   * tool's `editable` paths, it is the changed call that is approved, under a new approval id.
+   */
   approve(
     approvalId: string,
-    options: { approver: PrincipalLike; comment?: string },
+    options: { approver: PrincipalLike; comment?: string; changes?: object },
   ): Promise<Approval> {
-    return this.decide(approvalId, options.approver, 'approved', options.comment);
+    return this.decide(approvalId, options.approver, 'approved', options.comment, options.changes);
   }
 
   /** Rejects one call. The model is told the reason, and the run goes on. */
@@ -162,8 +166,8 @@ export class Approvals {
     who: PrincipalLike,
     answer: Answer,
     note?: string,
+    changes?: object,
   ): Promise<Approval> {
-    const approves = answer === 'approved' || answer === 'confirmed';
     const isApprover = answer === 'approved' || answer === 'rejected';
     const approver = toPrincipal(who, isApprover ? 'approver' : 'requester');
     const approverId = approver.id;
@@ -173,16 +177,16 @@ export class Approvals {
         `A comment or reason must be text of at most ${MAX_NOTE_LENGTH} characters.`,
       );
     }
-    const { journals } = await this.runtime.start();
+    const services = await this.runtime.start();
+    const { journals, runner } = services;
 
     // A refusal is returned, not thrown, so that its evidence is committed first.
-    const vote = (journal: RunJournal): Approval | ApprovalRefusal => {
+    const vote = async (journal: RunJournal): Promise<Approval | ApprovalRefusal> => {
       const found = journal.state.approval(id);
       const refusal = found ? objection(journal, found, approver, answer) : 'not-found';
       if (!found || refusal === 'not-found') return 'not-found';
-      const latest = () => journal.state.approval(id) ?? found;
       expireApprovals(journal);
-      const approval = latest();
+      let approval = journal.state.approval(id) ?? found;
       const { request } = approval;
       if (refusal) {
         if (approval.status === 'pending' && !approval.turnedAway.includes(approverId)) {
@@ -192,28 +196,46 @@ export class Approvals {
         return refusal;
       }
 
-      const own = approval.votes.findLast((each) => each.approverId === approverId);
-      const isSaid =
-        answer === 'withdrawn' ? approval.status === answer : own?.approves === approves;
-      const stands = approval.status === 'pending' || approval.status === answer;
-      if (isSaid && stands) return describe(journal, approval);
-      if (approval.status !== 'pending')
-        return approval.status === 'expired' ? 'expired' : 'already-decided';
-
-      if (answer === 'withdrawn') lapse(journal, request, answer, approverId);
-      else {
-        const at = journal.now();
-        journal.append({ type: 'voted', id, at, approverId, approves, note: note || undefined });
-        const event = latest().status === 'pending' ? 'endorsed' : answer;
-        noteApproval(journal, request, event, { actorId: approverId });
+      if (changes != null) {
+        const operation = runner.operationOf(journal);
+        const edit = { approval, approver, changes };
+        const { id: changedId } = await editCall(services, operation, journal, edit);
+        approval = journal.state.approval(changedId) ?? approval;
+        // The changed call may need someone whom the first did not.
+        if (objection(journal, approval, approver, answer)) return describe(journal, approval);
       }
-      releaseIfFree(journal);
-      return describeApproval(latest(), journal.state, journal.record.operation);
+      return answerApproval(journal, approval, { answer, approverId, note });
     };
     const result = await journals.update(runIdOfApproval(id), vote).catch(asApprovalError);
     if (typeof result === 'string') throw new ApprovalException(result);
     return result;
   }
+}
+
+/** Records the answer of someone who may give it. Giving the same answer again changes nothing. */
+function answerApproval(
+  journal: RunJournal,
+  approval: ApprovalState,
+  { answer, approverId, note }: { answer: Answer; approverId: string; note: string | undefined },
+): Approval | ApprovalRefusal {
+  const { request, status, votes } = approval;
+  const { id } = request;
+  const approves = answer === 'approved' || answer === 'confirmed';
+  const own = votes.findLast((each) => each.approverId === approverId);
+  const isSaid = answer === 'withdrawn' ? status === answer : own?.approves === approves;
+  if (isSaid && (status === 'pending' || status === answer)) return describe(journal, approval);
+  if (status !== 'pending') return status === 'expired' ? 'expired' : 'already-decided';
+
+  const latest = () => journal.state.approval(id) ?? approval;
+  if (answer === 'withdrawn') lapse(journal, request, answer, { actorId: approverId });
+  else {
+    const at = journal.now();
+    journal.append({ type: 'voted', id, at, approverId, approves, note: note || undefined });
+    const event = latest().status === 'pending' ? 'endorsed' : answer;
+    noteApproval(journal, request, event, { actorId: approverId });
+  }
+  releaseIfFree(journal);
+  return describeApproval(latest(), journal.state, journal.record.operation);
 }
 
 /** One damaged run must not close the whole inbox. */

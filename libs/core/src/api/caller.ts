@@ -10,12 +10,12 @@ const MAX_KEY_LENGTH = 1024;
 const NO_ATTRIBUTES = Object.freeze({});
 
 /** The caller's scope as it is now. A stream that is subscribed to later would no longer see it. */
-export function captureScope(what: string): CallerScope {
+export function captureScope(what: string, mayNest = false): CallerScope {
   const scope = currentScope() ?? {};
-  if (scope.tool?.running) {
+  if (scope.tool?.running && !(mayNest && scope.tool.parent)) {
     throw new UsageException(
-      `${what} was called from inside the tool "${scope.tool.name}". A tool cannot start or resume a ` +
-        'run: its approvals and writes would escape the run that it belongs to.',
+      `${what} was called from inside the tool "${scope.tool.name}". Only its handler can start a run, and ` +
+        'only of an operation without writes: others would escape the run that it belongs to.',
     );
   }
   return scope;
@@ -29,7 +29,7 @@ export async function principalOf(scope: CallerScope): Promise<Principal | undef
  * Refuses a run that needs a caller in an application that has no way to name one. Going on with
  * its tools hidden would be safe, but would leave its developer to guess why.
  */
-export function demandCaller(
+export function requireCaller(
   { registry, identifiesCallers }: Services,
   { principal, operation, conversationId }: RunRequest,
 ): void {
@@ -67,4 +67,16 @@ export function toKey(key: unknown, name: 'conversationId' | 'idempotencyKey'): 
     );
   }
   return text;
+}
+
+/** An optional text of `ask`. A tenant who has set none gives `null` or empty text. */
+export function toText(
+  text: unknown,
+  name: 'model' | 'system',
+  maxLength: number,
+): string | undefined {
+  if (text == null || text === '') return undefined;
+  if (typeof text !== 'string' || text.length > maxLength)
+    throw new UsageException(`${name} must be text of at most ${maxLength} characters.`);
+  return text.toWellFormed();
 }

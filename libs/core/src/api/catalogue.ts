@@ -16,7 +16,8 @@ export interface CatalogueTool {
   readonly limits: readonly {
     name: string;
     per: string;
-    max: number;
+    /** Null if it depends on the caller. */
+    max: number | null;
     windowMs: number;
     counts: 'amount' | 'calls';
     beyond: 'deny' | 'approve';
@@ -89,7 +90,7 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
       ({ name: limit, per, max, windowMs, beyond = 'deny', ...rest }) => ({
         name: limit,
         per: typeof per === 'function' ? 'key' : per,
-        max,
+        max: typeof max === 'function' ? null : max,
         windowMs,
         counts: rest.amount ? 'amount' : 'calls',
         beyond: beyond === 'deny' ? 'deny' : 'approve',

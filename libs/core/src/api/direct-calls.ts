@@ -8,7 +8,7 @@ import { proposeCall, type CallResult } from '../runner/results.js';
 import type { Parsed } from '../schema/schema.js';
 import type { Tool } from '../declare/tool.js';
 import type { Attributes } from '../shared/types.js';
-import { captureScope, demandCaller, principalOf, toAttributes, toKey } from './caller.js';
+import { captureScope, requireCaller, principalOf, toAttributes, toKey } from './caller.js';
 import type { Runtime } from './runtime.js';
 
 /** Options for running calls that came from outside the loop. */
@@ -45,7 +45,7 @@ export async function exposeTools(
   return runtime.track([], async (services, stop) => {
     const operation = services.registry.direct(selection);
     const base = { operation, principal, attributes };
-    demandCaller(services, base);
+    requireCaller(services, base);
     // A run with no calls passes the exposure gate and nothing else.
     const { state } = await services.runner.start(
       { ...base, direct: { selection, calls: [] } },

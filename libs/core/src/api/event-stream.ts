@@ -1,5 +1,9 @@
 import { summarizeFailure } from '../contracts/failure.js';
-import { ApprovalSuspendedException } from '../shared/errors/run-exceptions.js';
+import type { CallerScope } from '../contracts/scope.js';
+import {
+  ApprovalSuspendedException,
+  RunPendingException,
+} from '../shared/errors/run-exceptions.js';
 import { ToolgateException } from '../shared/errors/toolgate-exception.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { OperationStream, type OperationEvent, type RunSummary } from '../declare/stream.js';
@@ -17,6 +21,7 @@ export function summaryOf({ state }: Completed): RunSummary {
 /** Streams a run. However it ends is an event, so that nothing unmasked reaches an SSE client. */
 export function streamRun<T>(
   logger: ToolgateLogger,
+  { chat }: CallerScope,
   run: (events: StreamEvents, unsubscribed: AbortSignal) => Promise<Completed>,
 ): OperationStream<T> {
   let started = false;
@@ -40,7 +45,7 @@ export function streamRun<T>(
       emit(event);
       subscriber.complete();
     };
-    run(new StreamEvents(emit), controller.signal).then(
+    run(new StreamEvents(emit, chat?.observer), controller.signal).then(
       (completed) =>
         end({ type: 'result', data: { ...summaryOf(completed), result: completed.result } }),
       (error: unknown) => {
@@ -62,6 +67,10 @@ function lastEventFor(error: unknown): OperationEvent<unknown> {
   if (error instanceof ApprovalSuspendedException) {
     const { workflowRunId, challenge, approvals } = error;
     return { type: 'approval-required', data: { workflowRunId, challenge, approvals } };
+  }
+  if (error instanceof RunPendingException) {
+    const { workflowRunId, challenge, toolName, toolCallId } = error;
+    return { type: 'pending', data: { workflowRunId, challenge, toolName, toolCallId } };
   }
   const challenge = error instanceof ToolgateException && error.challenge;
   const data = { ...summarizeFailure(error), ...(challenge && { challenge }) };

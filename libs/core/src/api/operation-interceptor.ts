@@ -11,9 +11,11 @@ import type { StreamEvents } from '../runner/stream-events.js';
 import type { Application } from '../registry/application.js';
 import { loggable } from '../shared/logger.js';
 import type { Class } from '../shared/types.js';
-import { captureScope, demandCaller, principalOf, toAttributes, toKey } from './caller.js';
+import { captureScope, requireCaller, principalOf, toAttributes, toKey, toText } from './caller.js';
 import { streamRun, summaryOf } from './event-stream.js';
 import type { Runtime } from './runtime.js';
+
+const MAX_MODEL_LENGTH = 256;
 
 type Find = (application: Application) => CompiledOperation;
 
@@ -33,10 +35,10 @@ export class OperationInterceptor implements Interceptor {
     request: OperationCall,
   ): Promise<unknown> | OperationStream<unknown> {
     if (!request.streams) {
-      return this.run(find, request, () => captureScope(name)).then(({ result }) => result);
+      return this.run(find, request, () => captureScope(name, true)).then(({ result }) => result);
     }
-    const scope = captureScope(name);
-    return streamRun(this.runtime.logger, (events, unsubscribed) =>
+    const scope = captureScope(name, true);
+    return streamRun(this.runtime.logger, scope, (events, unsubscribed) =>
       this.run(find, request, () => scope, events, unsubscribed),
     );
   }
@@ -52,31 +54,36 @@ export class OperationInterceptor implements Interceptor {
     const scope = scopeOf();
     if (typeof input === 'function' && !streams)
       throw new UsageException('Only ask.stream() takes a function.');
-    const principal = await principalOf(scope);
+    const parent = scope.tool?.running ? scope.tool.parent?.() : undefined;
+    const principal = parent ? parent.principal : await principalOf(scope);
     const content =
       typeof input === 'function' ? await inScope(scope, input as () => unknown) : input;
 
     let running = runtime.track(
-      [options.signal, scope.signal?.(), unsubscribed],
+      [options.signal, scope.signal?.(), parent?.signal(), unsubscribed],
       async (services, stop) => {
+        const { maxInputBytes } = services.settings.bounds;
+        const model = toText(options.model, 'model', MAX_MODEL_LENGTH);
         const request = {
-          operation: find(await runtime.application()),
+          operation: services.registry.withModel(find(await runtime.application()), model),
+          model,
+          system: toText(options.system, 'system', maxInputBytes),
+          parent,
           principal,
-          attributes: toAttributes(options.attributes),
+          attributes: toAttributes(options.attributes ?? parent?.attributes),
           idempotencyKey: toKey(options.idempotencyKey, 'idempotencyKey'),
           args,
+          messageId: scope.chat?.messageId,
+          replaces: scope.chat?.replaces,
           conversationId: toKey(options.conversationId, 'conversationId'),
-          message: toUserMessage(
-            content,
-            options.attachments,
-            services.settings.bounds.maxInputBytes,
-          ),
+          message: toUserMessage(content, options.attachments, maxInputBytes),
         };
-        demandCaller(services, request);
+        requireCaller(services, request);
         if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
           refuseReplay(request.operation);
         return services.runner.start(request, { stop, events });
       },
+      parent !== undefined,
     );
     if (options.idempotencyKey != null) running = running.catch(withUnknownOutlook);
     return options.onFinish

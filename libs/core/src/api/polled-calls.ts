@@ -31,9 +31,10 @@ export class PolledCalls {
     const held = await journals.update(workflowRunId, (journal) => {
       const { state } = journal;
       const [call] = state.calls;
-      if (!call?.place || !isOver(state.status) || state.unsettled) return undefined;
+      const place = (call?.beforeEdits?.[0] ?? call)?.place;
+      if (!call || !place || !isOver(state.status) || state.unsettled) return undefined;
       if (awaitsCollection(state, call)) journal.append({ type: 'collected', call: call.index });
-      return call.place;
+      return place;
     });
     const rows = held && (await store.findWrites(held.key, store.now())).counting;
     return rows?.find(({ position }) => position === held?.position)?.countsUntil ?? undefined;

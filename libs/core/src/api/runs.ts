@@ -4,17 +4,17 @@ import {
   toPrincipal,
   type PrincipalLike,
 } from '../contracts/principal.js';
-import { successOutcome } from '../runner/calls/classify.js';
+import { classifyValue, successOutcome, writeOutcome } from '../runner/calls/classify.js';
 import { RunStateException, type RunRefusal } from '../shared/errors/run-exceptions.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { checkedChain } from '../journal/evidence-chain.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { isAuthentic } from '../journal/run-record.js';
-import { isOver } from '../state/run-state.js';
+import { isOver, parseIdempotencyKey } from '../state/run-state.js';
 import { endRun } from '../journal/transitions.js';
-import { settlesAt } from '../state/call-state.js';
+import { settlesAt, writeOf } from '../state/call-state.js';
 import { fromRun } from '../state/describe.js';
-import { recordSettlement } from '../journal/write-outcomes.js';
+import { recordCompletion, recordSettlement } from '../journal/write-outcomes.js';
 import type { OperationStream } from '../declare/stream.js';
 import { runIdOfChallenge, withUnknownOutlook } from '../runner/exceptions.js';
 import type { RunStatus } from '../contracts/store-records.js';
@@ -79,7 +79,7 @@ export class Runs {
     options: { signal?: AbortSignal } = {},
   ): OperationStream<T> {
     const scope = captureScope('runs.stream');
-    return streamRun(this.runtime.logger, (events, unsubscribed) =>
+    return streamRun(this.runtime.logger, scope, (events, unsubscribed) =>
       this.runtime
         .track([options.signal, scope.signal?.(), unsubscribed], (services, stop) =>
           services.runner.resume(workflowRunId, { stop, events }),
@@ -171,6 +171,7 @@ export class Runs {
       if (
         !unsettled ||
         state.status === 'running' ||
+        state.status === 'pending' ||
         state.idempotencyKey(unsettled) !== options.idempotencyKey
       ) {
         throw refusal('not-in-doubt', journal);
@@ -181,6 +182,30 @@ export class Runs {
       if (!result && journal.now() < settlesAt(unsettled, settings.settleGraceMs))
         throw refusal('too-early', journal);
       recordSettlement(journal, unsettled, result, operator.id);
+    });
+  }
+
+  /**
+   * Brings the result of a write that returned `ToolResult.Pending`: a value, or a `ToolResult` that
+   * says that it failed. It works on any replica, may be repeated, and may come before the tool has
+   * returned. Recovery then continues the run.
+   *
+   * @example
+   * await runs.complete(event.idempotencyKey, { payoutId: event.id });
+   */
+  async complete(idempotencyKey: string, result?: unknown): Promise<Run> {
+    const outcome = writeOutcome(
+      classifyValue(result),
+      (await this.runtime.start()).settings.bounds,
+    );
+    if (!outcome) throw new UsageException('A result must say whether the write happened.');
+    const { runId, index } = parseIdempotencyKey(String(idempotencyKey));
+    return this.change(runId, (journal) => {
+      const call = journal.state.calls[index];
+      const write = call && writeOf(call);
+      if (write && journal.state.idempotencyKey(call) === idempotencyKey)
+        recordCompletion(journal, call, write, outcome);
+      else if (journal.unreadable !== 'pruned') throw new RunStateException('no-such-write');
     });
   }
 

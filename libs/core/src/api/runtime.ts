@@ -93,8 +93,10 @@ export class Runtime {
   track<T>(
     signals: readonly (AbortSignal | undefined)[],
     work: (services: Services, stop: StopSignal) => Promise<T>,
+    /** It is part of work that is under way, which a shutdown lets finish. */
+    isNested = false,
   ): Promise<T> {
-    if (this.draining) return Promise.reject(new RunInterruptedException('shutdown'));
+    if (this.draining && !isNested) return Promise.reject(new RunInterruptedException('shutdown'));
     const stop = new StopSignal();
     const abort = () => stop.trigger('aborted');
     const tracked = async () => {

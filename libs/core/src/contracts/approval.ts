@@ -3,9 +3,19 @@ import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import type { RiskLevel } from './tool-security.js';
 import type { Json } from '../shared/types.js';
 
-/** Where an approval stands. A confirmation is never `approved` or `rejected`. */
+/**
+ * Where an approval stands. A confirmation is never `approved` or `rejected`. `changed` means that an
+ * approver changed the call, and that a new approval has taken this one's place.
+ */
 export type ApprovalStatus =
-  'pending' | 'approved' | 'rejected' | 'confirmed' | 'withdrawn' | 'expired' | 'cancelled';
+  | 'pending'
+  | 'approved'
+  | 'rejected'
+  | 'confirmed'
+  | 'withdrawn'
+  | 'changed'
+  | 'expired'
+  | 'cancelled';
 
 /** One person's decision. */
 export interface ApprovalDecision {
@@ -30,6 +40,14 @@ export interface Approval {
   readonly summary?: string;
   /** Exactly what the tool will get, after defaults, transforms and pipes. */
   readonly input: Json;
+  /** What an approver may change, by place, as the call's arguments have it now. */
+  readonly editable?: Readonly<Record<string, Json>>;
+  /** Present if an approver changed the call: who, what to, and the approval that this replaces. */
+  readonly changed?: {
+    readonly approverId: string;
+    readonly values: Readonly<Record<string, Json>>;
+    readonly approvalId: string;
+  };
   readonly requesterId?: string;
   readonly tenantId?: string;
   /** When the requester's permissions are read: at `resume`, or only at the `request`. */

@@ -23,6 +23,9 @@ export interface EvidenceFact {
   readonly call?: number;
   readonly attempt?: number;
   readonly durationMs?: number;
+  /** For an operation inside a tool: the run of that tool's call, and the run that it started. */
+  readonly parentRunId?: string;
+  readonly childRunId?: string;
   readonly approvalId?: string;
   /** For a repeat: the idempotency key of the first write. */
   readonly repeatOf?: string;

@@ -1,4 +1,5 @@
 import type { ToolgateLogger } from '../shared/logger.js';
+import type { Caller } from './principal.js';
 import type { Json, JsonSchema } from '../shared/types.js';
 
 /** An image or a PDF in a user message: base64 `data`, or a `url` that the provider fetches. */
@@ -88,6 +89,8 @@ export interface ModelRequest {
   readonly maxTokens?: number;
   /** Extra fields for the request body, in this provider's own terms. */
   readonly providerOptions?: Readonly<Record<string, unknown>>;
+  /** For choosing a key. Nothing of it is sent to the model. */
+  readonly caller?: Caller;
   readonly signal: AbortSignal;
   /** When given, the provider streams and passes each piece of visible text here. */
   readonly onText?: (text: string) => void;

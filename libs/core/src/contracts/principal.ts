@@ -1,3 +1,4 @@
+import type { Attributes } from '../shared/types.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { snapshot } from '../shared/values/snapshot.js';
 import { fieldsOfUser, reviveFields } from './user-fields.js';
@@ -91,4 +92,10 @@ export function samePrincipal(a: Principal | undefined, b: Principal | undefined
 /** An unambiguous text form of an identity, for keyed digests. */
 export function identityOf(principal: Pick<Principal, 'id' | 'tenantId'> | undefined): string {
   return JSON.stringify([principal?.tenantId ?? null, principal?.id ?? null]);
+}
+
+/** Whom a run is for. It is the same at a resume and in recovery, where no request is at hand. */
+export interface Caller {
+  readonly principal: Principal | undefined;
+  readonly attributes: Attributes;
 }

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import type { MaybePromise } from '../shared/types.js';
-import { toPrincipal, type PrincipalLike } from './principal.js';
+import type { ChatObserver } from './conversation.js';
+import { toPrincipal, type Caller, type PrincipalLike } from './principal.js';
 
 /** What is known about the code that is calling, without passing it by hand. */
 export interface CallerScope {
@@ -10,8 +11,33 @@ export interface CallerScope {
   readonly signal?: () => AbortSignal | undefined;
   /** Whether a client is sending its request again by itself, as an EventSource does. */
   readonly isReconnect?: () => boolean;
+  /** Set by `toolgate/chat`. */
+  readonly chat?: {
+    /** The client's id for the new message. */
+    readonly messageId?: string;
+    /** The id of the message or the run that it replaces, along with all that came after. */
+    readonly replaces?: string;
+    readonly observer?: ChatObserver;
+  };
   /** Set while a tool's code is on the stack. */
-  readonly tool?: { readonly name: string; running: boolean };
+  readonly tool?: {
+    readonly name: string;
+    running: boolean;
+    /** Present in the handler, which alone may call an operation. */
+    readonly parent?: () => ParentCall;
+  };
+}
+
+/** The call inside which an operation is started. The operation runs as its caller, within its bounds. */
+export interface ParentCall extends Caller {
+  readonly workflowRunId: string;
+  readonly call: number;
+  /** 1 for an operation inside a tool of an ordinary run. */
+  readonly depth: number;
+  signal(): AbortSignal;
+  tokensLeft(): number;
+  onStart(childRunId: string): void;
+  onSpend(tokens: number): void;
 }
 
 const KEY = Symbol.for('toolgate.scope');

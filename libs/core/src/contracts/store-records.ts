@@ -4,6 +4,7 @@
  * - `running`: a process holds its lease.
  * - `suspended`: it waits for approval.
  * - `unknown`: it waits on a write whose outcome is unknown.
+ * - `pending`: it waits for the result of a write that has started.
  * - `ready`: nothing holds it up, and it waits to be continued.
  * - `interrupted`: it stopped early, and goes on only if it is resumed.
  * - `completed`, `failed`, `cancelled`: it is over.
@@ -12,6 +13,7 @@ export type RunStatus =
   | 'running'
   | 'suspended'
   | 'unknown'
+  | 'pending'
   | 'ready'
   | 'interrupted'
   | 'completed'
@@ -116,9 +118,10 @@ export interface Share {
 /** One exchange of a conversation. */
 export interface ConversationRecord {
   readonly key: string;
-  /** Its position, from 0. */
+  /** Orders the exchanges. There are gaps, and it may need 53 bits. */
   readonly sequence: number;
   readonly owner: string;
+  readonly savedAt: number;
   readonly sealed: Uint8Array;
 }
 

@@ -36,8 +36,13 @@ export interface CommitChanges {
   readonly takeShares?: { readonly holder: string; readonly shares: readonly Share[] };
   /** Holders whose shares are given back. Applied before `takeShares`. */
   readonly releaseShares?: readonly string[];
-  /** Inserted or replaced, and dated `run.updatedAt`. Exchanges before `keepFrom` are deleted. */
-  readonly saveConversation?: ConversationRecord & { readonly keepFrom?: number };
+  /** Inserted or replaced, and dated `run.updatedAt`. */
+  readonly saveConversation?: Omit<ConversationRecord, 'savedAt'> & {
+    /** It is only replaced, so that an exchange which was deleted stays deleted. */
+    readonly onlyIfPresent?: boolean;
+    /** The sequences of other exchanges to delete. */
+    readonly dropped?: readonly number[];
+  };
 }
 
 /** One atomic step of a run: its new row, a journal record and whatever goes with them. */
@@ -100,6 +105,14 @@ export interface DueQuery {
   readonly limit: number;
 }
 
+/** Selects an owner's conversations: the one saved last comes first, and ties go by ascending key. */
+export interface ConversationQuery {
+  readonly owner: string;
+  /** The last row of the page before. */
+  readonly after?: { readonly savedAt: number; readonly key: string };
+  readonly limit: number;
+}
+
 /** Selects runs for an evidence export. */
 export interface EvidenceQuery {
   readonly runId?: string;
@@ -159,8 +172,14 @@ export interface Store {
    * the highest position of any of its writes, or 0.
    */
   findWrites(key: string, now: number): Promise<{ counting: WriteRecord[]; nextPosition: number }>;
-  /** A conversation's exchanges, in order. */
-  findConversation(key: string): Promise<ConversationRecord[]>;
+  /** The last `limit` exchanges whose sequence is below `before`, oldest first. */
+  findConversation(
+    key: string,
+    range: { before?: number; limit: number },
+  ): Promise<ConversationRecord[]>;
+  listConversations(query: ConversationQuery): Promise<{ key: string; savedAt: number }[]>;
+  /** Durably deletes every exchange. */
+  deleteConversation(key: string): Promise<void>;
   /** What holders other than this one have taken of a limit after `since`. */
   sumShares(key: string, since: number, exceptHolder: string): Promise<number>;
 

@@ -19,6 +19,10 @@ export interface AskOptions {
   readonly conversationId?: string;
   /** Stops waiting. A run that has not written stops too; recovery finishes one that has. */
   readonly signal?: AbortSignal;
+  /** A model id or an alias, in place of the operation's. Policy decides on it like any other. */
+  readonly model?: string;
+  /** Follows the operation's system text. */
+  readonly system?: string;
   /** Given to policy, guards and tools. */
   readonly attributes?: Attributes;
   /** The same principal, operation and key rejoin the same run. Other arguments are refused. */
@@ -31,6 +35,8 @@ export interface AskOptions {
 const unknownAskOptions = optionCheck<AskOptions>({
   conversationId: true,
   signal: true,
+  model: true,
+  system: true,
   attributes: true,
   idempotencyKey: true,
   attachments: true,

@@ -17,7 +17,7 @@ interface ToolEventData {
   readonly toolCallId: string;
 }
 
-/** What a stream emits. It ends with exactly one `result`, `approval-required` or `failed`. */
+/** What a stream emits. It ends with exactly one `result`, `approval-required`, `pending` or `failed`. */
 export type OperationEvent<T = string> =
   | { type: 'text'; data: { readonly text: string } }
   /** The model is asked again, so the text that follows is a new reply. The first is step 1. */
@@ -45,6 +45,11 @@ export type OperationEvent<T = string> =
         readonly challenge: string;
         readonly approvals: readonly PendingApproval[];
       };
+    }
+  /** A write has started, and its result comes later. */
+  | {
+      type: 'pending';
+      data: ToolEventData & { readonly workflowRunId: string; readonly challenge: string };
     }
   | { type: 'result'; data: RunSummary & { readonly result: T } }
   | {

@@ -1,4 +1,4 @@
-import type { Principal } from '../contracts/principal.js';
+import type { Caller, Principal } from '../contracts/principal.js';
 import type { ApprovalRequirement } from '../contracts/policy-decision.js';
 import type { MaybePromise } from '../shared/types.js';
 import type { SideEffectLevel } from '../contracts/tool-security.js';
@@ -16,7 +16,8 @@ export interface ToolLimit<Input> {
     // Written as a method, so that tools with different inputs fit in one `ToolDefinition[]`.
     | { key(input: Input, principal: Principal | undefined): string | number }['key'];
   readonly windowMs: number;
-  readonly max: number;
+  /** A function gives each caller their own, such as by their plan. */
+  readonly max: number | ((caller: Caller) => number);
   /** How much one call uses. Without it, calls are counted. */
   amount?(input: Input): number;
   /** What happens to a call that would pass `max`. The default is `'deny'`. */
@@ -37,6 +38,8 @@ export interface ToolOptions<Input> {
   /** Ask the provider to constrain the model's arguments to the schema. */
   readonly strict?: boolean;
   readonly limits?: readonly ToolLimit<Input>[];
+  /** The paths of the input that an approver may change, such as `cents` or `lines[].count`. */
+  readonly editable?: readonly string[];
   /** One line for the approver, shown beside the exact arguments. */
   summary?(input: Input): MaybePromise<string>;
   /**

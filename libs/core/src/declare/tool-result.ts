@@ -1,6 +1,7 @@
 /** How a call ended, for a tool that wants to say more than a return value can. */
 export type ToolResult<T = unknown> =
   | { readonly type: 'SUCCESS'; readonly value: T }
+  | { readonly type: 'PENDING'; readonly timeoutMs: number }
   | {
       readonly type: 'INVALID_INPUT' | 'TRANSIENT_FAILURE' | 'PERMANENT_FAILURE';
       /** Sent to the model. */
@@ -17,6 +18,12 @@ const branded = <T>(result: ToolResult<T>): ToolResult<T> =>
 /** Makes a `ToolResult`. A plain return value counts as `Success`. */
 export const ToolResult = {
   Success: <T>(value: T): ToolResult<T> => branded({ type: 'SUCCESS', value }),
+  /**
+   * The write has started, and `runs.complete` will bring its result. The run waits without holding
+   * a worker. After `timeoutMs` the outcome is unknown.
+   */
+  Pending: ({ timeoutMs }: { timeoutMs: number }): ToolResult<never> =>
+    branded({ type: 'PENDING', timeoutMs }),
   /** Nothing happened, and the model may correct its arguments. */
   InvalidInput: (message: string): ToolResult<never> => branded({ type: 'INVALID_INPUT', message }),
   /** It may work later. An idempotent tool is retried; for a write, the outcome is unknown. */

@@ -1,7 +1,7 @@
-import type { Principal } from '../contracts/principal.js';
+import type { Caller } from '../contracts/principal.js';
 import type { DenyDecision } from '../contracts/policy-decision.js';
 import type { InputType, Schema } from '../schema/schema.js';
-import type { Attributes, MaybePromise } from '../shared/types.js';
+import type { MaybePromise } from '../shared/types.js';
 import type { ToolDefinition } from './define-tool.js';
 import type {
   AuditDetail,
@@ -11,12 +11,6 @@ import type {
 } from '../contracts/tool-security.js';
 import type { ToolExecutionContext } from './tool-execution-context.js';
 import type { ToolOptions } from './tool-options.js';
-
-/** The trusted side of a call. */
-export interface ToolCaller {
-  readonly principal: Principal | undefined;
-  readonly attributes: Attributes;
-}
 
 /**
  * A tool made ready for one call. The loop uses the members in the order given here, and may stop
@@ -51,7 +45,7 @@ export interface ToolDeclaration {
   /** Things worth a warning at start-up. */
   readonly warnings?: readonly string[];
   /** `input` is validated but not yet transformed. */
-  bind(caller: ToolCaller, input: unknown): MaybePromise<ToolBinding>;
+  bind(caller: Caller, input: unknown): MaybePromise<ToolBinding>;
   /**
    * For a tool defined elsewhere: called before it is exposed and before each call. Denies if its
    * definition has changed; throws a `ToolSourceException` if that cannot be told.

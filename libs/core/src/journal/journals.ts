@@ -5,6 +5,7 @@ import { StoreException } from '../shared/errors/store-exceptions.js';
 import { recordedEffects } from '../state/recorded-effects.js';
 import { checkedChain, EMPTY_HEAD } from './evidence-chain.js';
 import type { StoredRun } from '../contracts/store-records.js';
+import type { MaybePromise } from '../shared/types.js';
 import { backoff } from '../shared/time.js';
 import { formatOf } from '../shared/crypto/sealing.js';
 import { fromRun } from '../state/describe.js';
@@ -114,10 +115,10 @@ export class Journals {
   }
 
   /** Changes a run without holding its lease. `change` runs again if someone else got in first. */
-  async update<T>(id: string, change: (journal: RunJournal) => T): Promise<T> {
+  async update<T>(id: string, change: (journal: RunJournal) => MaybePromise<T>): Promise<T> {
     for (let attempt = 1; attempt <= MAX_UPDATE_ATTEMPTS; attempt++) {
       const journal = await this.load(id);
-      const result = change(journal);
+      const result = await change(journal);
       if (!(await journal.commit())) return result;
       if (attempt > 2) await sleep(backoff(attempt - 2, 2, 100));
     }

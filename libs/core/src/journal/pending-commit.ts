@@ -23,6 +23,8 @@ export class PendingCommit {
   /** Something here must survive a power cut. */
   durable = false;
   takesLease = false;
+  /** The run's exchange has to be saved. It is made at the commit, so only once. */
+  exchange?: 'first' | 'changed';
 
   get isEmpty(): boolean {
     return this.entries.length === 0 && this.facts.length === 0;
@@ -39,6 +41,7 @@ export class PendingCommit {
     this.events.push(...later.events);
     this.callbacks.push(...later.callbacks);
     this.durable ||= later.durable;
+    this.exchange ??= later.exchange;
     this.takesLease ||= later.takesLease;
     for (const [name, change] of Object.entries(later.changes)) {
       if (Array.isArray(change)) this.extend(name as keyof Lists, change);

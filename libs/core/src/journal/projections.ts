@@ -1,11 +1,10 @@
 import { reviveFailure, summarizeFailure } from '../contracts/failure.js';
-import type { ConversationRecord } from '../contracts/store-records.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
 import { confirmationsOf, expiryOf } from '../state/approval-state.js';
 import { outcomeOf, writeOf, type Call } from '../state/call-state.js';
 import { describeApproval, fromRun } from '../state/describe.js';
 import type { Entry, EntryKind } from '../state/entries.js';
-import { isOver, type RunState } from '../state/run-state.js';
+import type { RunState } from '../state/run-state.js';
 import type { JournalContext } from './journal-context.js';
 import type { PendingCommit } from './pending-commit.js';
 import type { UnsignedRecord } from './run-record.js';
@@ -27,7 +26,8 @@ export function project<Kind extends EntryKind>(entry: Entry<Kind>, target: Targ
 const PROJECTIONS: {
   readonly [Kind in EntryKind]: ((entry: Entry<Kind>, target: Target) => void) | null;
 } = {
-  joined: null,
+  joined: (_, { pending }) => (pending.exchange = 'first'),
+  released: (_, { pending }) => (pending.exchange ??= 'changed'),
   reloaded: null,
   exposed: null,
   said: null,
@@ -36,6 +36,9 @@ const PROJECTIONS: {
   decided: null,
   'turned-away': null,
   repeats: null,
+  edited: null,
+  nested: null,
+  pending: (_, { pending }) => (pending.durable = true),
   // These are proposals, which bring their own conditions.
   counted: null,
   extended: null,
@@ -82,6 +85,8 @@ const PROJECTIONS: {
     const write = writeOf(call);
     if (!write) return;
     pending.durable = true;
+    // The next message may already be under way, or start at any moment.
+    if (!state.holdsConversation) pending.exchange ??= 'changed';
     const { effect } = write.intent;
     if (effect && !outcome.ok) pending.add('releaseEffects', effect.key);
     else if (effect) {
@@ -99,8 +104,9 @@ const PROJECTIONS: {
   },
 
   status({ status, failure }, target) {
-    if (status === 'running') return;
     const { state, pending } = target;
+    pending.exchange ??= 'changed';
+    if (status === 'running') return;
     const { effects } = state;
     // Recovery would take up a run whose end was lost. Only a read-only success may risk that.
     const involvedPeople = state.calls.some(({ approvals }) => approvals.length > 0);
@@ -115,8 +121,6 @@ const PROJECTIONS: {
       const summary = summarizeFailure(fromRun(error, state));
       pending.events.push({ type: 'run.failed', status, failure: summary, effects });
     }
-    // The model has to remember its writes even when the run failed, or it would make them again.
-    if (status === 'completed' || (isOver(status) && effects.length > 0)) saveExchange(target);
   },
 };
 
@@ -130,21 +134,24 @@ function endPlace(call: Call, target: Target): void {
 }
 
 function countFor(ms: number | undefined, call: Call, { state, context, pending }: Target): void {
-  if (!call.place) return;
   const countsUntil = ms === undefined ? 0 : context.store.now() + ms;
-  const { key, position } = call.place;
-  pending.add('endWrites', { key, position, holder: state.idempotencyKey(call), countsUntil });
+  const holder = state.idempotencyKey(call);
+  for (const { place } of [call, ...(call.beforeEdits ?? [])]) {
+    if (place)
+      pending.add('endWrites', { key: place.key, position: place.position, holder, countsUntil });
+  }
 }
 
 /** A caller who polls was told to come back for this call's outcome, and has not yet had it. */
 export function awaitsCollection(run: RunState, call: Call): boolean {
   const isPolled = run.start.direct?.polled === true;
-  return isPolled && run.hasWaited && call.place !== undefined && !call.collected;
+  return isPolled && run.hasWaited && !call.collected;
 }
 
 function closeApproval({ id }: Entry<'voted' | 'lapsed'>, target: Target): void {
   const { state, pending } = target;
   pending.durable = true;
+  pending.exchange ??= 'changed';
   if (state.approval(id)?.status === 'pending') return;
   pending.add('closeApprovals', id);
   announceApproval('approval.decided', id, target);
@@ -159,22 +166,6 @@ function announceApproval(
   pending.durable = true;
   if (approval)
     pending.events.push({ type, approval: describeApproval(approval, state, record.operation) });
-}
-
-function saveExchange({ state, record, context: { keyring }, pending }: Target): void {
-  const key = record.conversationKey;
-  if (!key || !state.conversation) return;
-  const { sequence, keepFrom } = state.conversation;
-  const sealed = keyring.seal(JSON.stringify(state.messages), exchangePlace({ key, sequence }));
-  pending.changes.saveConversation = { key, sequence, keepFrom, owner: record.owner, sealed };
-}
-
-/** What an exchange is sealed for. */
-export function exchangePlace({
-  key,
-  sequence,
-}: Pick<ConversationRecord, 'key' | 'sequence'>): string {
-  return `conversation ${key} ${sequence}`;
 }
 
 /** What the result under an effect key is sealed for. */

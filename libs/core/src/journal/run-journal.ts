@@ -6,6 +6,7 @@ import { expiryOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
 import { isOver, type RunState } from '../state/run-state.js';
 import { chainFacts } from './evidence-chain.js';
+import { saveExchange } from './exchanges.js';
 import type { JournalContext } from './journal-context.js';
 import { PendingCommit } from './pending-commit.js';
 import { project } from './projections.js';
@@ -165,7 +166,7 @@ export class RunJournal {
       version,
       fence: pending.takesLease ? version : record.fence,
       wakeAt: this.wakeAt(now),
-      conversationKey: isOver(status) ? null : record.conversationKey,
+      conversationKey: state.holdsConversation ? record.conversationKey : null,
       evidenceCount: record.evidenceCount + facts.length,
       evidenceHead: head,
       // An export by time relies on this never going back.
@@ -181,6 +182,10 @@ export class RunJournal {
       durable:
         pending.durable || proposed.some(({ type }) => type === 'intent' || type === 'extended'),
       ...pending.changes,
+      saveConversation:
+        pending.exchange || run.conversationKey !== record.conversationKey
+          ? saveExchange(keyring, state, record, pending.exchange === 'first')
+          : undefined,
     };
   }
 

@@ -38,7 +38,10 @@ export function refuseCall(
 /** Makes a waiting run ready, if nothing holds it up any more. */
 export function releaseIfFree(journal: RunJournal): void {
   const { state } = journal;
-  if (state.status !== 'suspended' && state.status !== 'unknown') return;
+  if (!['suspended', 'unknown', 'pending'].includes(state.status)) return;
+  const { unsettled } = state;
+  if (unsettled?.state.is === 'pending' && state.status === 'unknown')
+    return journal.moveTo({ status: 'pending', wakeAt: unsettled.state.write.intent.deadline });
   if (state.unsettled || state.pendingApprovals.length > 0) return;
   if (state.abandoned) {
     const failure = storeFailure(new RunInterruptedException('aborted'));
@@ -54,10 +57,10 @@ export function lapse(
   journal: RunJournal,
   request: Entry<'requested'>,
   status: Entry<'lapsed'>['status'],
-  actorId?: string,
+  fact?: Partial<EvidenceFact>,
 ): void {
   journal.append({ type: 'lapsed', id: request.id, at: journal.now(), status });
-  noteApproval(journal, request, status, { actorId });
+  noteApproval(journal, request, status, fact);
 }
 
 /** Closes the approvals whose time is up, and says whether there were any. */
@@ -97,4 +100,20 @@ export function endRun(
     }
   }
   journal.moveTo(change, fact);
+}
+
+/**
+ * A new message ends a run that was interrupted, and one that waits for its requester to confirm:
+ * they have moved on. Its writes stay in the history.
+ */
+export function giveWayToMessage(journal: RunJournal): void {
+  const { status, pendingApprovals, start } = journal.state;
+  const confirmations = pendingApprovals.filter(({ request }) => request.kind === 'confirmation');
+  if (journal.unreadable || (status !== 'interrupted' && confirmations.length === 0)) return;
+  for (const { request } of confirmations) {
+    lapse(journal, request, 'withdrawn', { actorId: start.principal?.id });
+    const content = 'The user did not confirm this call, so it did not run.';
+    refuseCall(journal, journal.state.call(request.call), content);
+  }
+  endRun(journal, { status: 'cancelled' }, { reasonCode: 'new-message' });
 }

@@ -1,5 +1,12 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
-import { isIn, outcomeOf, writeOf, type UnsettledCall, type Write } from '../state/call-state.js';
+import {
+  isIn,
+  outcomeOf,
+  writeOf,
+  type Call,
+  type UnsettledCall,
+  type Write,
+} from '../state/call-state.js';
 import { aboutCall } from '../state/describe.js';
 import type { Entry, Outcome } from '../state/entries.js';
 import type { RunJournal } from './run-journal.js';
@@ -12,6 +19,8 @@ export interface AttemptReport {
   readonly durationMs: number;
   /** Absent if it is unknown. */
   readonly outcome?: Outcome;
+  /** The tool has started the write, and expects its result by this time. */
+  readonly pendingUntil?: number;
   /** The attempt had been given up on. */
   readonly late?: boolean;
   /** Evidence from inside the attempt. */
@@ -32,7 +41,7 @@ function noteWrite(
 /** If a write counts as under way, records that its attempt has ended with an unknown outcome. */
 export function recordUnknown(journal: RunJournal, index: number, durationMs?: number): void {
   const { state } = journal.state.call(index);
-  if (state.is !== 'started') return;
+  if (state.is !== 'started' && state.is !== 'pending') return;
   const { attempt } = state.write.intent;
   journal.append({ type: 'unknown', call: index, attempt });
   noteWrite(journal, state.write, undefined, { event: 'unknown', attempt, durationMs });
@@ -45,21 +54,27 @@ export function recordUnknown(journal: RunJournal, index: number, durationMs?: n
 export function recordAttempt(journal: RunJournal, report: AttemptReport): void {
   const { call: index, attempt, outcome, durationMs } = report;
   const event = (report.late ? 'late-' : '') + (outcome?.ok ? 'succeeded' : 'failed');
-  const idempotencyKey = journal.state.idempotencyKey({ index });
-  const announceConflict = (happened: boolean) =>
-    journal.announce({ type: 'outcome.conflict', idempotencyKey, happened });
 
   if (journal.unreadable) {
     // The transcript is gone, so a person has to compare this with how the write was settled.
     if (!outcome) return;
     journal.note({ family: 'tool.execution', event, call: index, attempt });
-    return announceConflict(outcome.ok);
+    const idempotencyKey = journal.state.idempotencyKey({ index });
+    return journal.announce({ type: 'outcome.conflict', idempotencyKey, happened: outcome.ok });
   }
   const call = journal.state.calls[index];
   const write = call && writeOf(call);
   if (!write || write.reportedBy === attempt || !write.openAttempts.includes(attempt)) return;
   for (const fact of report.facts) journal.note(fact);
-  if (!outcome) return recordUnknown(journal, index, durationMs);
+  if (report.pendingUntil !== undefined) {
+    if (!isIn(call, 'started', 'unknown')) return;
+    journal.append({ type: 'pending', call: index, attempt, until: report.pendingUntil });
+    noteWrite(journal, write, undefined, { event: 'pending', attempt, durationMs });
+    return releaseIfFree(journal);
+  }
+  // A report that was sent twice must not undo a later one.
+  if (!outcome)
+    return isIn(call, 'started') ? recordUnknown(journal, index, durationMs) : undefined;
 
   noteWrite(journal, write, outcome, { event, attempt, durationMs });
   if (!outcome.ok) {
@@ -67,16 +82,42 @@ export function recordAttempt(journal: RunJournal, report: AttemptReport): void 
     // "Nothing happened this time" says nothing about another attempt.
     if (write.openAttempts.length > 1) return;
   }
+  recordOutcome(journal, call, write, outcome, attempt);
+}
+
+/** Records a write's result from a webhook or the like. It speaks for every attempt, and can be repeated. */
+export function recordCompletion(
+  journal: RunJournal,
+  call: Call,
+  write: Write,
+  outcome: Outcome,
+): void {
+  if (outcomeOf(call)?.ok === outcome.ok) return;
+  const { attempt } = write.intent;
+  const reasonCode = outcome.ok ? 'happened' : 'did-not-happen';
+  noteWrite(journal, write, outcome, { event: 'completed', reasonCode, attempt });
+  recordOutcome(journal, call, write, outcome, attempt);
+}
+
+/** If the write already has another outcome, that is a conflict, and "it happened" wins. */
+function recordOutcome(
+  journal: RunJournal,
+  call: Call,
+  write: Write,
+  outcome: Outcome,
+  attempt: number,
+): void {
   const settled = outcomeOf(call);
   if (settled?.ok === outcome.ok) return;
   if (settled) {
+    const idempotencyKey = journal.state.idempotencyKey(call);
     noteWrite(journal, write, undefined, { event: 'conflict', attempt });
-    announceConflict(outcome.ok);
+    journal.announce({ type: 'outcome.conflict', idempotencyKey, happened: outcome.ok });
     // A write that was said to have happened keeps its effect key and its shares.
     if (!outcome.ok) return;
     if (call.holdsShares) journal.retakeShares(idempotencyKey, write.intent.shares);
   }
-  journal.append({ type: 'outcome', call: index, outcome, attempt });
+  journal.append({ type: 'outcome', call: call.index, outcome, attempt });
   releaseIfFree(journal);
 }
 

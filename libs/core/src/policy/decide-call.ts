@@ -1,4 +1,4 @@
-import type { DenyDecision } from '../contracts/policy-decision.js';
+import type { ApprovalRequirement, DenyDecision } from '../contracts/policy-decision.js';
 import { deny, type ReasonCode } from '../contracts/reason-codes.js';
 import type { ToolLimit } from '../declare/tool-options.js';
 import { approvePermissionOf, type ToolFacts } from '../declare/tool.js';
@@ -24,6 +24,12 @@ export interface CallFacts {
   readonly repeats?: readonly string[];
   /** The first of them. */
   readonly repeatOf?: EarlierWrite;
+  /** An approver has changed it. */
+  readonly edited?: true;
+  /** What those who rejected or changed a call of its tool in this run needed. They are asked again. */
+  readonly objections?: readonly ApprovalRequirement[];
+  /** The run is inside another run's tool, so it cannot wait for anyone. */
+  readonly nested?: true;
   /** The run has no requester who could confirm. */
   readonly anonymous?: true;
   /** The limits that it would pass. */
@@ -71,14 +77,19 @@ export function decideCall(
   if (exceededLimits.some(({ beyond = 'deny' }) => beyond === 'deny'))
     return { type: 'deny', denial: deny('limit-exceeded') };
 
+  const needsPerson = policy.type.startsWith('REQUIRE') || exceededLimits.length > 0;
+  if (facts.nested && needsPerson) return { type: 'deny', denial: deny('approval-not-possible') };
+
   const { repeats = [] } = facts;
   const asked = 'confirmation' in policy ? policy.confirmation : undefined;
   const known = new Set(confirmation?.request.repeats);
   const isConfirmed =
     confirmation !== undefined &&
-    samePinnedCall(confirmation.request.pinned, facts.pinned) &&
+    (facts.edited || samePinnedCall(confirmation.request.pinned, facts.pinned)) &&
     repeats.every((write) => known.has(write));
-  if ((asked || repeats.length > 0) && !isConfirmed) {
+  // An approver who changes a call is answered first. The requester is asked afterwards, if need be.
+  const isBeingEdited = facts.edited && !approval;
+  if ((asked || repeats.length > 0) && !isConfirmed && !isBeingEdited) {
     if (!facts.anonymous) return { type: 'confirm', reasons: [...new Set(asked?.reasons)] };
     return facts.repeatOf
       ? { type: 'refuse', reasonCode: 'repeat', message: refuseRepeat(facts.repeatOf) }
@@ -96,8 +107,11 @@ export function decideCall(
 }
 
 function requirementOf(facts: CallFacts): Requirement | undefined {
-  const { policy, exceededLimits = [], approvalTimeoutMs } = facts;
-  const fromPolicy = policy.type === 'REQUIRE_APPROVAL' ? policy.requirements : [];
+  const { policy, exceededLimits = [], objections = [], approvalTimeoutMs } = facts;
+  const fromPolicy = [
+    ...(policy.type === 'REQUIRE_APPROVAL' ? policy.requirements : []),
+    ...objections,
+  ];
   if (fromPolicy.length === 0 && exceededLimits.length === 0) return undefined;
 
   const usual = approvePermissionOf(facts.tool);

@@ -1,4 +1,4 @@
-import { identityOf, type Principal } from '../contracts/principal.js';
+import { identityOf, type Caller } from '../contracts/principal.js';
 import type { ReasonCode } from '../contracts/reason-codes.js';
 import type { Share } from '../contracts/store-records.js';
 import type { ToolLimit } from '../declare/tool-options.js';
@@ -18,9 +18,8 @@ export class CallDenied extends Error {
 }
 
 /** A valid call, and who makes it. */
-export interface CountedCall {
+export interface CountedCall extends Caller {
   readonly tool: Tool;
-  readonly principal: Principal | undefined;
   readonly input: unknown;
   readonly pinned: PinnedCall;
 }
@@ -57,7 +56,7 @@ export function effectKeyOf(
 
 /** A call's share of each of its tool's cumulative limits. */
 export function sharesOf(
-  { tool, principal, input }: CountedCall,
+  { tool, principal, attributes, input }: CountedCall,
   keyring: Keyring,
   now: number,
 ): LimitShare[] {
@@ -66,6 +65,8 @@ export function sharesOf(
     if (typeof amount !== 'number' || !Number.isFinite(amount * UNITS) || amount < 0) {
       throw new CallDenied('limit-amount-invalid');
     }
+    const max = typeof limit.max === 'function' ? limit.max({ principal, attributes }) : limit.max;
+    if (typeof max !== 'number' || !(max >= 0)) throw new CallDenied('limit-max-invalid');
     const { per } = limit;
     const subject =
       typeof per === 'function'
@@ -77,7 +78,7 @@ export function sharesOf(
     const share = {
       key: keyring.digest('limit', JSON.stringify(scoped)),
       amount: amount > 0 ? Math.max(1, Math.round(amount * UNITS)) : 0,
-      max: Math.round(limit.max * UNITS),
+      max: Number.isFinite(max * UNITS) ? Math.round(max * UNITS) : null,
       since: now - limit.windowMs,
       expiresAt: now + limit.windowMs,
     };

@@ -30,7 +30,9 @@ const WHAT_BECAME_OF_IT: Record<EarlierWrite['status'], string> = {
 };
 
 /** For the requester and for approvers. */
-export function describeRepeat({ status, requestedAt }: EarlierWrite): string {
+export function describeRepeat({ status, requestedAt, replaced }: EarlierWrite): string {
+  if (replaced)
+    return `The message that this one replaces already led to such a call, which ${WHAT_BECAME_OF_IT[status]}.`;
   return `This repeats an identical call from ${requestedAt}, which ${WHAT_BECAME_OF_IT[status]}.`;
 }
 

@@ -1,6 +1,7 @@
 import { hostPatternProblem } from '../runner/calls/egress.js';
 import { isRequirement } from '../contracts/policy-decision.js';
-import { compileInput, wireName } from '../schema/index.js';
+import { fieldsWherePathFails, isPath } from '../schema/paths.js';
+import { compileInput, wireName, type Schema } from '../schema/index.js';
 import {
   ApprovalMode,
   AuditDetail,
@@ -12,7 +13,7 @@ import {
 } from '../contracts/tool-security.js';
 import type { Tool, ToolDeclaration } from '../declare/tool.js';
 import { fingerprint } from '../shared/values/canonical.js';
-import type { Diagnostics } from './diagnostics.js';
+import { suggest, type Diagnostics } from './diagnostics.js';
 import { checkToolOptions } from './known-options.js';
 import type { Settings } from '../contracts/settings.js';
 import { CENTURY_MS } from './settings.js';
@@ -69,6 +70,8 @@ export function compileTool(
     diagnostics.warn(where, warning);
   }
 
+  checkPaths(where, 'editable', options.editable, schema, diagnostics);
+
   const security = resolveSecurity(declaration.security);
   let definition: string | undefined;
   return {
@@ -86,6 +89,27 @@ export function compileTool(
         options.idempotent ?? false,
       ])),
   };
+}
+
+/** Without a schema, as for a result, only the form of the paths is checked. */
+function checkPaths(
+  where: string,
+  option: string,
+  paths: unknown,
+  schema: Schema | undefined,
+  diagnostics: Diagnostics,
+): void {
+  if (paths === undefined) return;
+  if (!Array.isArray(paths) || !paths.every(isPath)) {
+    const remedy = "Give a list of paths, such as ['cents', 'to.iban', 'payments[].id'].";
+    return diagnostics.problem(where, `${option} is not valid.`, remedy);
+  }
+  for (const path of paths) {
+    const fields = schema && fieldsWherePathFails(path, schema.valueSchema);
+    if (!fields) continue;
+    const remedy = suggest(path.replace(/.*\./, ''), fields) ?? 'Write [] for the items of a list.';
+    diagnostics.problem(where, `"${path}" in ${option} is not in its input.`, remedy);
+  }
 }
 
 function checkSecurity(
@@ -141,11 +165,11 @@ function checkLimits({ where, options }: ToolDeclaration, diagnostics: Diagnosti
       diagnostics.problem(where, 'A limit has no name of its own.', 'Name each limit differently.');
     }
     names.add(name);
-    if (!Number.isFinite(max) || max < 0) {
+    if (typeof max !== 'function' && (!Number.isFinite(max) || max < 0)) {
       diagnostics.problem(
         where,
         `The max of limit "${name}" is not valid.`,
-        'Give a number from 0 up.',
+        'Give a number from 0 up, or a function of the caller.',
       );
     }
     diagnostics.count(where, `The windowMs of limit "${name}"`, windowMs ?? null, {

@@ -49,6 +49,7 @@ const TOOL: OptionNames<ToolOptions<unknown>> = {
   approvalTimeoutMs: true,
   strict: true,
   limits: checkEach(checkLimit),
+  editable: true,
   summary: true,
   repeats: true,
   effectKey: true,

@@ -8,6 +8,7 @@ import { compileTool } from './compile-tool.js';
 import { Diagnostics, suggest } from './diagnostics.js';
 import { checkOperationOptions, checkServiceOptions } from './known-options.js';
 import type { SharedOptions } from './options.js';
+import { resolveRoutes } from '../contracts/routes.js';
 import type { Settings } from '../contracts/settings.js';
 
 const MAX_SELECTIONS = 256;
@@ -105,13 +106,34 @@ export class Registry {
   }
 
   /** The operation of a stored run, if this application has it. */
-  operationOfRun(name: string, direct: DirectSelection | undefined): CompiledOperation | undefined {
+  operationOfRun(
+    name: string,
+    { direct, model }: { direct?: DirectSelection; model?: string },
+  ): CompiledOperation | undefined {
     try {
-      return direct ? this.direct(direct) : this.operations.get(name);
+      const operation = direct ? this.direct(direct) : this.operations.get(name);
+      return operation && this.withModel(operation, model);
     } catch (error) {
       if (error instanceof ConfigurationException) return undefined;
       throw error;
     }
+  }
+
+  /** An operation with the model that `ask` named. Throws if that cannot be routed. */
+  withModel(operation: CompiledOperation, model: string | undefined): CompiledOperation {
+    if (model === undefined) return operation;
+    const key = JSON.stringify([operation.name, model]);
+    let variant = this.selections.get(key);
+    if (!variant) {
+      const routes = resolveRoutes(model, this.options, (problem, remedy) => {
+        throw new ConfigurationException([
+          { where: `${operation.name}, in ask()`, problem, remedy },
+        ]);
+      });
+      if (this.selections.size >= MAX_SELECTIONS) this.selections.clear();
+      this.selections.set(key, (variant = { ...operation, routes }));
+    }
+    return variant;
   }
 
   /** The operation behind a run that has no model. Throws if the selection names something unknown. */

@@ -4,6 +4,7 @@ import type { Keyring } from '../shared/crypto/keyring.js';
 import {
   ApprovalSuspendedException,
   RunInterruptedException,
+  RunPendingException,
   RunStateException,
   ToolOutcomeUnknownException,
 } from '../shared/errors/run-exceptions.js';
@@ -57,6 +58,10 @@ export function unknownOutcome(run: RunState, call: UnsettledCall, cause?: unkno
 export function exceptionFor(keyring: Keyring, run: RunState, cause?: unknown): ToolgateException {
   const { phase, unsettled } = run;
   if (phase.status === 'suspended') return fromRun(suspension(keyring, run), run);
+  if (phase.status === 'pending' && unsettled) {
+    const { tool, deadline } = unsettled.state.write.intent;
+    return fromRun(new RunPendingException(tool.name, unsettled.id, isoTime(deadline)), run);
+  }
   if (phase.status === 'unknown' && unsettled)
     return fromRun(unknownOutcome(run, unsettled, cause), run);
   const { failure } = phase;

@@ -2,6 +2,7 @@ import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { EnforcementPoint, PolicyContext } from '../contracts/policy-context.js';
 import { PolicyViolationException } from '../contracts/policy-exceptions.js';
 import type { Principal } from '../contracts/principal.js';
+import type { ParentCall } from '../contracts/scope.js';
 import type { CommitRefusal } from '../contracts/store.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { Tool } from '../declare/tool.js';
@@ -31,7 +32,7 @@ const REASON_CODES = {
   WITHHOLD: 'result-withheld',
 } as const;
 
-/** A run whose lease this process holds: its journal, its gates and its signal to stop. */
+/** A run that this process works on, as a rule under its lease: its journal, gates and stop signal. */
 export class LeasedRun {
   readonly state: RunState;
   readonly stop = new StopSignal();
@@ -39,6 +40,8 @@ export class LeasedRun {
   readonly events?: StreamEvents;
   /** Tells recovery that the run is about to wait for its model. False puts the run off. */
   readonly beforeModel?: () => boolean;
+  /** The call inside which the run was started. */
+  readonly parent?: ParentCall;
   /** An intent has been sent to the store, whether or not it landed. */
   sentIntent = false;
   /** Which of the operation's models is in use. After a fallback the run stays with it. */
@@ -52,10 +55,11 @@ export class LeasedRun {
     readonly journal: RunJournal,
     /** The requester. A resume loads them again. */
     public principal: Principal | undefined,
-    { events, beforeModel }: Pick<LeasedRun, 'events' | 'beforeModel'>,
+    { events, beforeModel, parent }: Pick<LeasedRun, 'events' | 'beforeModel' | 'parent'>,
   ) {
     this.state = journal.state;
     this.events = events;
+    this.parent = parent;
     this.beforeModel = beforeModel;
   }
 
@@ -63,6 +67,7 @@ export class LeasedRun {
   async commit(proposal?: Proposal): Promise<CommitRefusal | undefined> {
     const refusal = await this.journal.commit(proposal);
     if (refusal?.reason === 'stale') throw new Stopped('superseded');
+    if (!refusal) this.events?.committed(this.state);
     return refusal;
   }
 

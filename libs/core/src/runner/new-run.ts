@@ -2,12 +2,15 @@ import type { ModelToolCall, UserMessage } from '../contracts/model-provider.js'
 import { identityOf, storedForm, type Principal } from '../contracts/principal.js';
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
 import { argumentsText } from '../declare/request-arguments.js';
+import { conversationKeyOf } from '../journal/exchanges.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import type { Attributes } from '../shared/types.js';
 import { canonical } from '../shared/values/canonical.js';
 import type { Started } from '../state/entries.js';
 import { withoutOversized } from '../state/transcript.js';
+import type { ParentCall } from '../contracts/scope.js';
+import { checkNested } from './nested-runs.js';
 import type { RunnerContext } from './runner-context.js';
 
 /** What a new run is asked to do: answer a message, or take given calls through the gates. */
@@ -19,6 +22,12 @@ export interface RunRequest {
   /** What the operation was called with, which a retry under that key has to match. */
   readonly args?: readonly unknown[];
   readonly conversationId?: string;
+  readonly model?: string;
+  readonly system?: string;
+  readonly parent?: ParentCall;
+  /** From a chat client; see `Started`. */
+  readonly messageId?: string;
+  readonly replaces?: string;
   readonly message?: UserMessage;
   readonly direct?: {
     readonly selection: DirectSelection;
@@ -31,7 +40,9 @@ export function createJournal(
   { journals, keyring, identifiesCallers, settings }: RunnerContext,
   request: RunRequest,
 ): RunJournal {
-  const { operation, principal, attributes, idempotencyKey, message, direct, args } = request;
+  const { operation, principal, attributes, idempotencyKey, message, direct, args, parent } =
+    request;
+  if (parent) checkNested(parent, request);
   const isNobody = identifiesCallers && !principal;
   const conversationId = isNobody ? undefined : request.conversationId;
   if (conversationId !== undefined && operation.kind === 'pass-through') {
@@ -54,6 +65,12 @@ export function createJournal(
     principal: principal && storedForm(principal),
     attributes,
     conversationId,
+    model: request.model,
+    system: request.system,
+    parent: parent && { workflowRunId: parent.workflowRunId, call: parent.call },
+    messageId: request.messageId,
+    replaces: request.replaces,
+    showsData: operation.options.streamToolData,
     message,
     direct: direct?.selection,
     requestDigest,
@@ -65,9 +82,7 @@ export function createJournal(
         ? null
         : keyring.digest('request-key', JSON.stringify(requestScope)),
     conversationKey:
-      conversationId === undefined
-        ? null
-        : keyring.digest('conversation', who + JSON.stringify(conversationId)),
+      conversationId === undefined ? null : conversationKeyOf(keyring, principal, conversationId),
   });
   if (direct)
     journal.append({
@@ -77,6 +92,11 @@ export function createJournal(
         settings.bounds,
       ),
     });
+  if (parent) {
+    const { workflowRunId: parentRunId, call } = parent;
+    journal.note({ family: 'run', event: 'nested', parentRunId, call });
+    parent.onStart(journal.id);
+  }
   return journal;
 }
 

@@ -16,7 +16,7 @@ const EXPOSURE = 'BEFORE_TOOL_EXPOSURE';
 const RESUME = 'BEFORE_WORKFLOW_RESUME';
 
 /** Decides, once per run, which tools the model sees. All of it is one evidence record. */
-export async function exposeTools(run: LeasedRun): Promise<void> {
+export async function passExposureGate(run: LeasedRun): Promise<void> {
   const tools = [...run.operation.tools.values()];
   const asked = tools.map((tool) => askAboutExposure(run, tool));
   const decisions = asked.some(isThenable)
@@ -59,20 +59,24 @@ function askAboutExposure(run: LeasedRun, tool: Tool): MaybePromise<GateDecision
 export async function passResumeGate(run: LeasedRun): Promise<void> {
   const { journal, state } = run;
   // Whoever started this write has lost the lease without saying what became of it.
-  if (state.unsettled) recordUnknown(journal, state.unsettled.index);
-
-  if (run.principal) {
-    const reloaded = await reload(run.context, run.principal);
-    if ('denial' in reloaded) {
-      run.noteDecision(RESUME, reloaded.denial);
-      throw violation(RESUME, reloaded.denial);
-    }
-    run.principal = reloaded.principal;
-    const principal = storedForm(reloaded.principal);
-    if (principal !== state.principal && canonical(principal) !== canonical(state.principal))
-      journal.append({ type: 'reloaded', principal });
-  }
+  if (state.unsettled?.state.is === 'started') recordUnknown(journal, state.unsettled.index);
+  await reloadRequester(run);
   await run.passGate(RESUME);
+}
+
+/** Loads the requester as they are now. Throws if they are gone. */
+export async function reloadRequester(run: LeasedRun): Promise<void> {
+  const { journal, state } = run;
+  if (!run.principal) return;
+  const reloaded = await reload(run.context, run.principal);
+  if ('denial' in reloaded) {
+    run.noteDecision(RESUME, reloaded.denial);
+    throw violation(RESUME, reloaded.denial);
+  }
+  run.principal = reloaded.principal;
+  const principal = storedForm(reloaded.principal);
+  if (principal !== state.principal && canonical(principal) !== canonical(state.principal))
+    journal.append({ type: 'reloaded', principal });
 }
 
 async function reload(

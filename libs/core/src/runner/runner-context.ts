@@ -24,7 +24,7 @@ export interface RunnerContext {
     /** The operation of a stored run, if this process has it. */
     operationOfRun(
       name: string,
-      direct: DirectSelection | undefined,
+      start: { direct?: DirectSelection; model?: string },
     ): CompiledOperation | undefined;
   };
   /** A run without a principal is nobody's, so it gets no conversation and no cache. */

@@ -1,5 +1,6 @@
 import { summarizeFailure } from '../contracts/failure.js';
 import { revivePrincipal, type Principal } from '../contracts/principal.js';
+import type { ParentCall } from '../contracts/scope.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import { canWrite, type CompiledOperation } from '../declare/operation.js';
 import type { RunJournal } from '../journal/run-journal.js';
@@ -43,6 +44,8 @@ export interface Waiter {
   readonly principal?: Principal;
   /** For recovery: see `LeasedRun`. */
   readonly beforeModel?: () => boolean;
+  /** The call inside which the run was started. */
+  readonly parent?: ParentCall;
 }
 
 /** A run that completed. */
@@ -73,7 +76,7 @@ export class Runner {
   async start(request: RunRequest, waiting: Waiter): Promise<Completed> {
     const { operation, principal } = request;
     const journal = createJournal(this.context, request);
-    const waiter = { ...waiting, principal };
+    const waiter = { ...waiting, principal, parent: request.parent };
     const lease = { ...waiter, operation, holder: 'caller' } as const;
     waiter.events?.follow(journal.state, operation);
     try {
@@ -156,7 +159,10 @@ export class Runner {
     }
     const { state, record } = journal;
     const isOrphan = state.status === 'running' && !this.isLeased(record);
-    const isDue = isOrphan || state.status === 'ready' || (state.status === 'unknown' && onlyIfDue);
+    const isDue =
+      isOrphan ||
+      state.status === 'ready' ||
+      (['unknown', 'pending'].includes(state.status) && dueForMs >= 0);
     if (!isDue) return undefined;
 
     const operation = this.operationOf(journal);
@@ -166,7 +172,7 @@ export class Runner {
     if (dueForMs < settings.leaseMs && hasOtherVersion(state, operation)) return 'other-version';
 
     // Its caller has seen it fail and may ask again, so it must not start writing now.
-    const isLeft = isOrphan && !goesOnAlone(state) && canWrite(operation);
+    const isLeft = isOrphan && !goesOnAlone(state) && (canWrite(operation) || !!state.start.parent);
     const isExhausted = state.recoveries >= settings.recovery.maxAttempts;
     const lease = { ...waiter, operation, holder: 'recovery' } as const;
     if (waiter.stop.reason || !(await takeLease(journal, lease))) return undefined;
@@ -182,7 +188,7 @@ export class Runner {
   }
 
   operationOf({ record, state }: RunJournal): CompiledOperation | undefined {
-    return this.context.registry.operationOfRun(record.operation, state.start.direct);
+    return this.context.registry.operationOfRun(record.operation, state.start);
   }
 
   /**
@@ -250,7 +256,8 @@ export class Runner {
 
     lease.events?.settleRest(state, true);
     if (completion) return { result: completion.result, state };
-    if (error && state.status !== 'unknown') return { error: fromRun(error, state), state };
+    if (error && state.status !== 'unknown' && state.status !== 'pending')
+      return { error: fromRun(error, state), state };
     const cause =
       run.unknownCause ?? (error instanceof ToolOutcomeUnknownException ? undefined : error);
     return { error: exceptionFor(this.context.keyring, state, cause), state };
@@ -276,6 +283,7 @@ export class Runner {
     const stop = { error, holder, abandoned, canSettle, now: journal.now(), retryDelayMs };
     const change = statusAfterError(state, stop, settings);
 
+    if (change.status === 'pending') return journal.moveTo(change);
     if (unsettled) {
       recordUnknown(journal, unsettled.index);
       const effect = state.effects.find(({ status }) => status === 'unknown');
@@ -325,7 +333,7 @@ export class Runner {
       });
       if (!refusal || !('runId' in refusal)) return undefined;
       if (refusal.reason === 'conversation-taken') {
-        await this.freeConversation(refusal.runId, lease);
+        await this.awaitTurn(refusal.runId, lease);
         continue;
       }
       const first = await journals.load(refusal.runId);
@@ -337,13 +345,23 @@ export class Runner {
     }
   }
 
-  /** Makes way for a new message, by finishing or cancelling the run that holds its conversation. */
-  private async freeConversation(holderId: string, { stop, principal }: Lease): Promise<void> {
+  /** Waits for the run that holds a conversation. One that no process is working on has to let go. */
+  private async awaitTurn(holderId: string, { stop, operation }: Lease): Promise<void> {
     const { journals, store } = this.context;
-    // A run that was handed to recovery is finished first, so that the new one hears of its writes.
-    if ((await store.findRun(holderId))?.status === 'ready')
-      await this.resume(holderId, { stop, principal }).catch(() => stop.throwIfStopped());
-    await journals.update(holderId, giveUpConversation);
+    const giveUpAt = performance.now() + operation.timeoutMs;
+    for (let poll = 1; ; poll++) {
+      const holder = await store.findRun(holderId);
+      if (!holder?.conversationKey) return;
+      if (!this.isLeased(holder)) break;
+      if (performance.now() > giveUpAt) throw new RunStateException('conversation-busy');
+      await stop.sleep(backoff(poll, 4, 250));
+    }
+    await journals.update(holderId, (holder) => {
+      if (!holder.record.conversationKey || this.isLeased(holder.record)) return;
+      if (isOver(holder.state.status))
+        throw tampered(holderId, 'it is over, yet holds a conversation');
+      holder.append({ type: 'released', at: holder.now() });
+    });
   }
 
   /** Whether a run that nobody holds could get further. Those who raced for it share its end. */
@@ -354,6 +372,7 @@ export class Runner {
   ): boolean {
     if (state.status === 'unknown')
       return !hasWaited && operation !== undefined && this.canSettle(state, operation);
+    if (state.status === 'pending') return (state.phase.wakeAt ?? 0) <= this.context.store.now();
     if (state.status === 'interrupted') return !hasWaited || lostItsHolder(state);
     return state.status === 'ready' || state.status === 'running';
   }
@@ -410,25 +429,9 @@ function outlookWithoutStore({ state, sentIntent }: LeasedRun, holder: Holder): 
   return sentIntent || goesOnAlone(state) ? 'unknown' : null;
 }
 
-/**
- * A new message replaces an interrupted run, whose writes join the history, and one that has done
- * nothing but ask its requester to confirm. Any other run wins.
- */
-function giveUpConversation(holder: RunJournal): void {
-  const { status, effects, pendingApprovals } = holder.state;
-  const isUnconfirmed =
-    status === 'suspended' &&
-    effects.length === 0 &&
-    pendingApprovals.every(({ request }) => request.kind === 'confirmation');
-  if (status === 'interrupted' || isUnconfirmed)
-    endRun(holder, { status: 'cancelled' }, { reasonCode: 'new-message' });
-  else if (!isOver(status)) throw new RunStateException('conversation-busy', holder.id);
-  else if (holder.record.conversationKey)
-    throw tampered(holder.id, 'it is over, yet holds a conversation');
-}
-
 function describe(ending: Ending) {
   const outcome = ending?.state.status ?? 'superseded';
-  const failed = ending !== undefined && 'error' in ending && outcome !== 'suspended';
+  const failed =
+    ending !== undefined && 'error' in ending && outcome !== 'suspended' && outcome !== 'pending';
   return { outcome, usage: ending?.state.usage, failed };
 }

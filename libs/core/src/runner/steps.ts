@@ -7,7 +7,7 @@ import { unknownOutcome } from './exceptions.js';
 import type { LeasedRun } from './leased-run.js';
 import { ModelSteps } from './model/model-steps.js';
 import { resultOf, type Completion } from './results.js';
-import { exposeTools, passResumeGate } from './run-gates.js';
+import { passExposureGate, passResumeGate } from './run-gates.js';
 
 const NOTHING_TRIED: ReadonlySet<SettlingStep> = new Set();
 
@@ -42,7 +42,7 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
   function perform(step: Step): Promise<Completion | void> | void {
     switch (step.do) {
       case 'expose-tools':
-        return exposeTools(run);
+        return passExposureGate(run);
       case 'ask-model':
         return model.ask();
       case 'decide':
@@ -61,6 +61,8 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
         return calls.retry(step.call);
       case 'reconcile':
         return calls.reconcile(step.call);
+      case 'await-result':
+        return calls.awaitResult(step.call);
       case 'await-settlement':
         throw unknownOutcome(state, step.call);
       case 'answer':
@@ -76,7 +78,8 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
   }
 
   if (isResume) await passResumeGate(run);
-  if (journal.record.conversationKey) await model.loadHistory(journal.record.conversationKey);
+  const { conversationId } = state.start;
+  if (conversationId !== undefined) await model.loadHistory(conversationId);
   while (state.status === 'running') {
     const completion = await perform(nextStep(state, situation));
     run.events?.settleAnswered(journal);

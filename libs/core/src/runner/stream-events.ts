@@ -1,8 +1,10 @@
+import type { ChatObserver } from '../contracts/conversation.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { OperationEvent } from '../declare/stream.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import type { Json } from '../shared/types.js';
 import { isUnsettled, outcomeOf, writeOf, type Call } from '../state/call-state.js';
+import { describeExchange } from '../state/exchange.js';
 import { isOver, type RunState } from '../state/run-state.js';
 
 /** A call that the client has heard of, and that no `tool-finished` has settled yet. */
@@ -19,7 +21,18 @@ export class StreamEvents {
   /** The operation has `streamToolData`. */
   private showsData = false;
 
-  constructor(private readonly emit: (event: OperationEvent<unknown>) => void) {}
+  constructor(
+    private readonly emit: (event: OperationEvent<unknown>) => void,
+    private readonly observer?: ChatObserver,
+  ) {}
+
+  committed(run: RunState): void {
+    this.observer?.committed(describeExchange(run));
+  }
+
+  retrying(): void {
+    this.observer?.retrying();
+  }
 
   text(text: string): void {
     this.emit({ type: 'text', data: { text } });
@@ -35,15 +48,17 @@ export class StreamEvents {
     this.emit({ type: 'tool-started', data: { toolName, toolCallId, ...shown } });
   }
 
-  /** Joins a run, and takes over the decided calls that an earlier stream announced as waiting. */
-  follow({ approvals, calls }: RunState, operation: CompiledOperation | undefined): void {
+  /** Joins a run, and takes over the calls that an earlier stream announced as waiting or pending. */
+  follow({ calls }: RunState, operation: CompiledOperation | undefined): void {
     this.showsData = operation?.options.streamToolData ?? false;
-    const decided = approvals.filter(({ status }) => status !== 'pending');
-    const stepOf = (position = -1) => calls[position]?.step;
-    const step = stepOf(decided.at(-1)?.request.call);
-    for (const { call, tool } of decided.map(({ request }) => request)) {
-      if (stepOf(call) === step && !this.open.has(call) && !this.settled.has(call))
-        this.open.set(call, { toolName: tool.name, started: false });
+    const announced = calls.flatMap((call) => {
+      const decided = call.approvals.find(({ status }) => status !== 'pending');
+      const tool = (call.wasPending ? writeOf(call)?.intent : decided?.request)?.tool;
+      return tool ? { ...call, toolName: tool.name } : [];
+    });
+    for (const { index, step, toolName } of announced) {
+      if (step === announced.at(-1)?.step && !this.open.has(index) && !this.settled.has(index))
+        this.open.set(index, { toolName, started: false });
     }
   }
 
@@ -63,6 +78,7 @@ export class StreamEvents {
   settleRest(run: RunState, isStored: boolean): void {
     for (const [index, announced] of this.open) {
       const call = run.calls[index];
+      if (call?.state.is === 'pending') continue;
       const hasRun = call && (announced.started || writeOf(call) !== undefined);
       if (call && (hasRun || call.state.is === 'answered' || isOver(run.status)))
         this.emitOnce(index, this.settle(call, announced, this.showsData && isStored));

@@ -31,6 +31,8 @@ export interface ParseLimits {
 export interface Schema<T = unknown> {
   /** What the model is shown. It has an object at its root. */
   readonly jsonSchema: JsonSchema;
+  /** The same, without the envelope that a value which cannot be a root is shown in. */
+  readonly valueSchema: JsonSchema;
   /** Things worth a warning at start-up. */
   readonly warnings: readonly string[];
   /**

@@ -53,6 +53,9 @@ export function statusAfterError(
   const abandoned = (stop.abandoned && !isOwed) || undefined;
 
   const { unsettled } = run;
+  const deadline = unsettled?.state.write.intent.deadline ?? 0;
+  if (unsettled?.state.is === 'pending' && now < deadline)
+    return { status: 'pending', wakeAt: deadline };
   if (unsettled) {
     // Once `reconcile` has been asked, its next useful answer comes when "it did not" counts.
     const notBefore =

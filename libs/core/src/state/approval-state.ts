@@ -58,6 +58,20 @@ export function givenFor(approvals: readonly ApprovalState[]) {
   return { approval: latest('approval'), confirmation: latest('confirmation') };
 }
 
+/** Opens a call's answer if its approvers changed it or said something, which the model has to know. */
+export function reviewersNote(
+  approvals: readonly ApprovalState[],
+  changed: object | undefined,
+): string {
+  const notes = approvals.flatMap(({ votes }) => votes.flatMap(({ note }) => note ?? []));
+  const parts = [
+    changed &&
+      `A reviewer changed this call before it ran. It ran with ${JSON.stringify(changed)}.`,
+    ...notes.map((note) => `The reviewer's comment: ${JSON.stringify(note)}.`),
+  ].filter(Boolean);
+  return parts.length > 0 ? `${parts.join(' ')} The result: ` : '';
+}
+
 /** What the inbox files a confirmation under, in place of a permission. */
 export function confirmationsOf(requesterId: string | null): string {
   return `toolgate:confirm:${requesterId}`;

@@ -21,7 +21,7 @@ export interface Write {
  * ```text
  * proposed ⇄ waiting
  *    ↓ ↑
- * cleared → started ⇄ unknown      (a read or a repeat goes straight to done or failed)
+ * cleared → started → (pending) → unknown      (a read or a repeat goes straight to done or failed)
  *              ↓         ↓
  *             done or failed → answered      (a refused call is answered from any state)
  * ```
@@ -37,6 +37,8 @@ export type CallState =
   | { readonly is: 'repeat'; readonly of: number }
   /** A write's intent is stored, so the write may be happening. */
   | { readonly is: 'started'; readonly write: Write }
+  /** The tool has started the write, whose result is expected by the intent's deadline. */
+  | { readonly is: 'pending'; readonly write: Write }
   /** Its attempts have ended, and nobody knows whether it happened. */
   | { readonly is: 'unknown'; readonly write: Write }
   /** It has an outcome, which policy has not yet seen. */
@@ -66,8 +68,17 @@ export interface Call<State extends CallState = CallState> extends ModelToolCall
   readonly oversized?: true;
   /** What it has in common with identical calls, once it has been decided. */
   readonly repeatKey?: string;
+  /** The earlier call of this run that it is identical to. */
+  readonly repeats?: number;
   readonly place?: Place;
+  /** Its arguments were valid. */
+  readonly isValid?: true;
+  /** All that approvers have changed in its arguments, and the last of them. */
+  readonly edit?: Pick<Entry<'edited'>, 'changed' | 'approverId'>;
+  /** The keys and places that it had before. A retry of the first request is still a repeat of it. */
+  readonly beforeEdits?: readonly Pick<Call, 'repeatKey' | 'place'>[];
   readonly collected?: true;
+  readonly wasPending?: true;
   readonly state: State;
 }
 
@@ -126,8 +137,19 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       if (!isIn(call, 'proposed', 'cleared')) return call;
       const runs = entry.decision === 'run' || entry.decision === 'run-approved';
       const state = runs ? CLEARED : PROPOSED;
-      return { ...call, repeatKey: entry.facts.repeatKey, state };
+      return { ...call, repeatKey: entry.facts.repeatKey, isValid: true, state };
     }
+    case 'edited': {
+      const { repeatKey, place, beforeEdits = [] } = call;
+      const edit = {
+        changed: { ...call.edit?.changed, ...entry.changed },
+        approverId: entry.approverId,
+      };
+      const fresh = { arguments: entry.arguments, repeatKey: undefined, place: undefined };
+      return { ...call, ...fresh, edit, beforeEdits: [...beforeEdits, { repeatKey, place }] };
+    }
+    case 'repeats':
+      return { ...call, repeats: entry.of, state: { is: 'repeat', of: entry.of } };
     case 'counted': {
       const { key, position, allowsRepeats } = entry;
       return { ...call, place: { key, position, allowsRepeats } };
@@ -138,6 +160,8 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       return { ...call, collected: true };
     case 'not-started':
       return { ...call, holdsShares: false, state: PROPOSED };
+    case 'pending':
+      return { ...call, wasPending: true, state: nextState(call, entry) };
     case 'took-shares':
       return { ...call, holdsShares: true };
     case 'intent': {
@@ -152,20 +176,23 @@ export function nextCall(call: Call, entry: CallEntry): Call {
 
 function nextState(
   call: Call,
-  entry: Entry<'repeats' | 'extended' | 'no-effect' | 'unknown' | 'outcome' | 'answered'>,
+  entry: Entry<'pending' | 'extended' | 'no-effect' | 'unknown' | 'outcome' | 'answered'>,
 ): CallState {
   const { state } = call;
   const write = writeOf(call);
   switch (entry.type) {
-    case 'repeats':
-      return { is: 'repeat', of: entry.of };
     case 'extended': {
       if (state.is !== 'started') throw impossible(call, entry);
       const intent = { ...state.write.intent, deadline: entry.deadline };
       return { ...state, write: { ...state.write, intent } };
     }
     case 'unknown':
-      return state.is === 'started' ? { ...state, is: 'unknown' } : state;
+      return state.is === 'started' || state.is === 'pending' ? { ...state, is: 'unknown' } : state;
+    case 'pending': {
+      if (state.is !== 'started' && state.is !== 'unknown') throw impossible(call, entry);
+      const intent = { ...state.write.intent, deadline: entry.until };
+      return { is: 'pending', write: { ...state.write, intent } };
+    }
     case 'no-effect': {
       if (!write || !('write' in state)) throw impossible(call, entry);
       const openAttempts = write.openAttempts.filter((attempt) => attempt !== entry.attempt);

@@ -26,6 +26,8 @@ export function describeApproval(
     risk: request.tool.risk,
     summary: request.summary,
     input: shownInput(request.pinned),
+    editable: request.editable,
+    changed: request.changed,
     requesterId: run.start.principal?.id,
     tenantId: run.start.principal?.tenantId,
     permissionsAsOf: request.reloadsRequester ? 'resume' : 'request',
@@ -71,7 +73,7 @@ export function fromRun<E extends ToolgateException>(
 }
 
 function goesOnByItself({ phase, pendingApprovals }: RunState): boolean {
-  if (phase.status === 'running' || phase.status === 'ready') return true;
+  if (['running', 'ready', 'pending'].includes(phase.status)) return true;
   if (phase.status === 'unknown') return phase.wakeAt !== undefined;
   const expires = ({ request }: ApprovalState) => expiryOf(request) !== undefined;
   return phase.status === 'suspended' && pendingApprovals.every(expires);

@@ -1,3 +1,4 @@
+import type { Approval } from '../contracts/approval.js';
 import type { StoredFailure } from '../contracts/failure.js';
 import type {
   AssistantMessage,
@@ -11,6 +12,7 @@ import type { RunStatus, Share } from '../contracts/store-records.js';
 import type { DirectSelection } from '../declare/operation.js';
 import type { ToolFacts } from '../declare/tool.js';
 import type { CallDecision, CallFacts } from '../policy/decide-call.js';
+import type { FieldValues } from '../policy/edits.js';
 import type { EffectKey } from '../policy/limits.js';
 import type { PinnedCall } from '../policy/pinned-call.js';
 import type { Requirement } from '../policy/requirement.js';
@@ -30,6 +32,8 @@ export const JOURNAL_FORMAT = 2;
 export interface StoredReply extends AssistantMessage {
   /** `oversized` marks a call whose arguments were past the limit, and were not kept. */
   readonly calls: readonly (ModelToolCall & { readonly oversized?: true })[];
+  /** Its text has not been allowed out, or was sent back to be corrected. */
+  readonly withheld?: true;
   readonly origin?: {
     readonly providerName: string;
     readonly model: string;
@@ -63,6 +67,16 @@ export interface Started {
   readonly principal?: Principal;
   readonly attributes: Attributes;
   readonly conversationId?: string;
+  /** From a chat client: its id for the message, and the one that this replaces. */
+  readonly messageId?: string;
+  readonly replaces?: string;
+  /** The requester may see the arguments and results of calls. */
+  readonly showsData?: boolean;
+  /** From `ask`: in place of the operation's model, and after its system text. */
+  readonly model?: string;
+  readonly system?: string;
+  /** The run and the call inside which this run was started. */
+  readonly parent?: { readonly workflowRunId: string; readonly call: number };
   /** Absent in a direct run. */
   readonly message?: UserMessage;
   readonly direct?: DirectSelection;
@@ -74,8 +88,15 @@ export interface Started {
 
 /** The fields of each kind of entry. `call` is a call's position in the run, and `at` a time. */
 interface EntryFields {
-  /** The run's place in its conversation, and the first exchange that it was sent. */
-  joined: { sequence: number; keepFrom: number };
+  /** The run's place in its conversation. For an edit, also what became of the replaced exchanges. */
+  joined: {
+    sequence: number;
+    title?: string;
+    dropped?: readonly number[];
+    replacedWrites?: readonly (EarlierWrite & { readonly toolName: string })[];
+  };
+  /** The run lets the next message of its conversation in. Any status but `running` does too. */
+  released: { at: number };
   /** The requester as they were found at a resume, if that differs from before. */
   reloaded: { principal: Principal };
   exposed: { tools: readonly string[] };
@@ -116,6 +137,8 @@ interface EntryFields {
     tool: ToolFacts;
     pinned: PinnedCall;
     summary?: string;
+    editable?: FieldValues;
+    changed?: Approval['changed'];
     /** The idempotency keys of the writes that the call repeats, and the first of them. */
     repeats?: readonly string[];
     repeatOf?: EarlierWrite;
@@ -126,7 +149,9 @@ interface EntryFields {
   voted: { id: string; at: number; approverId: string; approves: boolean; note?: string };
   /** Someone tried to decide who may not. */
   'turned-away': { id: string; approverId: string };
-  lapsed: { id: string; at: number; status: 'expired' | 'cancelled' | 'withdrawn' };
+  lapsed: { id: string; at: number; status: 'expired' | 'cancelled' | 'withdrawn' | 'changed' };
+  /** An approver has changed the call. From here on it has these arguments. */
+  edited: { call: number; arguments: string; changed: FieldValues; approverId: string };
   /** A read took its shares of limits. A write takes them with its intent. */
   'took-shares': { call: number };
   /** An attempt at a write is about to start. */
@@ -145,6 +170,10 @@ interface EntryFields {
   extended: { call: number; deadline: number };
   /** The first attempt has an intent, but the tool was never called. The call is proposed again. */
   'not-started': { call: number; effect?: EffectKey; holdsShares: boolean };
+  /** The write has started, and its result is expected by `until`. */
+  pending: { call: number; attempt: number; until: number };
+  /** An operation inside one of the run's tools has used these tokens of its budget. */
+  nested: { tokens: number };
   /** An attempt is known to have changed nothing. */
   'no-effect': { call: number; attempt: number };
   /** An attempt ended, and nobody knows what became of it. */

@@ -33,10 +33,12 @@ export type Step =
   | { readonly do: 'write'; readonly call: Call }
   /** Give a call the outcome of the identical call before it. */
   | { readonly do: 'repeat'; readonly call: Call<StateOf<'repeat'>> }
-  /** Tell the model that this write did not run, since an earlier one of its batch failed. */
+  /** Tell the model that this write did not run, since an earlier one of its batch was not made. */
   | { readonly do: 'skip'; readonly call: Call }
   /** Run an idempotent write again, or ask the tool's `reconcile` what became of it. */
   | { readonly do: SettlingStep; readonly call: UnknownCall }
+  /** Stop until this write's result comes, or its time is up. */
+  | { readonly do: 'await-result'; readonly call: Call<StateOf<'pending'>> }
   /** Stop until someone says what became of this write. */
   | { readonly do: 'await-settlement'; readonly call: UnknownCall }
   /** Ask policy about the outcome, and give the model as much of it as may be told. */
@@ -54,6 +56,7 @@ export function nextStep(run: RunState, situation: Situation): Step {
   // Whatever has run is taken to its answer before anything else starts.
   for (const call of batch) {
     if (isIn(call, 'done', 'failed')) return { do: 'answer', call };
+    if (isIn(call, 'pending')) return { do: 'await-result', call };
     if (isIn(call, 'started', 'unknown'))
       return { do: wayToSettle(call, situation) ?? 'await-settlement', call };
   }
@@ -71,8 +74,8 @@ export function nextStep(run: RunState, situation: Situation): Step {
   if (firstWrite !== 0)
     return { do: 'read', calls: firstWrite < 0 ? cleared : cleared.slice(0, firstWrite) };
 
-  if (followsFailedWrite(run, first, situation)) return { do: 'skip', call: first };
   if (isIn(first, 'repeat')) return { do: 'repeat', call: first };
+  if (followsFailedWrite(run, first, situation)) return { do: 'skip', call: first };
   const isStale = first.state.is === 'cleared' && first.state.stale;
   return isStale ? { do: 'decide', calls: [first] } : { do: 'write', call: first };
 }
@@ -84,9 +87,11 @@ export function followsFailedWrite(
   tools: { toolOf(call: Call): { writes: boolean } | undefined },
 ): boolean {
   return batch.some((call) => {
-    const hasFailed = call.index < index && isIn(call, 'answered') && call.state.answer.isError;
+    // A repeat makes no write either: two credits must not share one debit.
+    const isUnmade =
+      call.repeats !== undefined || (isIn(call, 'answered') && call.state.answer.isError);
     // A call to a tool that does not exist may have been meant as a write.
-    return hasFailed && tools.toolOf(call)?.writes !== false;
+    return call.index < index && isUnmade && tools.toolOf(call)?.writes !== false;
   });
 }
 

@@ -35,12 +35,15 @@ export class RunState {
   /** This run's own exchange, without the conversation before it. */
   readonly messages: TranscriptMessage[] = [];
   conversation?: Entry<'joined'>;
+  /** No other message of its conversation can start. */
+  holdsConversation = true;
   exposed?: readonly string[];
   readonly calls: Call[] = [];
   /** The position of the first call whose batch is not fully answered. */
   batchStart = 0;
   /** One for each reply that a model was paid for. */
   readonly requests: Entry<'spent'>[] = [];
+  nestedTokens = 0;
   steps = 0;
   repairs = 0;
   suspensions = 0;
@@ -118,7 +121,7 @@ export class RunState {
         toolName: write.intent.tool.name,
         toolCallId: call.id,
         idempotencyKey: this.idempotencyKey(call),
-        status: outcome ? 'done' : 'unknown',
+        status: outcome ? 'done' : call.state.is === 'pending' ? 'pending' : 'unknown',
       };
     });
   }
@@ -138,7 +141,7 @@ export class RunState {
     return this.requests.reduce(
       (sum, { usage, estimatedTokens }) =>
         sum + (estimatedTokens ?? usage.inputTokens + usage.outputTokens),
-      0,
+      this.nestedTokens,
     );
   }
 
@@ -150,6 +153,7 @@ export class RunState {
 /** What each kind of entry does to a run. The compiler asks for a row when a kind is added. */
 const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>) => void } = {
   joined: (run, entry) => (run.conversation = entry),
+  released: (run) => (run.holdsConversation = false),
   reloaded: (run, { principal }) => (run.principal = principal),
   exposed: (run, { tools }) => (run.exposed = tools),
   spent: (run, entry) => run.requests.push(entry),
@@ -173,6 +177,9 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   counted: foldCall,
   uncounted: foldCall,
   collected: foldCall,
+  edited: foldCall,
+  pending: foldCall,
+  nested: (run, { tokens }) => (run.nestedTokens += tokens),
   requested: foldCall,
   voted: foldApproval,
   'turned-away': foldApproval,
@@ -205,10 +212,11 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
       if (run.phase.background) run.recoveries = Math.max(0, run.recoveries - 1);
     }
     run.phase = entry;
+    if (entry.status !== 'running') run.holdsConversation = false;
     // A decision holds only under the lease in which it was made.
     changeCleared(run, () => PROPOSED);
     if (entry.status === 'suspended') run.suspensions++;
-    if (entry.status === 'suspended' || entry.status === 'unknown') run.hasWaited = true;
+    if (['suspended', 'unknown', 'pending'].includes(entry.status)) run.hasWaited = true;
     if (entry.status === 'unknown') run.announcedUnknown = run.unsettled?.index;
     if (entry.background) run.recoveries++;
     else if (entry.status === 'running') run.abandoned = false;

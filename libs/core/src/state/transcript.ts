@@ -106,11 +106,13 @@ function replaceResults(
 
 /** Keeps whole exchanges, and always the last one. */
 export function latestThatFit(
-  exchanges: TranscriptMessage[][],
+  exchanges: History['exchanges'],
   bounds: Bounds,
-): TranscriptMessage[][] {
-  const total = (exchange: TranscriptMessage[], size: (message: TranscriptMessage) => number) =>
-    exchange.reduce((sum, message) => sum + size(message), 0);
+): History['exchanges'] {
+  const total = (
+    exchange: readonly TranscriptMessage[],
+    size: (message: TranscriptMessage) => number,
+  ) => exchange.reduce((sum, message) => sum + size(message), 0);
   let [text, attached] = [0, total(exchanges.at(-1) ?? [], attachedSize)];
   let start = exchanges.length - 1;
   for (; start > 0; start--) {

@@ -8,7 +8,7 @@ import {
 /** What `_meta['toolgate/call']` of each result says, for clients that are programs. */
 export interface McpCallStatus {
   /** With `completed`, `isError` says whether the tool ran and succeeded. */
-  readonly status: 'completed' | 'awaiting-approval' | 'outcome-unknown' | 'failed';
+  readonly status: 'completed' | 'awaiting-approval' | 'pending' | 'outcome-unknown' | 'failed';
   readonly workflowRunId?: string;
   readonly approvalId?: string;
   /** When the approval expires, as an ISO time. */
@@ -51,7 +51,13 @@ export function resultAnswer(
 
 /** A call that waits is an error too, so that no client takes it for done. Only codes are told. */
 export function failureAnswer(error: unknown, newCallFrom?: string): Answer {
-  const { error: name, reason = name, workflowRunId, effectsMade } = summarizeFailure(error);
+  const {
+    error: name,
+    reason = name,
+    workflowRunId,
+    effectsMade,
+    outlook,
+  } = summarizeFailure(error);
   if (error instanceof ApprovalSuspendedException) {
     const { approvalId, expiresAt, kind } = error.approvals[0]!;
     const who = kind === 'approval' ? "a person's approval" : "the user's confirmation";
@@ -68,6 +74,13 @@ export function failureAnswer(error: unknown, newCallFrom?: string): Answer {
       { status: 'outcome-unknown', workflowRunId },
       'It is not known yet whether this call took effect. Do not work around it. Call again ' +
         'later with exactly the same arguments to get its outcome; it will not run twice.',
+    );
+  }
+  if (outlook === 'continues') {
+    return answer(
+      true,
+      { status: 'pending', workflowRunId },
+      'This call is under way. Call again later with exactly the same arguments to get its result; it will not run twice.',
     );
   }
   const text = effectsMade

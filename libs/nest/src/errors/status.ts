@@ -6,6 +6,7 @@ import {
   PolicyViolationException,
   ProviderException,
   RunInterruptedException,
+  RunPendingException,
   RunStateException,
   StoreException,
   ToolOutcomeUnknownException,
@@ -30,6 +31,7 @@ const INTERRUPTIONS: Record<Interruption, number> = {
 /** Any other refusal is a conflict with the state of the run or the approval. */
 const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
   'not-found': 404,
+  'no-such-write': 404,
   'own-request': 403,
   'missing-permission': 403,
   'not-requester': 403,
@@ -43,7 +45,8 @@ const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
 
 /** The HTTP status that answers an exception. */
 export function httpStatusOf(error: ToolgateException): number {
-  if (error instanceof ApprovalSuspendedException) return 202;
+  if (error instanceof ApprovalSuspendedException || error instanceof RunPendingException)
+    return 202;
   // Clients and proxies send a request again after a 5xx, which would repeat the write.
   if (error.effects.length > 0 || error instanceof ToolOutcomeUnknownException) return 409;
   if (error instanceof InvalidRequestException) return 400;

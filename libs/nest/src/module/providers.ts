@@ -1,7 +1,15 @@
 import type { InjectionToken, Provider } from '@nestjs/common';
 import { ApplicationConfig, DiscoveryService, ModuleRef } from '@nestjs/core';
 import { FunctionBridge } from '#bridge';
-import { Approvals, Evidence, OperationInterceptor, PolicyGuard, Runs, Runtime } from '#core';
+import {
+  Approvals,
+  Conversations,
+  Evidence,
+  OperationInterceptor,
+  PolicyGuard,
+  Runs,
+  Runtime,
+} from '#core';
 import { Toolgate } from '#standalone';
 import { FailureResponses } from '../errors/failure-responses.js';
 import { Callers } from '../request/callers.js';
@@ -50,6 +58,7 @@ export const EXPORTED_PROVIDERS: Provider[] = [
   fromRuntime(PolicyGuard, injectablePolicyGuard),
   fromToolgate(Approvals, 'approvals'),
   fromToolgate(Runs, 'runs'),
+  fromToolgate(Conversations, 'conversations'),
   fromToolgate(Evidence, 'evidence'),
   fromToolgate(FunctionBridge, 'functions'),
   fromToolgate(OperationInterceptor, 'interceptor'),

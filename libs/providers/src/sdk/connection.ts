@@ -1,4 +1,4 @@
-import { ProviderException } from '#core';
+import { ProviderException, type Caller } from '#core';
 import type { Receiver } from '../http/body-reader.js';
 import { DispatcherTransport, fetchTransport, type Envelope } from '../http/transport.js';
 import { misconfigured, type Endpoint } from './options.js';
@@ -6,7 +6,7 @@ import { misconfigured, type Endpoint } from './options.js';
 /** A way to a service, reduced to posting a ready body. */
 export interface Connection {
   /** Resolves to the parsed reply, or to `STREAMED` once a stream has ended. */
-  send(body: Buffer, receiver: Receiver): Promise<unknown>;
+  send(body: Buffer, receiver: Receiver, caller: Caller | undefined): Promise<unknown>;
   check?(): void;
   close?(): Promise<void>;
 }
@@ -74,7 +74,10 @@ function envelopeMaker(
   };
 }
 
-async function withKey(envelope: Envelope, getKey: () => Promise<string>): Promise<Envelope> {
+async function withKey(
+  envelope: Envelope,
+  getKey: () => string | Promise<string>,
+): Promise<Envelope> {
   let key: unknown;
   try {
     key = await getKey();
@@ -112,16 +115,18 @@ export function ownConnection(
   let making: Promise<Envelope> | undefined;
   let fixed: Envelope | undefined;
 
-  async function address(): Promise<Envelope> {
+  async function address(caller: Caller): Promise<Envelope> {
     const envelope = await (making ??= makeEnvelope());
-    return typeof apiKey === 'function' ? withKey(envelope, apiKey) : (fixed = envelope);
+    return typeof apiKey === 'function'
+      ? withKey(envelope, () => apiKey(caller))
+      : (fixed = envelope);
   }
 
   return {
-    send: (body, receiver) =>
+    send: (body, receiver, caller = { principal: undefined, attributes: {} }) =>
       fixed
         ? transport.post(fixed, body, receiver)
-        : address().then((envelope) => transport.post(envelope, body, receiver)),
+        : address(caller).then((envelope) => transport.post(envelope, body, receiver)),
     check: () => transport.check?.(),
     close: async () => transport.close?.(),
   };

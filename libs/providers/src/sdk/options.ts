@@ -1,9 +1,12 @@
-import { ConfigurationException, type ProviderResidency } from '#core';
+import { ConfigurationException, type ProviderResidency, type Caller } from '#core';
 
 /** What the OpenAI and Anthropic providers have in common. */
 export interface SdkProviderOptions<Client> {
-  /** By default the vendor's environment variable, which is never sent to a `baseURL`. */
-  readonly apiKey?: string | (() => Promise<string>);
+  /**
+   * By default the vendor's environment variable, which is never sent to a `baseURL`. A function is
+   * asked before each request, also at a resume and in recovery, and what it gives is never stored.
+   */
+  readonly apiKey?: string | ((caller: Caller) => string | Promise<string>);
   /** The address of a compatible server. Without an `apiKey`, requests to it carry no key. */
   readonly baseURL?: string;
   /** Sent with every request. */

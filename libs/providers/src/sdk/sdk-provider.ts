@@ -91,7 +91,11 @@ export abstract class SdkProvider implements ModelProvider {
     };
     const body = Buffer.concat(api.encode(request, target));
     try {
-      const received = await connection.send(body, { stream, signal, onActivity, onChunk });
+      const received = await connection.send(
+        body,
+        { stream, signal, onActivity, onChunk },
+        request.caller,
+      );
       return text.finish(
         received === STREAMED ? (accumulator ?? api.accumulate()).finish() : api.parse(received),
       );

@@ -1,5 +1,5 @@
 import { sql, type SqlBool } from 'kysely';
-import type { ConversationRecord, EffectRecord, InboxRecord, RunRecord } from '#core';
+import type { EffectRecord, InboxRecord, RunRecord } from '#core';
 import { insertRow, replacing } from './insert.js';
 import { statement, type Sql } from './statement.js';
 import { moved, shifted, wakeAt } from './wake-at.js';
@@ -167,27 +167,6 @@ export const releaseEffect = statement(({ db, arg, allowed }: Sql<{ key: string 
     .where('key', '=', arg('key'))
     .where('done', '=', sql.lit(0))
     .where(allowed),
-);
-
-export const saveConversation = statement((q: Sql<ConversationRecord & { savedAt: number }>) =>
-  insertRow(q, 'toolgate_conversations', {
-    key: q.arg('key'),
-    sequence: q.arg('sequence'),
-    owner: q.arg('owner'),
-    saved_at: q.arg('savedAt'),
-    sealed: q.arg('sealed'),
-  }).onConflict((conflict) =>
-    conflict.columns(['key', 'sequence']).doUpdateSet(replacing('owner', 'saved_at', 'sealed')),
-  ),
-);
-
-export const trimConversation = statement(
-  ({ db, arg, allowed }: Sql<{ key: string; keepFrom: number }>) =>
-    db
-      .deleteFrom('toolgate_conversations')
-      .where('key', '=', arg('key'))
-      .where('sequence', '<', arg('keepFrom'))
-      .where(allowed),
 );
 
 export const moveWakeAt = statement(

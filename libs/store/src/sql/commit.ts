@@ -6,6 +6,7 @@ import {
   type WriteRecord,
 } from '#core';
 import * as statements from './commit-statements.js';
+import { exchangeWrites } from './conversations.js';
 import { write, type Chain, type Driver } from './driver.js';
 import { exceededLimits, shareWrites, sumShares } from './shares.js';
 import type { Call } from './statement.js';
@@ -66,11 +67,8 @@ function writesOf(commit: Commit, row: Call): Chain {
   for (const effect of commit.completeEffects ?? []) calls.push(statements.completeEffect(effect));
   for (const key of commit.releaseEffects ?? []) calls.push(statements.releaseEffect({ key }));
   if (commit.addWrites || commit.endWrites) calls.push(...writeChanges(commit));
-  if (commit.saveConversation) {
-    calls.push(statements.saveConversation({ ...commit.saveConversation, savedAt: run.updatedAt }));
-    const { key, keepFrom } = commit.saveConversation;
-    if (keepFrom) calls.push(statements.trimConversation({ key, keepFrom }));
-  }
+  if (commit.saveConversation)
+    calls.push(...exchangeWrites(commit.saveConversation, run.updatedAt));
   if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));
   return calls;
 }

@@ -28,7 +28,7 @@ export const runRecord = [
 ] as const;
 
 /** SQLite keeps whatever is put in a column. Anything else must fail as a damaged seal does. */
-function sealedBytes<Value extends Uint8Array | null>({ types }: Dialect) {
+export function sealedBytes<Value extends Uint8Array | null>({ types }: Dialect) {
   return sql<Value>`cast(sealed as ${sql.raw(types.bytes)})`.as('sealed');
 }
 
@@ -63,6 +63,7 @@ const STATUSES = Object.keys({
   running: true,
   suspended: true,
   unknown: true,
+  pending: true,
   ready: true,
   interrupted: true,
   completed: true,
@@ -209,12 +210,4 @@ export const selectEffect = statement(({ db, dialect, arg }: Sql<{ key: string }
     .selectFrom('toolgate_effects')
     .select(['key', 'owner', 'fingerprint', 'done', sealedBytes(dialect)])
     .where('key', '=', arg('key')),
-);
-
-export const selectConversation = statement(({ db, dialect, arg }: Sql<{ key: string }>) =>
-  db
-    .selectFrom('toolgate_conversations')
-    .select(['key', 'sequence', 'owner', sealedBytes<Uint8Array>(dialect)])
-    .where('key', '=', arg('key'))
-    .orderBy('sequence'),
 );

@@ -3,6 +3,7 @@ import { moveWakeAt } from './commit-statements.js';
 import { applyCommit } from './commit.js';
 import { Connection, type Database } from './connection.js';
 import type { Driver } from './driver.js';
+import * as conversations from './conversations.js';
 import * as evidence from './evidence.js';
 import * as lookups from './lookups.js';
 import { erase, prune } from './retention.js';
@@ -40,7 +41,12 @@ export function sqlStore(database: Database): Store {
       return effect && { ...effect, done: effect.done !== 0 };
     },
     findWrites: (key, now) => use('find writes', (driver) => findWrites(driver, key, now)),
-    findConversation: (key) => read(lookups.selectConversation({ key })),
+    findConversation: (key, range) =>
+      use('read a conversation', (driver) => conversations.findConversation(driver, key, range)),
+    listConversations: (query) =>
+      use('list conversations', (driver) => conversations.listConversations(driver, query)),
+    deleteConversation: (key) =>
+      use('delete a conversation', (driver) => conversations.deleteConversation(driver, key)),
     sumShares: (key, since, exceptHolder) =>
       use('read a limit', (driver) => sumShares(driver, { key, since, exceptHolder })),
 

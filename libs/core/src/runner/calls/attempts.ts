@@ -13,11 +13,12 @@ import { StoreException } from '../../shared/errors/store-exceptions.js';
 import { backoff } from '../../shared/time.js';
 import type { Call } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
-import type { Entry, Outcome } from '../../state/entries.js';
+import type { Entry } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
+import { parentCall } from '../nested-runs.js';
 import { Stopped } from '../stop-signal.js';
 import { observe } from '../telemetry/spans.js';
-import { failureOutcome, successOutcome, type Ending } from './classify.js';
+import { failureOutcome, successOutcome, writeOutcome, type Ending } from './classify.js';
 import { invokeTool } from './invoke-tool.js';
 import { aboutPinned, type ClearedCall } from './review-call.js';
 import { asTool, ToolContext } from './tool-context.js';
@@ -44,7 +45,9 @@ export async function attemptRead(run: LeasedRun, cleared: ClearedCall): Promise
     const outcome =
       ending.kind === 'success'
         ? successOutcome(ending.value, bounds, false)
-        : failureOutcome(ending.message);
+        : failureOutcome(
+            ending.kind === 'pending' ? 'Only a write can be pending.' : ending.message,
+          );
     for (const fact of facts) journal.note(fact);
     journal.note({
       family: 'tool.execution',
@@ -86,23 +89,24 @@ export async function attemptWrite(
   if (number === 1) emitStarted(run, cleared);
   const startedAt = journal.now();
   const { ending, late, ...timing } = await attempt(run, cleared, number, timeLeft);
-  const outcomeOf = (end: Ending): Outcome | undefined => {
-    if (end.kind === 'success') return successOutcome(end.value, settings.bounds, true);
-    return end.kind === 'refused' ? failureOutcome(end.message) : undefined;
-  };
+  const findings = (end: Ending) => ({
+    outcome: writeOutcome(end, settings.bounds),
+    pendingUntil: end.kind === 'pending' ? journal.now() + end.timeoutMs : undefined,
+  });
   const recordLater = (report: AttemptReport) =>
     lateChanges.record(state.id, `The outcome of ${tool.name}`, (latest) =>
       recordAttempt(latest, report),
     );
 
-  const report = { ...which, outcome: outcomeOf(ending), ...timing };
-  if (!report.outcome && ending.kind !== 'success')
+  const report = { ...which, ...findings(ending), ...timing };
+  if (!report.outcome && 'message' in ending)
     run.unknownCause = ending.cause ?? new Error(ending.message);
   if (late) {
     const lateReport = late.then((end) => {
-      const outcome = outcomeOf(end);
+      const found = findings(end);
       const durationMs = journal.now() - startedAt;
-      return outcome && recordLater({ ...report, outcome, durationMs, late: true, facts: [] });
+      const isNews = found.outcome || found.pendingUntil;
+      return isNews && recordLater({ ...report, ...found, durationMs, late: true, facts: [] });
     });
     void lateChanges.tasks.track(lateReport);
   }
@@ -240,7 +244,12 @@ function attempt(
 
       const timedOut = `The tool did not answer within ${tool.timeoutMs} ms.`;
       const timer = setTimeout(giveUp, timeoutMs, 'TimeoutError', timedOut);
-      const invoking = asTool(run.principal, tool, () => invokeTool(cleared, context));
+      const invoking = asTool(
+        run.principal,
+        tool,
+        () => invokeTool(cleared, context),
+        () => parentCall(run, tool, call, () => context.signal),
+      );
       const running = invoking.then((ending) => {
         if (ending.cause !== undefined) run.reportError(tool, ending.cause);
         end(ending);
@@ -257,5 +266,5 @@ function attempt(
 }
 
 function describe({ ending, late }: Attempt) {
-  return { outcome: late ? 'timeout' : ending.kind, failed: ending.kind !== 'success' };
+  return { outcome: late ? 'timeout' : ending.kind, failed: 'message' in ending };
 }

@@ -2,15 +2,15 @@ import { isPolicyOutage } from '../../contracts/reason-codes.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
 import { effectPlace } from '../../journal/projections.js';
 import type { Proposal } from '../../journal/run-journal.js';
-import { noteApproval, refuseCall } from '../../journal/transitions.js';
-import { recordSettlement } from '../../journal/write-outcomes.js';
+import { refuseCall } from '../../journal/transitions.js';
+import { recordSettlement, recordUnknown } from '../../journal/write-outcomes.js';
 import { EFFECT_CONFLICT } from '../../policy/decide-call.js';
 import type { EffectKey } from '../../policy/limits.js';
 import { samePinnedCall } from '../../policy/pinned-call.js';
 import { REPEAT_NOTICE, type Place } from '../../policy/repeats.js';
 import { backoff, TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
-import { approvalIdOf, givenFor } from '../../state/approval-state.js';
+import { givenFor, reviewersNote } from '../../state/approval-state.js';
 import { isIn, settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
 import type { Outcome } from '../../state/entries.js';
@@ -18,8 +18,9 @@ import { followsFailedWrite, type SettlingStep, type UnknownCall } from '../../s
 import { violation, type GateFacts, type LeasedRun } from '../leased-run.js';
 import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
 import { successOutcome } from './classify.js';
+import { requestApproval } from './request-approval.js';
 import { prepareCall } from './prepare-call.js';
-import { aboutPinned, BatchTally, EXECUTION, reviewCall } from './review-call.js';
+import { BatchTally, EXECUTION, reviewCall } from './review-call.js';
 import type { AskedCall, ClearedCall, ReviewedCall } from './review-call.js';
 import { asTool, ToolContext } from './tool-context.js';
 
@@ -116,8 +117,9 @@ export class CallSteps {
     const tool = this.run.toolOf(call);
     const about = tool && aboutCall(factsOf(tool), call.index);
     journal.note({ family: 'tool.execution', event: 'skipped', ...about });
-    const why = 'an earlier write in this batch was rejected or failed';
-    refuseCall(journal, call, `Skipped: ${why}, so this call did not run.`);
+    const why = 'an earlier write in this batch was rejected, failed or was a repeat';
+    const advice = 'Make it again only if it is right without that write being made now.';
+    refuseCall(journal, call, `Skipped: ${why}, so this call did not run. ${advice}`);
   }
 
   /** Answers a call with what the model was told of the identical call before it. */
@@ -127,7 +129,6 @@ export class CallSteps {
     const tool = this.run.toolOf(call);
     if (!tool || first.state.is !== 'answered' || !first.state.outcome?.ok) return this.skip(call);
     const { content, isError, permission } = first.state.answer;
-    // It is no error, since a failed write would have the rest of its batch skipped.
     const told = REPEAT_NOTICE + (isError ? 'The call succeeded.' : content);
     journal.append({
       type: 'answered',
@@ -141,6 +142,14 @@ export class CallSteps {
       repeatOf: state.idempotencyKey(first),
     };
     journal.note({ family: 'tool.execution', event: 'repeated', ...about });
+  }
+
+  /** Lets the run wait for a pending write's result, unless its time is up. */
+  awaitResult({ index, state }: Call<StateOf<'pending'>>): void {
+    const { journal } = this.run;
+    const wakeAt = state.write.intent.deadline;
+    if (journal.now() < wakeAt) journal.moveTo({ status: 'pending', wakeAt });
+    else recordUnknown(journal, index);
   }
 
   /** Runs an idempotent write again. It passes the gates again, and must be the very same call. */
@@ -196,8 +205,10 @@ export class CallSteps {
     const { outcome } = call.state;
     // Recovery may settle an abandoned run's write, but takes the run no further.
     if (run.state.abandoned) run.stop.trigger('aborted');
-    const answer = (content?: string, permission?: string) => {
+    const answer = (own?: string, permission?: string) => {
       const isError = !outcome.ok;
+      const note = reviewersNote(call.approvals, call.edit?.changed);
+      const content = note ? note + (own ?? outcome.content) : own;
       journal.append({ type: 'answered', call: call.index, isError, content, permission });
       this.cleared.delete(call.index);
     };
@@ -244,7 +255,8 @@ export class CallSteps {
       if (places.addWrites && (await this.run.commit(places))) return this.decideWritesAgain();
     }
     const confirmations = asked.filter(({ request }) => request.kind === 'confirmation');
-    for (const each of confirmations.length > 0 ? confirmations : asked) this.requestApproval(each);
+    for (const each of confirmations.length > 0 ? confirmations : asked)
+      requestApproval(this.run, each);
   }
 
   /**
@@ -277,23 +289,6 @@ export class CallSteps {
     const isOpen = (call: Call) =>
       isIn(call, 'proposed') || (isIn(call, 'cleared') && this.clearedCall(call).tool.writes);
     return this.decide(this.run.state.batch.filter(isOpen));
-  }
-
-  private requestApproval(asked: AskedCall): void {
-    const { run } = this;
-    const { call, tool, pinned } = asked;
-    const request = {
-      type: 'requested',
-      id: approvalIdOf(run.state.id, run.state.approvals.length + 1),
-      at: run.journal.now(),
-      call: call.index,
-      tool: factsOf(tool),
-      pinned,
-      reloadsRequester: run.context.reloadPrincipal !== undefined,
-      ...asked.request,
-    } as const;
-    run.journal.append(request);
-    noteApproval(run.journal, request, 'requested', aboutPinned(run, asked));
   }
 
   /**

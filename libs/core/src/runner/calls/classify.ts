@@ -6,6 +6,7 @@ import { sendable } from '../../shared/values/sendable.js';
 /** How a tool's code ended. */
 export type Ending =
   | { readonly kind: 'success'; readonly value: unknown; readonly cause?: unknown }
+  | { readonly kind: 'pending'; readonly timeoutMs: number; readonly cause?: undefined }
   | {
       /** Only `refused` says that nothing happened. */
       readonly kind: 'refused' | 'transient' | 'unclassified';
@@ -40,6 +41,13 @@ function messageOf(error: HttpError): string {
 export function classifyValue(value: unknown): Ending {
   if (!isToolResult(value)) return { kind: 'success', value };
   if (value.type === 'SUCCESS') return { kind: 'success', value: value.value };
+  if (value.type === 'PENDING') {
+    const { timeoutMs } = value;
+    if (Number.isInteger(timeoutMs) && timeoutMs > 0 && timeoutMs < 1e13)
+      return { kind: 'pending', timeoutMs };
+    const cause = new UsageException('ToolResult.Pending needs a timeoutMs of 1 or more.');
+    return { kind: 'unclassified', message: 'The tool failed.', cause };
+  }
   const { type, message, cause } = value;
   return {
     kind: type === 'TRANSIENT_FAILURE' ? 'transient' : 'refused',
@@ -63,8 +71,17 @@ export function classifyError(cause: unknown): Ending {
 export function refusalIn(error: unknown): string | undefined {
   const status = isHttpError(error) ? error.getStatus() : undefined;
   const ending = classifyError(error);
-  if (ending.kind === 'success' || status === 429) return undefined;
+  if (!('message' in ending) || status === 429) return undefined;
   return ending.kind === 'refused' || status === 409 ? ending.message : undefined;
+}
+
+/** What is known of a write that ended so. Nothing if it may or may not have happened. */
+export function writeOutcome(
+  ending: Ending,
+  limits: { maxResultBytes: number },
+): Outcome | undefined {
+  if (ending.kind === 'success') return successOutcome(ending.value, limits, true);
+  return ending.kind === 'refused' ? failureOutcome(ending.message) : undefined;
 }
 
 export function failureOutcome(message: unknown): Outcome {

@@ -34,7 +34,7 @@ export function repeatInRun({ state }: LeasedRun, call: Call, key: string): Call
   return state.calls.find(
     (other) =>
       other.index < call.index &&
-      other.repeatKey === key &&
+      [other, ...(other.beforeEdits ?? [])].some(({ repeatKey }) => repeatKey === key) &&
       (outcomeOf(other)?.ok ?? other.state.is !== 'answered'),
   );
 }
@@ -60,7 +60,8 @@ export async function repeatsElsewhere(
   const place = own ? undefined : { key, position: nextPosition, allowsRepeats };
   // A client that names its calls says itself what is a repeat, and a caller who polls has one call.
   const isPolled = run.state.start.direct?.polled;
-  if (isPolled && (run.journal.record.requestKey || own)) return { holders: [], place };
+  if (isPolled && (run.journal.record.requestKey || own || call.edit))
+    return { holders: [], place };
 
   const earlier = counting.filter(
     ({ holder, position }) =>
@@ -76,18 +77,18 @@ export async function repeatsElsewhere(
 /** Nothing if the write no longer counts after all. */
 async function describe(
   { context, journal: own }: LeasedRun,
-  { holder, countsUntil }: WriteRecord,
+  { holder }: WriteRecord,
 ): Promise<EarlierWrite | undefined> {
   const { runId, index } = parseIdempotencyKey(holder);
   const earlier = { workflowRunId: runId, idempotencyKey: holder };
   try {
     const { state, record, unreadable } = context.journals.open(await context.journals.read(runId));
     const requestedAt = isoTime(record.createdAt);
-    // Nobody can come back for the outcome of an erased run, so it counts no longer than any other.
+    // An erased run makes no more writes, and nobody can come back for its outcome.
     const isPast = own.now() >= record.updatedAt + context.settings.repeatWindowMs;
-    if (unreadable === 'pruned' && countsUntil !== null && isPast) return undefined;
-
     const effect = state.effects.find(({ idempotencyKey }) => idempotencyKey === holder);
+    if (unreadable === 'pruned' && (isPast || !effect)) return undefined;
+
     const call = state.calls[index];
     const isRunning = state.status === 'running' && call && writeOf(call);
     const status = effect?.status === 'done' ? 'done' : isRunning ? 'running' : effect?.status;
@@ -97,4 +98,15 @@ async function describe(
     // A damaged run may still have paid.
     return { ...earlier, requestedAt: isoTime(own.now()), status: 'unknown' };
   }
+}
+
+/** Editing or regenerating a message must not make its write again, whatever the input or the time. */
+export function withReplacedWrites({ state }: LeasedRun, tool: Tool, found: Repeats): Repeats {
+  const replaced = state.conversation?.replacedWrites?.filter(
+    (each) => each.toolName === tool.name,
+  );
+  if (!tool.writes || !replaced?.[0]) return found;
+  const { toolName: _, ...first } = replaced[0];
+  const holders = [...found.holders, ...replaced.map(({ idempotencyKey }) => idempotencyKey)];
+  return { ...found, holders, first: found.first ?? { ...first, replaced: true } };
 }

@@ -40,7 +40,7 @@ async function drain(generator: AnyGenerator, signal: AbortSignal | undefined): 
 }
 
 /** Takes what a tool returned to its final value. A failed `ToolResult` rejects. */
-async function resultOf(
+async function finalValue(
   produce: () => unknown,
   tool: Tool,
   context: ToolExecutionContext,
@@ -57,10 +57,11 @@ async function resultOf(
     });
   }
   if (!isToolResult(value)) return value;
+  if (value.type === 'PENDING') return value;
   if (value.type !== 'SUCCESS') throw value;
   // What a success holds may be lazy too, and has then not run yet.
   const held = value.value;
-  return resultOf(() => held, tool, context);
+  return finalValue(() => held, tool, context);
 }
 
 const ending = (result: Promise<unknown>): Promise<Ending> =>
@@ -81,10 +82,10 @@ export async function invokeTool(
       new UsageException(reason),
     );
   };
-  const handle = () => resultOf(execute, tool, context);
+  const handle = () => finalValue(execute, tool, context);
   if (!binding.around) return ending(handle());
   const around = (next: () => Promise<unknown>) =>
-    ending(resultOf(() => binding.around?.(input, context, next), tool, context));
+    ending(finalValue(() => binding.around?.(input, context, next), tool, context));
   return tool.writes ? invokeWrite(handle, around, context) : around(handle);
 }
 
@@ -108,14 +109,15 @@ async function invokeWrite(
     return handled;
   });
   closed = true;
-  if (!inner) return outer.kind === 'success' ? outer : { ...outer, kind: 'refused' };
+  if (!inner) return !('message' in outer) ? outer : { ...outer, kind: 'refused' };
 
   const sawEnding = handlerEnded;
   const handler = await inner;
+  if (handler.kind === 'pending') return handler;
   if (handler.kind !== 'success') {
     // Turning every error into a 400 is a common habit, and says nothing about what happened.
     const rewords = outer.kind === 'refused' && handler.kind === 'refused';
-    return sawEnding && outer.kind !== 'success' && (outer.explicit || rewords) ? outer : handler;
+    return sawEnding && 'message' in outer && (outer.explicit || rewords) ? outer : handler;
   }
   // The raw result stays behind, since the interceptor that failed may have been there to redact it.
   return sawEnding && outer.kind === 'success'

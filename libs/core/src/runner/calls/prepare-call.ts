@@ -115,7 +115,7 @@ async function parse(
   { context }: LeasedRun,
   call: Call,
   tool: Tool,
-  earlier = writeOf(call)?.intent.pinned ?? call.approvals.at(-1)?.request.pinned,
+  earlier = lastPinned(call),
 ): Promise<ParsedCall | Unprepared> {
   const limits = parseLimitsOf(context.settings);
   if (call.oversized) return { type: 'refuse', message: tooLarge(limits) };
@@ -123,6 +123,15 @@ async function parse(
   return parsed.ok
     ? { type: 'parsed', value: parsed.value }
     : { type: 'refuse', message: parsed.problem };
+}
+
+/** A call that has just been changed starts afresh, or its old values would come back. */
+function lastPinned(call: Call): PinnedCall | undefined {
+  const approval = call.approvals.at(-1);
+  return (
+    writeOf(call)?.intent.pinned ??
+    (approval?.status === 'changed' ? undefined : approval?.request.pinned)
+  );
 }
 
 async function bind(

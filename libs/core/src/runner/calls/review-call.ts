@@ -3,6 +3,8 @@ import { deny } from '../../contracts/reason-codes.js';
 import type { Share } from '../../contracts/store-records.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
 import { decideCall, type CallDecision, type CallFacts } from '../../policy/decide-call.js';
+import { editableValues } from '../../policy/edits.js';
+import { parseLimitsOf } from '../../contracts/settings.js';
 import { CallDenied, effectKeyOf, sharesOf } from '../../policy/limits.js';
 import type { EffectKey, LimitShare } from '../../policy/limits.js';
 import { matchesPinned, samePinnedCall } from '../../policy/pinned-call.js';
@@ -23,6 +25,7 @@ import {
   repeatInRun,
   repeatsElsewhere,
   wasWithdrawn,
+  withReplacedWrites,
 } from './find-repeats.js';
 import { identifyCall, prepareCall, type PreparedCall, type Unprepared } from './prepare-call.js';
 import { asTool } from './tool-context.js';
@@ -32,6 +35,7 @@ const MAX_SUMMARY_LENGTH = 2000;
 /** How often a call is put to people again because its input changed, before it is denied. */
 const MAX_CHANGES = 2;
 const REQUESTER_ALONE = { permissions: [], quorum: 1, exceededLimits: [] };
+const OBJECTED = 'A reviewer has already rejected or changed a call of this tool in this run.';
 const WITHDRAWN = 'The user withdrew this call, so it did not run. Do not make it again.';
 const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
@@ -50,7 +54,7 @@ export interface ClearedCall extends Omit<PreparedCall, 'type'> {
 export interface AskedCall extends Omit<PreparedCall, 'type'> {
   readonly type: 'ask';
   readonly request: Requirement &
-    Pick<Entry<'requested'>, 'kind' | 'summary' | 'repeats' | 'repeatOf'>;
+    Pick<Entry<'requested'>, 'kind' | 'summary' | 'repeats' | 'repeatOf' | 'editable' | 'changed'>;
   readonly place?: Place;
 }
 
@@ -139,7 +143,8 @@ export async function reviewCall(
   const gathered = await gatherFacts(run, prepared, policy, tally);
   const { effect, shares, counted } = gathered;
   // An effect key goes first: a call that will get the first result makes no second write.
-  const { holders: repeats, first: repeatOf } = gathered.sharesEffect ? NO_REPEATS : found;
+  const { holders: repeats, first: repeatOf } =
+    gathered.sharesEffect || writeOf(call) ? NO_REPEATS : withReplacedWrites(run, tool, found);
   const facts: CallFacts = { ...gathered.facts, repeatKey, ...(repeatOf && { repeats, repeatOf }) };
   const decision = decideCall(facts, givenFor(call.approvals));
   recordDecision(run, call, facts, decision);
@@ -203,7 +208,7 @@ async function findRepeats(run: LeasedRun, call: Call, tool: Tool, key: string) 
     run.noteDecision(EXECUTION, deny(code), about);
     return { type: 'refuse', call, message, repeatOf } as const;
   };
-  const first = !tool.options.effectKey && repeatInRun(run, call, key);
+  const first = !tool.options.effectKey && !call.edit && repeatInRun(run, call, key);
   if (first) return { type: 'repeat', call, of: first.index } as const;
   if (wasWithdrawn(run, key)) return refuse('withdrawn', WITHDRAWN);
 
@@ -221,6 +226,21 @@ function whyDeclined({ approvals }: Call): string | undefined {
   if (approval?.status !== 'rejected') return undefined;
   const reason = approval.votes.at(-1)?.note;
   return `A reviewer rejected this call, so it did not run.${reason ? ` Reason: ${reason}` : ''}`;
+}
+
+/** Once someone has rejected or changed a call, the model must not get round them with a smaller one. */
+function objectionsTo({ state }: LeasedRun, call: Call, tool: Tool): CallFacts['objections'] {
+  if (state.suspensions === 0 || writeOf(call)) return undefined;
+  const objections = state.approvals
+    .filter(
+      ({ status, request }) =>
+        (status === 'rejected' || status === 'changed') && request.tool.name === tool.name,
+    )
+    .flatMap(({ request }) => {
+      const [quorum, reason] = request.call === call.index ? [1] : [request.quorum, OBJECTED];
+      return request.permissions.map((permission) => ({ permission, quorum, reason }));
+    });
+  return objections.length > 0 ? objections : undefined;
 }
 
 /** A call's facts, and what it would take from the store. */
@@ -247,7 +267,16 @@ async function gatherFacts(
     ? (tool.options.approvalTimeoutMs ?? settings.approvalTimeoutMs)
     : undefined;
   const anonymous = !run.principal || undefined;
-  const known: CallFacts = { tool: factsOf(tool), pinned, policy, approvalTimeoutMs, anonymous };
+  const known: CallFacts = {
+    tool: factsOf(tool),
+    pinned,
+    policy,
+    approvalTimeoutMs,
+    anonymous,
+    edited: call.edit && true,
+    nested: run.parent && true,
+    objections: objectionsTo(run, call, tool),
+  };
   // A retry already holds its effect key and its shares.
   const intent = writeOf(call)?.intent;
   const held = { facts: known, effect: intent?.effect, shares: intent?.shares ?? [], counted: [] };
@@ -256,7 +285,13 @@ async function gatherFacts(
   let effect: EffectKey | undefined;
   let own: LimitShare[];
   try {
-    const counting = { tool, principal: run.principal, input, pinned };
+    const counting = {
+      tool,
+      principal: run.principal,
+      attributes: run.state.start.attributes,
+      input,
+      pinned,
+    };
     effect = effectKeyOf(counting, keyring);
     own = sharesOf(counting, keyring, run.journal.now());
   } catch (error) {
@@ -314,11 +349,13 @@ async function toRequest(
   { repeats, repeatOf: found }: CallFacts,
   decision: Extract<CallDecision, { type: 'ask' | 'confirm' }>,
 ): Promise<AskedCall['request']> {
-  const { call, input, pinned } = prepared;
+  const { call, tool, input, pinned } = prepared;
   const summary = await summarize(run, prepared);
   if (!matchesPinned(input, pinned.input)) throw new CallDenied('input-changed');
 
-  const asked = call.approvals.map(({ request }) => request.pinned);
+  // What an approver changed on purpose is no drift.
+  const lastEdit = call.approvals.findLastIndex(({ status }) => status === 'changed');
+  const asked = call.approvals.slice(lastEdit + 1).map(({ request }) => request.pinned);
   const differsFromLast = (next: typeof pinned, position: number) => {
     const last = asked[position - 1];
     return last !== undefined && !samePinnedCall(last, next);
@@ -337,7 +374,15 @@ async function toRequest(
     ...(repeatOf ? [describeRepeat(repeatOf)] : []),
     ...terms.reasons,
   ];
-  return { ...terms, reasons, summary, repeats, repeatOf };
+  const { editable: paths } = tool.options;
+  const sent = () => tool.schema.asSent(call.arguments, parseLimitsOf(run.context.settings));
+  const editable = paths && decision.type === 'ask' ? editableValues(sent(), paths) : undefined;
+  const approvalId = call.approvals[lastEdit]?.request.id;
+  const changed =
+    call.edit && approvalId
+      ? { approverId: call.edit.approverId, values: call.edit.changed, approvalId }
+      : undefined;
+  return { ...terms, reasons, summary, repeats, repeatOf, editable, changed };
 }
 
 async function summarize(run: LeasedRun, { tool, input }: PreparedCall) {

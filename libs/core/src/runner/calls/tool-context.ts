@@ -1,6 +1,6 @@
 import type { EvidenceFact } from '../../contracts/evidence-record.js';
 import type { Principal } from '../../contracts/principal.js';
-import { inScope } from '../../contracts/scope.js';
+import { inScope, type ParentCall } from '../../contracts/scope.js';
 import { ToolExecutionContext } from '../../declare/tool-execution-context.js';
 import type { Tool } from '../../declare/tool.js';
 import type { Attributes, MaybePromise } from '../../shared/types.js';
@@ -17,13 +17,14 @@ interface EgressEvidence {
   noteLate(fact: EvidenceFact): void;
 }
 
-/** Runs a tool's own code, as the run's principal. Operations refuse to start inside it. */
+/** Runs a tool's own code, as the run's principal. Operations start inside it only given a `parent`. */
 export async function asTool<T>(
   principal: Principal | undefined,
   tool: Tool,
   work: () => MaybePromise<T>,
+  parent?: () => ParentCall,
 ): Promise<T> {
-  const marker = { name: tool.name, running: true };
+  const marker = { name: tool.name, running: true, parent };
   try {
     return await inScope({ tool: marker, principal: principal && (() => principal) }, work);
   } finally {

@@ -30,7 +30,7 @@ export class CacheSlot {
     journal: RunJournal,
   ): CacheSlot | undefined {
     const { cache, keyring, identifiesCallers } = context;
-    const { principal, conversationId, message, attributes } = journal.state.start;
+    const { principal, conversationId, message, attributes, system } = journal.state.start;
     const { cacheable, maxTokens, providerOptions } = operation.options;
     const isNobody = identifiesCallers && !principal;
     if (
@@ -52,6 +52,7 @@ export class CacheSlot {
       providerOptions,
       message,
       attributes,
+      system,
     ];
     return new CacheSlot(context, cache, `toolgate:${keyring.digest('cache', canonical(request))}`);
   }

@@ -9,6 +9,7 @@ import type {
 } from '../../contracts/model-provider.js';
 import type { Route } from '../../contracts/routes.js';
 import { toolsetOf, type Toolset } from '../../declare/toolset.js';
+import { fingerprint } from '../../shared/values/canonical.js';
 import { observe } from '../telemetry/spans.js';
 import type { LeasedRun } from '../leased-run.js';
 import { Stopped } from '../stop-signal.js';
@@ -33,6 +34,7 @@ function replayed(message: TranscriptMessage, route: Route, prefix: string): Mod
 
 /** What one step sends. `prefix` identifies all that a reply's reasoning is bound to. */
 export interface Prompt {
+  readonly system: string;
   readonly toolset: Toolset;
   readonly messages: readonly TranscriptMessage[];
   readonly prefix: string;
@@ -41,7 +43,10 @@ export interface Prompt {
 export function promptOf({ operation, state, principal }: LeasedRun, history: History): Prompt {
   const toolset = toolsetOf(operation, state.exposed ?? []);
   const { messages, shape } = transcriptFor(history, state.messages, principal);
-  return { toolset, messages, prefix: toolset.prefix + shape };
+  const { system: extra } = state.start;
+  const system = extra ? `${operation.system}\n\n${extra}`.trimStart() : operation.system;
+  const prefix = toolset.prefix + (extra ? fingerprint(extra) : '') + shape;
+  return { system, toolset, messages, prefix };
 }
 
 function toolChoiceOf({ operation, state }: LeasedRun, toolset: Toolset): ToolChoice | undefined {
@@ -58,7 +63,7 @@ function toolChoiceOf({ operation, state }: LeasedRun, toolset: Toolset): ToolCh
 export function requestReply(
   run: LeasedRun,
   route: Route,
-  { toolset, messages, prefix }: Prompt,
+  { system, toolset, messages, prefix }: Prompt,
   onText: ModelRequest['onText'],
 ): Promise<ModelReply> {
   const { operation, state } = run;
@@ -68,7 +73,8 @@ export function requestReply(
   const own = operation.options.providerOptions?.[route.providerName];
   const request: ModelRequest = {
     model: route.model,
-    system: operation.system,
+    system,
+    caller: { principal: run.principal, attributes: state.start.attributes },
     messages: messages.map((message) => replayed(message, route, prefix)),
     tools: toolset.modelTools,
     toolChoice: toolChoiceOf(run, toolset),
@@ -133,8 +139,7 @@ function describe({ stop, usage }: ModelReply) {
 
 /** Some servers report no usage, and the token budget must still hold. A token is about four characters. */
 export function estimateTokens(
-  system: string,
-  { toolset, messages }: Prompt,
+  { system, toolset, messages }: Prompt,
   { text, calls }: ModelReply,
 ): number {
   // An image costs far less than its bytes.

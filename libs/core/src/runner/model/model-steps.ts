@@ -1,7 +1,6 @@
 import type { ModelReply } from '../../contracts/model-provider.js';
 import { costOf, type Route } from '../../contracts/routes.js';
 import type { ProposedCalls } from '../../declare/operation-options.js';
-import { exchangePlace } from '../../journal/projections.js';
 import { refuseCall } from '../../journal/transitions.js';
 import type { GateDecision } from '../../policy/policy-guard.js';
 import { ProviderException } from '../../shared/errors/provider-exception.js';
@@ -11,18 +10,13 @@ import {
 } from '../../shared/errors/run-exceptions.js';
 import { loggable } from '../../shared/logger.js';
 import { backoff } from '../../shared/time.js';
-import type { StoredReply, TranscriptMessage } from '../../state/entries.js';
-import {
-  isUnfinished,
-  latestThatFit,
-  NO_HISTORY,
-  shorten,
-  withoutOversized,
-} from '../../state/transcript.js';
+import type { StoredReply } from '../../state/entries.js';
+import { isUnfinished, NO_HISTORY, shorten, withoutOversized } from '../../state/transcript.js';
 import { offeredTool, refuseUnoffered } from '../calls/review-call.js';
 import { violation, type LeasedRun } from '../leased-run.js';
 import { parseAnswer, proposeCall, type Completion } from '../results.js';
 import { CacheSlot } from './answer-cache.js';
+import { joinConversation } from './join-conversation.js';
 import { estimateTokens, promptOf, requestReply, type Prompt } from './model-request.js';
 import { isWrittenCall, TextFilter } from './written-call.js';
 
@@ -49,21 +43,8 @@ export class ModelSteps {
 
   constructor(private readonly run: LeasedRun) {}
 
-  /** Reads a conversation's earlier exchanges. Nobody can add to them while the run holds it. */
-  async loadHistory(key: string): Promise<void> {
-    const { journal, state } = this.run;
-    const { store, keyring, settings } = this.run.context;
-    const stored = await store.findConversation(key);
-    const exchanges = stored.slice(-settings.bounds.maxHistoryExchanges).map((record) => {
-      const text = keyring.open(record.sealed, exchangePlace(record), "The conversation's history");
-      return JSON.parse(text) as TranscriptMessage[];
-    });
-    const kept = latestThatFit(exchanges, settings.bounds);
-
-    const sequence = state.conversation?.sequence ?? (stored.at(-1)?.sequence ?? -1) + 1;
-    const keepFrom = stored[stored.length - kept.length]?.sequence ?? sequence;
-    if (!state.conversation) journal.append({ type: 'joined', sequence, keepFrom });
-    this.history = { exchanges: kept, shape: `@${keepFrom}` };
+  async loadHistory(conversationId: string): Promise<void> {
+    this.history = await joinConversation(this.run, conversationId);
   }
 
   /** Asks the model once, and completes the run if that gives a valid answer. */
@@ -99,11 +80,16 @@ export class ModelSteps {
       if (operation.kind === 'loop') this.checkBounds(state.steps + 1);
       const showsText = events !== undefined && !isLive && text !== '';
       if (showsText) await this.release(text, text, true);
-      journal.append({ type: 'replied', message });
+      journal.append({ type: 'replied', message: showsText ? message : this.unjudged(message) });
       if (showsText) await run.commit();
       return undefined;
     }
-    if (stop === 'paused') return void journal.append({ type: 'replied', message, paused: true });
+    if (stop === 'paused')
+      return void journal.append({
+        type: 'replied',
+        message: this.unjudged(message),
+        paused: true,
+      });
 
     const parsed = await parseAnswer(context, operation, text);
     // A typed answer that is valid is an answer, whatever else it looks like.
@@ -155,14 +141,21 @@ export class ModelSteps {
     const { state, context, journal, model } = this.run;
     if (state.repairs >= context.settings.bounds.maxRepairs)
       throw attribute(new ProviderException('invalid-answer'), model);
-    if (message) journal.append({ type: 'replied', message });
+    if (message) journal.append({ type: 'replied', message: { ...message, withheld: true } });
     journal.append({ type: 'said', text: correction.toWellFormed() });
+  }
+
+  /** Text that the response gate has not seen is shown to nobody, if policy might object to it. */
+  private unjudged(message: StoredReply): StoredReply {
+    const { context, operation } = this.run;
+    const isHidden = context.guard.readsAnswers || operation.answer;
+    return message.text && isHidden ? { ...message, withheld: true } : message;
   }
 
   private checkBounds(steps: number): void {
     const { maxSteps, tokenBudget } = this.run.operation;
     if (steps >= maxSteps) throw new LimitExceededException('maxSteps', maxSteps);
-    if (this.run.state.tokensUsed >= tokenBudget)
+    if (this.run.state.tokensUsed >= tokenBudget || (this.run.parent?.tokensLeft() ?? 1) <= 0)
       throw new LimitExceededException('tokenBudget', tokenBudget);
   }
 
@@ -248,6 +241,7 @@ export class ModelSteps {
       await run.commit();
 
       for (let attempt = 1; ; attempt++) {
+        if (failures.length > 0 && attempt === 1) run.events?.retrying();
         const startedAt = performance.now();
         const filter = onText && new TextFilter(prompt.toolset.modelTools, onText);
         // Only a stream shows that a model which takes long is still at work.
@@ -268,6 +262,7 @@ export class ModelSteps {
           const delay =
             error.retryAfterMs ?? backoff(attempt, retry.initialDelayMs, retry.maxDelayMs);
           if (!error.retryable || attempt >= retry.maxAttempts || delay > retry.maxDelayMs) break;
+          run.events?.retrying();
           await run.stop.sleep(delay);
         }
       }
@@ -280,7 +275,8 @@ export class ModelSteps {
 
   /** Records what a reply cost, and throws if it cannot be used. */
   private accept(route: Route, prompt: Prompt, reply: ModelReply, durationMs: number) {
-    const { journal, operation } = this.run;
+    const { journal, state, parent } = this.run;
+    const usedBefore = parent && state.tokensUsed;
     const { providerName, model, prices } = route;
     const { text, calls, usage, native, stop } = reply;
     const isReported = usage.inputTokens + usage.outputTokens > 0;
@@ -292,8 +288,9 @@ export class ModelSteps {
       model,
       usage,
       cost: prices && isReported ? costOf(usage, prices) : undefined,
-      estimatedTokens: isReported ? undefined : estimateTokens(operation.system, prompt, reply),
+      estimatedTokens: isReported ? undefined : estimateTokens(prompt, reply),
     });
+    parent?.onSpend(state.tokensUsed - (usedBefore ?? 0));
     if (stop === 'truncated' || stop === 'refused')
       throw attribute(new ProviderException(stop), route);
     const origin =

@@ -25,6 +25,7 @@ const ENVELOPE_FIELDS = { input: 'input', answer: 'value' };
 /** Parses model-written text against one source. Validators are compiled at first use. */
 export class CompiledSchema implements Schema {
   readonly jsonSchema: JsonSchema;
+  readonly valueSchema: JsonSchema;
   readonly warnings: readonly string[];
   /** The field that holds the value, when the value cannot be the root. */
   private readonly envelopeField: string | undefined;
@@ -37,6 +38,7 @@ export class CompiledSchema implements Schema {
     private readonly use: Use,
   ) {
     const schema = inlineRoot(source.schema);
+    this.valueSchema = schema;
     this.envelopeField = needsEnvelope(schema) ? ENVELOPE_FIELDS[use] : undefined;
     this.jsonSchema = this.envelopeField ? envelop(schema, this.envelopeField) : schema;
     this.warnings = use === 'input' ? nestingWarnings(schema) : [];

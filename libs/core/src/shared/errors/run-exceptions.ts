@@ -65,6 +65,23 @@ export class ToolOutcomeUnknownException extends ToolgateException {
   }
 }
 
+/** A write has started, and its result comes later. The run goes on by itself once it has. */
+export class RunPendingException extends ToolgateException {
+  static override readonly kind = 'RunPendingException';
+
+  declare workflowRunId: string;
+  declare readonly challenge: string;
+
+  constructor(
+    readonly toolName: string,
+    readonly toolCallId: string,
+    /** An ISO time, after which the write's outcome is unknown. */
+    readonly expiresAt: string,
+  ) {
+    super(`The run waits for the result of ${toolName}.`);
+  }
+}
+
 /** The bounds that end a run when they are hit. */
 export type RunBound = 'maxSteps' | 'maxCallsPerStep' | 'tokenBudget' | 'maxInputBytes';
 
@@ -114,7 +131,8 @@ const RUN_REFUSALS = {
   'not-parked': 'The run is over, so it cannot be cancelled.',
   'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
   'idempotency-conflict': 'This idempotency key was already used for another request.',
-  'conversation-busy': 'Another run holds this conversation. Wait for it, resume it or cancel it.',
+  'conversation-busy': "The conversation's last message is still being answered.",
+  'no-such-write': 'No write has that idempotency key.',
   'not-in-doubt': 'The run has no unsettled write with that idempotency key.',
   'own-request': 'A requester cannot settle their own write.',
   'missing-permission': "Settling a write takes the tool's approve permission.",

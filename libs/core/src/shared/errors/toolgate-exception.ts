@@ -7,7 +7,8 @@ export interface Effect {
   readonly toolCallId: string;
   /** The key that the tool got in its context, for finding the write downstream. */
   readonly idempotencyKey: string;
-  readonly status: 'done' | 'unknown';
+  /** `pending` means that it has started, and that its result is still to come. */
+  readonly status: 'done' | 'pending' | 'unknown';
 }
 
 /** The write that a call repeats. */
@@ -18,6 +19,8 @@ export interface EarlierWrite {
   readonly requestedAt: string;
   /** As it was when the repeat was noticed. */
   readonly status: 'waiting' | 'running' | 'unknown' | 'done';
+  /** The write was made for a message that has since been edited or regenerated. It may differ. */
+  readonly replaced?: true;
 }
 
 /**

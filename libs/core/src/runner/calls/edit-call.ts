@@ -1,0 +1,64 @@
+import { revivePrincipal, type Principal } from '../../contracts/principal.js';
+import { parseLimitsOf } from '../../contracts/settings.js';
+import type { CompiledOperation } from '../../declare/operation.js';
+import type { RunJournal } from '../../journal/run-journal.js';
+import { lapse } from '../../journal/transitions.js';
+import { applyChanges, refusal } from '../../policy/edits.js';
+import { ApprovalException, RunStateException } from '../../shared/errors/run-exceptions.js';
+import { canonical } from '../../shared/values/canonical.js';
+import type { ApprovalState } from '../../state/approval-state.js';
+import type { Entry } from '../../state/entries.js';
+import { LeasedRun, violation } from '../leased-run.js';
+import { reloadRequester } from '../run-gates.js';
+import type { RunnerContext } from '../runner-context.js';
+import { requestApproval } from './request-approval.js';
+import { BatchTally, EXECUTION, reviewCall } from './review-call.js';
+
+/**
+ * Replaces a pending approval with one of the changed call, which nobody has voted on yet. The call
+ * is first reviewed as its requester's, and nothing changes unless it passes. Gives the request
+ * that is now pending.
+ */
+export async function editCall(
+  context: RunnerContext,
+  operation: CompiledOperation | undefined,
+  journal: RunJournal,
+  {
+    approval,
+    approver,
+    changes,
+  }: { approval: ApprovalState; approver: Principal; changes: unknown },
+): Promise<Entry<'requested'>> {
+  const { state } = journal;
+  const { request, status } = approval;
+  const stored = state.start.principal;
+  const run =
+    operation && new LeasedRun(context, operation, journal, stored && revivePrincipal(stored), {});
+  const call = state.call(request.call);
+  const tool = run?.toolOf(call);
+  if (!run || !tool) throw new RunStateException('unknown-operation');
+
+  const sent = tool.schema.asSent(call.arguments, parseLimitsOf(context.settings));
+  const { args, changed } = applyChanges(sent, tool.options.editable ?? [], changes);
+  if (Object.keys(changed).length === 0) {
+    // A second click finds its changes made, and means the approval that they led to.
+    const latest = call.approvals.findLast((each) => each.request.changed)?.request;
+    const { approverId, approvalId } = latest?.changed ?? {};
+    return latest && approverId === approver.id && approvalId === request.id ? latest : request;
+  }
+  if (status !== 'pending')
+    throw new ApprovalException(status === 'expired' ? status : 'already-decided');
+
+  await reloadRequester(run);
+  const digests = { inputDigest: journal.digest(canonical(request.pinned.input)) };
+  const fact = { actorId: approver.id, ...(tool.security?.audit === 'FULL' && digests) };
+  lapse(journal, request, 'changed', fact);
+  const edit = { arguments: JSON.stringify(args), changed, approverId: approver.id };
+  journal.append({ type: 'edited', call: call.index, ...edit });
+
+  const reviewed = await reviewCall(run, state.call(call.index), new BatchTally());
+  if (reviewed.type === 'deny') throw violation(EXECUTION, reviewed.denial, tool.name);
+  if (reviewed.type === 'refuse') throw refusal(reviewed.message);
+  if (reviewed.type !== 'ask') throw new ApprovalException('already-decided');
+  return requestApproval(run, reviewed);
+}

@@ -1,0 +1,89 @@
+import { conversationKeyOf, openExchange, type OpenedExchange } from '../../journal/exchanges.js';
+import { giveWayToMessage } from '../../journal/transitions.js';
+import { RunStateException } from '../../shared/errors/run-exceptions.js';
+import { latestThatFit, type History } from '../../state/transcript.js';
+import type { LeasedRun } from '../leased-run.js';
+
+const TITLE_LENGTH = 80;
+/** How far back a message can be edited. */
+const MAX_REPLACED = 1000;
+
+/** Gives a run its place in its conversation, unless it has one, and reads what came before. */
+export async function joinConversation(run: LeasedRun, conversationId: string): Promise<History> {
+  const { state, context } = run;
+  const { store, keyring, settings } = context;
+  const key = conversationKeyOf(keyring, state.start.principal, conversationId);
+  const read = async (limit: number) => {
+    const records = await store.findConversation(key, {
+      before: state.conversation?.sequence,
+      limit,
+    });
+    return records.map((record) => openExchange(keyring, record));
+  };
+
+  const { maxHistoryExchanges } = settings.bounds;
+  const limit = state.start.replaces && !state.conversation ? MAX_REPLACED : maxHistoryExchanges;
+  let earlier = await read(limit);
+  if (!state.conversation) {
+    if (await closeLeftovers(run, earlier)) earlier = await read(limit);
+    earlier = join(run, earlier);
+  }
+
+  const spoken = earlier.filter(({ messages }) => messages.length > 0).slice(-maxHistoryExchanges);
+  const exchanges = latestThatFit(
+    spoken.map(({ messages }) => messages),
+    settings.bounds,
+  );
+  const kept = spoken.slice(spoken.length - exchanges.length);
+  return { exchanges, shape: shapeOf(kept, state.conversation?.sequence ?? 0) };
+}
+
+/** Ends the earlier runs that a new message makes pointless. Says whether there were any. */
+async function closeLeftovers({ context }: LeasedRun, earlier: readonly OpenedExchange[]) {
+  const leftovers = earlier.flatMap(({ view: { workflowRunId, status, steps } }) => {
+    const asksRequester = steps
+      .flatMap(({ calls }) => calls.flatMap(({ approvals }) => approvals))
+      .some((each) => each.kind === 'confirmation' && each.status === 'pending');
+    return workflowRunId && (status === 'interrupted' || asksRequester) ? workflowRunId : [];
+  });
+  for (const id of leftovers) {
+    await context.journals.update(id, giveWayToMessage).catch((error: unknown) => {
+      if (!(error instanceof RunStateException)) throw error;
+    });
+  }
+  return leftovers.length > 0;
+}
+
+/** Takes the next place, and gives the exchanges that stay before it. */
+function join({ state, journal }: LeasedRun, earlier: OpenedExchange[]): OpenedExchange[] {
+  const { replaces, message } = state.start;
+  const from = earlier.findIndex(
+    ({ view }) => replaces !== undefined && [view.messageId, view.workflowRunId].includes(replaces),
+  );
+  const replaced = from < 0 ? [] : earlier.slice(from);
+  // What has written stays, since the model must not forget it. Release 0.1 did not list writes.
+  const mayHaveWritten = ({ writes, view, messages }: OpenedExchange) =>
+    writes.length > 0 || (!view.workflowRunId && messages.some(({ role }) => role === 'tool'));
+  const dropped = replaced.filter((exchange) => !mayHaveWritten(exchange));
+  const kept = earlier.filter((exchange) => !dropped.includes(exchange));
+
+  const opening = kept[0]?.view.text ?? message?.text ?? '';
+  journal.append({
+    type: 'joined',
+    // By time, so that a place is not given out again after the conversation has been deleted.
+    sequence: Math.max(journal.now(), (earlier.at(-1)?.sequence ?? 0) + 1),
+    title: kept.at(-1)?.title ?? opening.slice(0, TITLE_LENGTH).toWellFormed(),
+    dropped: dropped.map(({ sequence }) => sequence),
+    replacedWrites: replaced.flatMap(({ writes }) => writes),
+  });
+  return kept;
+}
+
+/** Stays the same while a conversation is only added to. See `Transcript`. */
+function shapeOf(kept: readonly OpenedExchange[], own: number): string {
+  const changes = kept.flatMap(({ sequence, savedAt, view }, position) => {
+    const wasRewritten = view.workflowRunId && savedAt > (kept[position + 1]?.sequence ?? own);
+    return wasRewritten || view.replaces ? ` ${sequence}:${savedAt}` : [];
+  });
+  return `@${kept[0]?.sequence ?? own}${changes.join('')}`;
+}
