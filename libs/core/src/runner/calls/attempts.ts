@@ -105,8 +105,8 @@ export async function attemptWrite(
     const lateReport = late.then((end) => {
       const found = findings(end);
       const durationMs = journal.now() - startedAt;
-      const isNews = found.outcome || found.pendingUntil;
-      return isNews && recordLater({ ...report, ...found, durationMs, late: true, facts: [] });
+      if (!found.outcome && !found.pendingUntil) return undefined;
+      return recordLater({ ...report, ...found, durationMs, late: true, facts: [] });
     });
     void lateChanges.tasks.track(lateReport);
   }

@@ -90,9 +90,11 @@ async function describe(
     if (unreadable === 'pruned' && (isPast || !effect)) return undefined;
 
     const call = state.calls[index];
-    const isRunning = state.status === 'running' && call && writeOf(call);
-    const status = effect?.status === 'done' ? 'done' : isRunning ? 'running' : effect?.status;
-    return { ...earlier, requestedAt, status: status ?? 'waiting' };
+    const isRunning =
+      effect?.status === 'pending' || (state.status === 'running' && call && writeOf(call));
+    const status =
+      effect?.status === 'done' ? 'done' : isRunning ? 'running' : effect ? 'unknown' : 'waiting';
+    return { ...earlier, requestedAt, status };
   } catch (error) {
     if (!(error instanceof IntegrityException || error instanceof RunStateException)) throw error;
     // A damaged run may still have paid.
