@@ -1,6 +1,7 @@
 import type { Settings } from '../contracts/settings.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import { toolCalled } from '../declare/toolset.js';
+import { isIn } from '../state/call-state.js';
 import { nextStep, type SettlingStep, type Situation, type Step } from '../state/next-step.js';
 import { CallSteps } from './calls/call-steps.js';
 import { unknownOutcome } from './exceptions.js';
@@ -40,6 +41,9 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
   const situation = situationOf(operation, context.settings, calls.tried);
 
   function perform(step: Step): Promise<Completion | void> | void {
+    const needsInputs = step.do === 'decide' || step.do === 'read' || step.do === 'write';
+    if (needsInputs && calls.hasLostInputs())
+      return calls.decide(state.batch.filter((call) => isIn(call, 'proposed', 'cleared')));
     switch (step.do) {
       case 'expose-tools':
         return passExposureGate(run);

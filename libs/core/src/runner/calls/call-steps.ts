@@ -42,6 +42,12 @@ export class CallSteps {
 
   constructor(private readonly run: LeasedRun) {}
 
+  /** A run that was loaded again under its lease has cleared calls, but not their live inputs. */
+  hasLostInputs(): boolean {
+    const { batch } = this.run.state;
+    return batch.some((call) => isIn(call, 'cleared') && !this.cleared.has(call.index));
+  }
+
   /** Reviews calls, and then acts on all the decisions, so that one denial stops the whole batch. */
   async decide(calls: readonly Call[], fullLimits?: readonly string[]): Promise<void> {
     const { run } = this;
