@@ -32,6 +32,13 @@ function isTime(value: unknown): boolean {
   return [value, value / 1000].some((seconds) => seconds > 1.58e9 && seconds < 4.1e9);
 }
 
+/** Text to which the schema added a date or a time, such as `REF-1767225600000`, by its digits. */
+function isStamped(value: unknown, sent: unknown): boolean {
+  if (typeof value !== 'string' || value === sent) return false;
+  const digitsIn = (text: unknown) => String(text).replace(/\D/g, '').length;
+  return digitsIn(value) >= digitsIn(sent) + 4;
+}
+
 /** A copy of valid arguments in which each declared field that is missing is `undefined`. */
 export function withOmittedFields(
   value: unknown,
@@ -90,7 +97,7 @@ function shallowCopy(source: Fields): Fields {
 export function withoutGenerated({ sent, first, second }: Parses): unknown {
   if (!isObject(first) || types.isDate(first)) {
     const isPlain = first === second && first !== undefined && !isTime(first);
-    return isPlain && !isObject(sent) ? first : sent;
+    return isPlain && !isObject(sent) && !isStamped(first, sent) ? first : sent;
   }
   if (!isObject(sent)) return sent ?? (Array.isArray(first) && first.length === 0 ? [] : undefined);
 
