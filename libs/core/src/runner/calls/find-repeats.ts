@@ -4,13 +4,11 @@ import type { Place } from '../../policy/repeats.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { IntegrityException } from '../../shared/errors/store-exceptions.js';
 import type { EarlierWrite } from '../../shared/errors/toolgate-exception.js';
+import { isDeclined } from '../../state/approval-state.js';
 import { outcomeOf, writeOf, type Call } from '../../state/call-state.js';
 import { isoTime } from '../../state/describe.js';
 import { parseIdempotencyKey } from '../../state/run-state.js';
 import type { LeasedRun } from '../leased-run.js';
-
-/** Each is a journal to load. Once a call is known to be a repeat, more would add little. */
-const MAX_DESCRIBED = 8;
 
 /** The writes of other runs that a call would repeat. */
 export interface Repeats {
@@ -67,7 +65,7 @@ export async function repeatsElsewhere(
     ({ holder, position }) =>
       position < (own?.position ?? Infinity) && parseIdempotencyKey(holder).runId !== run.state.id,
   );
-  for (const row of earlier.slice(0, MAX_DESCRIBED)) {
+  for (const row of earlier) {
     const first = await describe(run, row);
     if (first) return { holders: earlier.map(({ holder }) => holder), first, place };
   }
@@ -90,6 +88,10 @@ async function describe(
     if (unreadable === 'pruned' && (isPast || !effect)) return undefined;
 
     const call = state.calls[index];
+    // A call that will never run still has its place, until its run goes on or its poller hears.
+    const isOff = call?.state.is === 'answered' || isDeclined(call?.approvals.at(-1));
+    if (isOff && !effect && !own.state.start.direct?.polled) return undefined;
+
     const isRunning =
       effect?.status === 'pending' || (state.status === 'running' && call && writeOf(call));
     const status =
