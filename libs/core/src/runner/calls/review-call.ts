@@ -142,6 +142,10 @@ export async function reviewCall(
   const policy = await run.askPolicy(EXECUTION, tool, { input: prepared.input });
   const gathered = await gatherFacts(run, prepared, policy, tally);
   const { effect, shares, counted } = gathered;
+  // A free effect key, as one made of a generated value always is, excuses no repeat.
+  const isFree = effect && !gathered.sharesEffect && !call.edit;
+  const twin = isFree && repeatKey && repeatInRun(run, call, repeatKey);
+  if (twin) return { type: 'repeat', call, of: twin.index };
   // An effect key goes first: a call that will get the first result makes no second write.
   const { holders: repeats, first: repeatOf } =
     gathered.sharesEffect || writeOf(call) ? NO_REPEATS : withReplacedWrites(run, tool, found);
