@@ -102,6 +102,11 @@ export function outcomeOf({ state }: Call): Outcome | undefined {
   return 'outcome' in state ? state.outcome : undefined;
 }
 
+/** The call has succeeded, or still may. */
+export function mayHappen(call: Call): boolean {
+  return outcomeOf(call)?.ok ?? call.state.is !== 'answered';
+}
+
 /** A write that was started, and has no outcome. */
 export type UnsettledCall = Call<CallState & { readonly write: Write }>;
 

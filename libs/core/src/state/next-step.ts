@@ -1,5 +1,5 @@
 import type { RunKind } from '../declare/operation.js';
-import { isIn, type Call, type StateOf } from './call-state.js';
+import { isIn, mayHappen, type Call, type StateOf } from './call-state.js';
 import type { RunState } from './run-state.js';
 
 /** What the next step depends on, besides the journal. */
@@ -33,7 +33,7 @@ export type Step =
   | { readonly do: 'write'; readonly call: Call }
   /** Give a call the outcome of the identical call before it. */
   | { readonly do: 'repeat'; readonly call: Call<StateOf<'repeat'>> }
-  /** Tell the model that this write did not run, since an earlier one of its batch was not made. */
+  /** Tell the model that this write did not run, since another of its batch is not made. */
   | { readonly do: 'skip'; readonly call: Call }
   /** Run an idempotent write again, or ask the tool's `reconcile` what became of it. */
   | { readonly do: SettlingStep; readonly call: UnknownCall }
@@ -75,17 +75,34 @@ export function nextStep(run: RunState, situation: Situation): Step {
     return { do: 'read', calls: firstWrite < 0 ? cleared : cleared.slice(0, firstWrite) };
 
   if (isIn(first, 'repeat')) return { do: 'repeat', call: first };
-  if (followsFailedWrite(run, first, situation)) return { do: 'skip', call: first };
+  if (lacksOtherHalf(run, first, situation)) return { do: 'skip', call: first };
   const isStale = first.state.is === 'cleared' && first.state.stale;
   return isStale ? { do: 'decide', calls: [first] } : { do: 'write', call: first };
 }
 
-/** The second half of a transfer must not be made without the first, whoever has approved it. */
-export function followsFailedWrite(
-  { batch }: RunState,
-  { index }: Call,
-  tools: { toolOf(call: Call): { writes: boolean } | undefined },
-): boolean {
+interface Tools {
+  toolOf(call: Call): { writes: boolean } | undefined;
+}
+
+/** One half of a transfer must not be made without the other, whoever has approved it. */
+export function lacksOtherHalf(run: RunState, write: Call, tools: Tools): boolean {
+  return followsUnmadeWrite(run, write, tools) || leadsToRepeat(run, write);
+}
+
+/** A debit before a repeated credit, when each credit of the run already has its debit. */
+function leadsToRepeat({ batch, calls }: RunState, write: Call): boolean {
+  const count = (name: string, among: readonly Call[]) =>
+    among.filter((call) => call.name === name && call.repeats === undefined && mayHappen(call))
+      .length;
+  return batch.some(
+    ({ repeats, name }) =>
+      repeats !== undefined &&
+      name !== write.name &&
+      count(write.name, calls.slice(0, write.index)) >= count(name, calls),
+  );
+}
+
+function followsUnmadeWrite({ batch }: RunState, { index }: Call, tools: Tools): boolean {
   return batch.some((call) => {
     // A repeat makes no write either: two credits must not share one debit.
     const isUnmade =

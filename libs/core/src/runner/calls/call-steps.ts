@@ -14,7 +14,7 @@ import { givenFor, reviewersNote } from '../../state/approval-state.js';
 import { isIn, settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
 import type { Outcome } from '../../state/entries.js';
-import { followsFailedWrite, type SettlingStep, type UnknownCall } from '../../state/next-step.js';
+import { lacksOtherHalf, type SettlingStep, type UnknownCall } from '../../state/next-step.js';
 import { violation, type GateFacts, type LeasedRun } from '../leased-run.js';
 import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
 import { successOutcome } from './classify.js';
@@ -67,7 +67,6 @@ export class CallSteps {
     }
     run.stop.throwIfStopped();
 
-    const asked: AskedCall[] = [];
     for (const each of reviewed) {
       const { call } = each;
       if (each.type === 'run') this.cleared.set(call.index, each);
@@ -76,8 +75,12 @@ export class CallSteps {
       else if (each.type === 'refuse') refuseCall(run.journal, call, each.message, each.repeatOf);
       else if (each.type === 'deny')
         refuseCall(run.journal, call, NOT_PERMITTED + each.denial.reason);
+    }
+    const asked: AskedCall[] = [];
+    for (const each of reviewed) {
+      if (each.type !== 'ask') continue;
       // Nobody is asked about a write that would be skipped anyway.
-      else if (each.tool.writes && followsFailedWrite(run.state, call, run)) this.skip(call);
+      if (each.tool.writes && lacksOtherHalf(run.state, each.call, run)) this.skip(each.call);
       else asked.push(each);
     }
     if (asked.length > 0) await this.ask(asked);
@@ -123,7 +126,7 @@ export class CallSteps {
     const tool = this.run.toolOf(call);
     const about = tool && aboutCall(factsOf(tool), call.index);
     journal.note({ family: 'tool.execution', event: 'skipped', ...about });
-    const why = 'an earlier write in this batch was rejected, failed or was a repeat';
+    const why = 'another write in this batch was rejected, failed or was a repeat';
     const advice = 'Make it again only if it is right without that write being made now.';
     refuseCall(journal, call, `Skipped: ${why}, so this call did not run. ${advice}`);
   }

@@ -5,7 +5,7 @@ import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { IntegrityException } from '../../shared/errors/store-exceptions.js';
 import type { EarlierWrite } from '../../shared/errors/toolgate-exception.js';
 import { isDeclined } from '../../state/approval-state.js';
-import { outcomeOf, writeOf, type Call } from '../../state/call-state.js';
+import { mayHappen, writeOf, type Call } from '../../state/call-state.js';
 import { isoTime } from '../../state/describe.js';
 import { parseIdempotencyKey } from '../../state/run-state.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -33,7 +33,7 @@ export function repeatInRun({ state }: LeasedRun, call: Call, key: string): Call
     (other) =>
       other.index < call.index &&
       [other, ...(other.beforeEdits ?? [])].some(({ repeatKey }) => repeatKey === key) &&
-      (outcomeOf(other)?.ok ?? other.state.is !== 'answered'),
+      mayHappen(other),
   );
 }
 
