@@ -1,9 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { allowAll, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
+import { allowAll, AUTO, bob, desk, failure, ORDER, reaches, until } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
 
 const recovery = { intervalMs: 5, maxAttempts: 3 };
-const reaches = (runs, id, status) => until(async () => (await runs.get(id)).status === status);
 /** Long enough for several sweeps of recovery, had it meant to do anything. */
 const someSweeps = () => new Promise((resolve) => setTimeout(resolve, 100));
 

@@ -110,6 +110,11 @@ export function failure(promise) {
   );
 }
 
+/** Waits until a run has this status. */
+export function reaches(runs, workflowRunId, status) {
+  return until(async () => (await runs.get(workflowRunId)).status === status);
+}
+
 /** Polls until `check` gives something truthy. */
 export async function until(check, timeoutMs = 10_000) {
   for (const deadline = Date.now() + timeoutMs; Date.now() < deadline;) {

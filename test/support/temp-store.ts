@@ -27,8 +27,8 @@ export function sharedFile() {
 }
 
 /** A store whose commits pass through `intercept(commit, proceed)`. */
-export function interceptedStore(intercept) {
-  const store = sqliteStore({ path: ':memory:' });
+export function interceptedStore(intercept, path = ':memory:') {
+  const store = sqliteStore({ path });
   const commit = store.commit.bind(store);
   return Object.assign(store, { commit: async (each) => intercept(each, () => commit(each)) });
 }
