@@ -22,6 +22,7 @@ import {
 } from '../state/approval-state.js';
 import { describeApproval } from '../state/describe.js';
 import { expireApprovals, lapse, noteApproval, releaseIfFree } from '../journal/transitions.js';
+import { withUnknownOutlook } from '../runner/exceptions.js';
 import { loggable } from '../shared/logger.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
 import { editCall } from '../runner/calls/edit-call.js';
@@ -206,7 +207,10 @@ export class Approvals {
       }
       return answerApproval(journal, approval, { answer, approverId, note });
     };
-    const result = await journals.update(runIdOfApproval(id), vote).catch(asApprovalError);
+    const result = await journals
+      .update(runIdOfApproval(id), vote)
+      .catch(asApprovalError)
+      .catch(withUnknownOutlook);
     if (typeof result === 'string') throw new ApprovalException(result);
     return result;
   }

@@ -1,5 +1,6 @@
 import { summarizeFailure } from '../contracts/failure.js';
 import type { CallerScope } from '../contracts/scope.js';
+import { Backlog } from '../declare/backlog.js';
 import {
   ApprovalSuspendedException,
   RunPendingException,
@@ -13,6 +14,8 @@ import { loggable, type ToolgateLogger } from '../shared/logger.js';
 
 /** Well under the 30 to 60 seconds after which proxies close a quiet connection. */
 const HEARTBEAT_MS = 15_000;
+/** How soon a client that had stopped reading is looked at again. */
+const CATCH_UP_MS = 100;
 
 export function summaryOf({ state }: Completed): RunSummary {
   return { workflowRunId: state.id, steps: state.steps, usage: state.usage };
@@ -21,7 +24,7 @@ export function summaryOf({ state }: Completed): RunSummary {
 /** Streams a run. However it ends is an event, so that nothing unmasked reaches an SSE client. */
 export function streamRun<T>(
   logger: ToolgateLogger,
-  { chat }: CallerScope,
+  { chat, isBackedUp }: CallerScope,
   run: (events: StreamEvents, unsubscribed: AbortSignal) => Promise<Completed>,
 ): OperationStream<T> {
   let started = false;
@@ -34,12 +37,20 @@ export function streamRun<T>(
     started = true;
     const controller = new AbortController();
     const heartbeat = setTimeout(() => emit({ type: 'heartbeat', data: {} }), HEARTBEAT_MS).unref();
+    const backlog = new Backlog<OperationEvent<unknown>>();
+    let catchUp: NodeJS.Timeout | undefined;
+    let ended = false;
+    const flush = () => {
+      if (!ended && isBackedUp?.())
+        catchUp = catchUp?.refresh() ?? setTimeout(flush, CATCH_UP_MS).unref();
+      else for (const event of backlog.take()) subscriber.next(event as OperationEvent<T>);
+    };
     const emit = (event: OperationEvent<unknown>) => {
       if (subscriber.closed) return;
       heartbeat.refresh();
-      subscriber.next(event as OperationEvent<T>);
+      backlog.add(event);
+      flush();
     };
-    let ended = false;
     const end = (event: OperationEvent<unknown>) => {
       ended = true;
       emit(event);
@@ -58,6 +69,7 @@ export function streamRun<T>(
     );
     return () => {
       clearTimeout(heartbeat);
+      clearTimeout(catchUp);
       if (!ended) controller.abort();
     };
   });

@@ -97,7 +97,10 @@ export class Runs {
   async get(workflowRunId: string): Promise<Run> {
     const services = await this.runtime.start();
     const { journals } = services;
-    return describeRun(services, journals.open(await journals.read(workflowRunId)));
+    return describeRun(
+      services,
+      journals.open(await journals.read(workflowRunId).catch(withUnknownOutlook)),
+    );
   }
 
   /** Like `get`, with the run's model turns and evidence. */

@@ -11,6 +11,8 @@ export interface CallerScope {
   readonly signal?: () => AbortSignal | undefined;
   /** Whether a client is sending its request again by itself, as an EventSource does. */
   readonly isReconnect?: () => boolean;
+  /** Whether the client has stopped reading, so that what is sent to it only piles up. */
+  readonly isBackedUp?: () => boolean;
   /** Set by `toolgate/chat`. */
   readonly chat?: {
     /** The client's id for the new message. */

@@ -3,6 +3,10 @@ import type { FailureSummary } from '../contracts/failure.js';
 import type { PendingApproval } from '../shared/errors/run-exceptions.js';
 import type { RunUsage } from '../contracts/usage.js';
 import type { Json } from '../shared/types.js';
+import { Backlog } from './backlog.js';
+
+/** A `for await` that is further behind than this many events gets longer pieces of text. */
+const EXACT_BACKLOG = 1000;
 
 /** What `onFinish` is told. */
 export interface RunSummary {
@@ -69,20 +73,18 @@ export class OperationStream<T = string>
   implements AsyncIterable<OperationEvent<T>>
 {
   async *[Symbol.asyncIterator](): AsyncIterator<OperationEvent<T>> {
-    let queue: OperationEvent<T>[] = [];
+    const backlog = new Backlog<OperationEvent<T>>(EXACT_BACKLOG);
     let end: { error?: unknown } | undefined;
     let wake: (() => void) | undefined;
     const subscription = this.subscribe({
-      next: (event) => (queue.push(event), wake?.()),
+      next: (event) => (backlog.add(event), wake?.()),
       error: (error: unknown) => ((end = { error }), wake?.()),
       complete: () => ((end = {}), wake?.()),
     });
     try {
-      while (queue.length > 0 || !end) {
-        if (queue.length === 0) await new Promise<void>((resolve) => (wake = resolve));
-        const batch = queue;
-        queue = [];
-        for (const event of batch) yield event;
+      while (!backlog.isEmpty || !end) {
+        if (backlog.isEmpty) await new Promise<void>((resolve) => (wake = resolve));
+        for (const event of backlog.take()) yield event;
       }
       if ('error' in end) throw end.error;
     } finally {

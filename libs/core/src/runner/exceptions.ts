@@ -29,10 +29,10 @@ export function runIdOfChallenge(keyring: Keyring, challenge: string): string | 
   return valid ? runId : undefined;
 }
 
-/** Lets the caller of a run that goes on without them fetch its result. */
+/** Lets the caller of a run that goes on without them, or may, fetch its result. */
 export function withChallenge(keyring: Keyring, error: ToolgateException): ToolgateException {
   const { workflowRunId, outlook, challenge } = error;
-  const goesOn = outlook === 'continues' || error instanceof ToolOutcomeUnknownException;
+  const goesOn = outlook !== undefined || error instanceof ToolOutcomeUnknownException;
   if (!workflowRunId || challenge || !goesOn) return error;
   return Object.defineProperty(error, 'challenge', { value: challengeFor(keyring, workflowRunId) });
 }

@@ -328,6 +328,8 @@ export class Runner {
         // An earlier request with this key may have done anything.
         const outlook = journal.record.requestKey ? 'unknown' : null;
         const error = fromRun(toException(thrown), journal.state, outlook);
+        // The key may belong to another run, so looking this one up would prove nothing.
+        if (outlook) error.workflowRunId = undefined;
         this.recordErrorLater(journal, sameLease(journal), lease, error);
         throw error;
       });

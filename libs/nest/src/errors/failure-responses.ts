@@ -1,16 +1,14 @@
 import { Inject, Injectable, Optional, type ArgumentsHost } from '@nestjs/common';
-import { STATUS_CODES } from 'node:http';
 import {
-  ApprovalException,
   ApprovalSuspendedException,
   ProviderException,
-  RunStateException,
   summarizeFailure,
   type FailureSummary,
   type PendingApproval,
   type ToolgateException,
 } from '#core';
 import { RESULT_LOCATOR, type ResultLocator } from '../module/tokens.js';
+import { messageOf } from './message.js';
 import { httpStatusOf } from './status.js';
 
 /** What a client is told of an exception. */
@@ -19,9 +17,9 @@ export interface FailureBody extends FailureSummary {
   readonly message: string;
   /** For a suspension: the calls that wait. */
   readonly approvals?: readonly PendingApproval[];
-  /** For a suspension: lets its bearer fetch or resume the run. */
+  /** For a run that waits, goes on or may have: lets its bearer fetch or resume it. */
   readonly challenge?: string;
-  /** For a suspension, if the console is installed: where the result can be fetched. */
+  /** With a challenge, if the console is installed: where the result can be fetched. */
   readonly resultUrl?: string;
 }
 
@@ -45,13 +43,14 @@ export class FailureResponses {
       message: messageOf(error, status),
       ...summarizeFailure(error),
     };
-    if (error instanceof ApprovalSuspendedException) {
-      const { workflowRunId, approvals, challenge } = error;
+    const { workflowRunId, challenge } = error;
+    if (workflowRunId && challenge) {
       const resultUrl = this.locate?.(workflowRunId, host);
+      const waits = error instanceof ApprovalSuspendedException && { approvals: error.approvals };
       return {
         status,
         headers: resultUrl ? { Location: resultUrl } : {},
-        body: { ...body, approvals, challenge, resultUrl },
+        body: { ...body, ...waits, challenge, resultUrl },
       };
     }
     const waitMs = error instanceof ProviderException && status !== 409 && error.retryAfterMs;
@@ -61,15 +60,4 @@ export class FailureResponses {
       body,
     };
   }
-}
-
-/** Other exceptions' messages are for the application's developers, and describe its set-up. */
-function messageOf(error: ToolgateException, status: number): string {
-  if (status === 202) return 'The request waits for approval.';
-  if (error.effects.length > 0) {
-    return 'The request failed after it made, or may have made, changes. Do not send it again.';
-  }
-  if (error instanceof RunStateException || error instanceof ApprovalException)
-    return error.message;
-  return STATUS_CODES[status] ?? 'The request was abandoned.';
 }

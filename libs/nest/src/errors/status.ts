@@ -47,8 +47,10 @@ const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
 export function httpStatusOf(error: ToolgateException): number {
   if (error instanceof ApprovalSuspendedException || error instanceof RunPendingException)
     return 202;
-  // Clients and proxies send a request again after a 5xx, which would repeat the write.
-  if (error.effects.length > 0 || error instanceof ToolOutcomeUnknownException) return 409;
+  if (error instanceof RunStateException && error.reason === 'pruned') return 410;
+  // Clients and proxies send a request again after a 5xx, while its run has written or still may.
+  if (error.effects.length > 0 || error.challenge || error instanceof ToolOutcomeUnknownException)
+    return 409;
   if (error instanceof InvalidRequestException) return 400;
   if (error instanceof PolicyViolationException) return 403;
   if (error instanceof ProviderException) return error.failure === 'timeout' ? 504 : 502;

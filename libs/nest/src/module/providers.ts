@@ -13,6 +13,7 @@ import {
 import { Toolgate } from '#standalone';
 import { FailureResponses } from '../errors/failure-responses.js';
 import { Callers } from '../request/callers.js';
+import { OpenResponses } from '../request/open-responses.js';
 import { NestRuntime } from './nest-runtime.js';
 import type { ToolgateModuleOptions } from './options.js';
 import { injectablePolicyGuard } from './injectable-policy-guard.js';
@@ -53,6 +54,7 @@ export const EXPORTED_PROVIDERS: Provider[] = [
     },
   },
   FailureResponses,
+  OpenResponses,
   fromRuntime(Toolgate, (runtime) => new Toolgate(runtime)),
   fromRuntime(Callers, (runtime) => new Callers(runtime.options)),
   fromRuntime(PolicyGuard, injectablePolicyGuard),

@@ -10,6 +10,7 @@ import { OperationInterceptor, Runtime } from '#core';
 import { bindServices } from '../discovery/services.js';
 import { ToolgateExceptionFilter } from '../errors/exception-filter.js';
 import { CallerInterceptor } from '../request/caller-interceptor.js';
+import { OpenResponses } from '../request/open-responses.js';
 import { checkAsyncOptions } from './check-options.js';
 import { ConfigurableModuleClass } from './module-definition.js';
 import type { ToolgateModuleAsyncOptions, ToolgateModuleOptions } from './options.js';
@@ -54,6 +55,7 @@ export class ToolgateModule
     @Inject(Runtime) private readonly runtime: Runtime,
     @Inject(OperationInterceptor) private readonly interceptor: OperationInterceptor,
     @Inject(DiscoveryService) private readonly discovery: DiscoveryService,
+    @Inject(OpenResponses) private readonly responses: OpenResponses,
     @Inject(ApplicationConfig) config: ApplicationConfig,
     @Inject(CallerInterceptor) callers: CallerInterceptor,
     @Inject(ToolgateExceptionFilter) filter: ToolgateExceptionFilter,
@@ -70,7 +72,8 @@ export class ToolgateModule
   }
 
   /** Before the server closes, which waits for responses that stream `toolgate.events`. */
-  beforeApplicationShutdown(): Promise<void> {
-    return this.runtime.close();
+  async beforeApplicationShutdown(): Promise<void> {
+    await this.runtime.close();
+    this.responses.dropStalled();
   }
 }
