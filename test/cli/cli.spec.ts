@@ -101,6 +101,8 @@ test('lists approvals and shows runs from .toolgate/, with control characters vi
   write('.toolgate/secret', `${SECRET}\r\n`);
   shop.model.calls('refund', ORDER);
   const { approvalId, workflowRunId } = await failure(shop.ask());
+  shop.model.calls('refund', ORDER);
+  await failure(shop.ask());
 
   const [list, shown, json, other] = await Promise.all(
     [
@@ -115,9 +117,14 @@ test('lists approvals and shows runs from .toolgate/, with control characters vi
     expect(out).toContain(String.raw`Pay\u001b[2J\u000a\u009b\u202eme`);
   }
   expect(list.out).toMatch(/refund +payment\.refund:approve +0\/1/);
+  expect(list.out).toMatch(new RegExp(`requester's confirmation .*${workflowRunId} \\(waiting\\)`));
+  expect(shown.out).not.toContain('Held up');
   expect(shown.out).toMatch(/Status +suspended[^]*REQUIRE_APPROVAL/);
   expect(json.out).toMatch(/^[\n -~]+$/);
-  expect(JSON.parse(json.out)).toMatchObject([{ approvalId, summary, input: ORDER }]);
+  expect(JSON.parse(json.out)).toMatchObject([
+    { approvalId, summary, input: ORDER },
+    { kind: 'confirmation', repeatOf: { workflowRunId } },
+  ]);
   expect(other.out).toBe('No approval is pending.\n');
   expect(await cli('approvals list', { TOOLGATE_SECRET: 'x'.repeat(32) })).toEqual(
     refusal('different secret'),
@@ -154,7 +161,7 @@ test('describes a Nest module and a standalone one', async () => {
   });
   expect(readdirSync(cwd)).toEqual([]);
   expect((await cli('tools ../standalone.mjs', { NODE_ENV: 'test' })).out).toMatch(
-    /wipe +UNKNOWN +account.delete +HIGH +DENY/,
+    /wipe +UNKNOWN +account.delete +HIGH +DENY \(.*\) +ask/,
   );
 });
 

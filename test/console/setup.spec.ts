@@ -112,7 +112,7 @@ describe.each(Object.keys(ADAPTERS))('inside an application, on %s', (adapter) =
   test('its routes are in the OpenAPI document', async () => {
     const { app } = await consoleApp({ adapter, console: { auth: 'bearer' } });
     const { paths } = SwaggerModule.createDocument(app, new DocumentBuilder().build());
-    expect(Object.keys(paths).filter((path) => path.startsWith('/toolgate'))).toHaveLength(13);
+    expect(Object.keys(paths).filter((path) => path.startsWith('/toolgate'))).toHaveLength(15);
     expect(paths['/toolgate/api/runs/{workflowRunId}/settle'].post).toMatchObject({
       tags: ['Toolgate'],
       security: [{ bearer: [] }],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { TestKit } from 'toolgate/testing';
-import { bob, shop, untouchable } from './shop.js';
+import { ann, bob, shop, untouchable } from './shop.js';
 
 describe('what the kit replaces', () => {
   test('the fake serves every provider, and retries do not wait', async () => {
@@ -115,4 +115,19 @@ describe('assertions', () => {
   test('a kit that is in no application passes nothing', () => {
     expect(() => new TestKit().assertRan([])).toThrow('kit.module');
   });
+});
+
+test('a repeat asks for a confirmation, which is told apart from an approval', async () => {
+  const { kit, model, ask, toolgate } = await shop();
+  const refund = { cents: 100 };
+  model.calls('refund', refund).says('Paid').calls('refund', refund).says('Paid again');
+  await ask();
+  const { approvalId, workflowRunId } = await ask().catch((error) => error);
+  kit.assertAskedToConfirm(['refund']);
+  kit.assertSuspended([]);
+  expect(() => kit.assertAskedToConfirm([])).toThrow(/confirm: +refund/);
+
+  await toolgate.approvals.confirm(approvalId, { by: ann });
+  await toolgate.runs.resume(workflowRunId);
+  kit.assertRan(['refund', 'refund']);
 });

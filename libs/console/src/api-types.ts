@@ -1,4 +1,11 @@
-import type { FailureSummary, RunHeader, RunStatus, UnknownOutcome } from '#core';
+import type {
+  Approval,
+  FailureSummary,
+  PendingApproval,
+  RunHeader,
+  RunStatus,
+  UnknownOutcome,
+} from '#core';
 
 /** The parts of the console that show other people's activity, each behind its own permission. */
 export type ConsoleArea = 'runs' | 'evidence' | 'catalogue';
@@ -15,6 +22,10 @@ export interface UnsettledRun extends RunHeader {
   readonly unknownOutcome: UnknownOutcome;
 }
 
+/** A call that a run waits on. A confirmation also says what is to be confirmed. */
+export type WaitingCall = PendingApproval &
+  Partial<Pick<Approval, 'summary' | 'input' | 'reasons'>>;
+
 /** What the requester, or the bearer of the challenge token, learns of a run. */
 export interface RunResult {
   readonly workflowRunId: string;
@@ -22,4 +33,6 @@ export interface RunResult {
   /** Once completed. */
   readonly result?: unknown;
   readonly failure?: FailureSummary;
+  /** While it is suspended. */
+  readonly approvals?: readonly WaitingCall[];
 }

@@ -32,9 +32,15 @@ export function ranIn(evidence: readonly EvidenceRecord[]): string[] {
 }
 
 /** One tool name per approval that was asked for. */
-export function suspendedIn(evidence: readonly EvidenceRecord[]): string[] {
+export const suspendedIn = (evidence: readonly EvidenceRecord[]) => askedIn(evidence, 'requested');
+
+/** One tool name per confirmation that was asked for. */
+export const askedToConfirmIn = (evidence: readonly EvidenceRecord[]) =>
+  askedIn(evidence, 'confirmation-requested');
+
+function askedIn(evidence: readonly EvidenceRecord[], request: string): string[] {
   return evidence
-    .filter(({ family, event }) => family === 'approval' && event === 'requested')
+    .filter(({ family, event }) => family === 'approval' && event === request)
     .map(({ toolName }) => toolName!);
 }
 
@@ -55,7 +61,9 @@ export function describeActivity(evidence: readonly EvidenceRecord[]): string {
     ({ toolName, reasonCode, enforcementPoint }) =>
       `${toolName ? `${toolName}: ` : ''}${reasonCode} at ${enforcementPoint}`,
   );
-  return Object.entries({ exposed, ran: ranIn(evidence), suspended: suspendedIn(evidence), denied })
+  const confirm = askedToConfirmIn(evidence);
+  const asked = { suspended: suspendedIn(evidence), ...(confirm.length > 0 && { confirm }) };
+  return Object.entries({ exposed, ran: ranIn(evidence), ...asked, denied })
     .map(([label, items]) => `  ${`${label}:`.padEnd(11)}${items.join(', ') || 'nothing'}`)
     .join('\n');
 }

@@ -3,6 +3,7 @@ import { UsageException, type EvidenceRecord, type GateDecision, type SharedOpti
 import { Toolgate } from '#standalone';
 import { createToolgate, type ToolgateOptions } from '#standalone/create';
 import {
+  askedToConfirmIn,
   denialsIn,
   describeActivity,
   exposedIn,
@@ -80,6 +81,11 @@ export class TestKit {
     return suspendedIn(this.evidence);
   }
 
+  /** The tool of each call that asked its requester to confirm, in order, repeats included. */
+  get askedToConfirm(): readonly string[] {
+    return askedToConfirmIn(this.evidence);
+  }
+
   /** Every refusal, tools that were hidden from the model included. */
   get denials(): readonly Denial[] {
     return denialsIn(this.evidence);
@@ -99,6 +105,11 @@ export class TestKit {
   /** Throws unless exactly these calls asked for approval, in this order. */
   assertSuspended(tools: readonly string[]): void {
     this.#assertList('ask for approval', this.suspended, tools);
+  }
+
+  /** Throws unless exactly these calls asked their requester to confirm, in this order. */
+  assertAskedToConfirm(tools: readonly string[]): void {
+    this.#assertList('ask for confirmation', this.askedToConfirm, tools);
   }
 
   /**

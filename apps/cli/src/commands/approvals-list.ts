@@ -29,6 +29,7 @@ export const approvalsList = defineCommand({
       'NEEDS',
       'VOTES',
       'REQUESTED',
+      'REPEAT OF',
       'SUMMARY',
     ];
     const rows = approvals.map((approval) => [
@@ -36,9 +37,12 @@ export const approvalsList = defineCommand({
       approval.tenantId,
       approval.requesterId,
       approval.toolName,
-      approval.permissions.join(','),
+      approval.kind === 'confirmation'
+        ? "the requester's confirmation"
+        : approval.permissions.join(','),
       `${approval.decisions.length}/${approval.quorum}`,
       approval.requestedAt,
+      approval.repeatOf && `${approval.repeatOf.workflowRunId} (${approval.repeatOf.status})`,
       approval.summary,
     ]);
     return print(table([heading, ...rows]));

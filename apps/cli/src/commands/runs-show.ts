@@ -10,7 +10,11 @@ export const runsShow = defineCommand({
   options: { ...JSON_OPTION, ...READER_OPTIONS },
   notes: 'With --json, the answer and the input of each approval are included.',
   async run(values, id) {
-    const run = await withReader(values, ({ runs }) => runs.timeline(id.trim().toLowerCase()));
+    const { heldUp, ...found } = await withReader(values, ({ runs }) =>
+      runs.timeline(id.trim().toLowerCase()),
+    );
+    // This process has none of the application's operations and tools, which says nothing of the run.
+    const run = heldUp?.reason === 'newer-format' ? { ...found, heldUp } : found;
     await (values.json ? printJson(run) : print(describe(run)));
   },
 });
@@ -29,14 +33,17 @@ function describe(run: RunTimeline): string {
     ['Principal', run.principalId],
     ['Created', run.createdAt],
     ['Updated', run.updatedAt],
+    ...(run.heldUp ? [['Held up', 'a later release of Toolgate has written to it']] : []),
     run.pruned ? ['Pruned', 'only the evidence is left'] : ['Usage', spent],
   ];
   const effects = run.effects.map((each) => [each.toolName, each.status, each.idempotencyKey]);
   const approvals = run.approvals.map((each) => [
     each.approvalId,
+    each.kind,
     each.toolName,
     each.status,
     each.decisions.map(({ approverId }) => approverId).join(', ') || undefined,
+    each.repeatOf && `repeats ${each.repeatOf.workflowRunId} (${each.repeatOf.status})`,
     each.summary,
   ]);
   const evidence = run.evidence.map((record) => [
@@ -48,6 +55,7 @@ function describe(run: RunTimeline): string {
     record.decision,
     record.reasonCode,
     record.actorId,
+    record.repeatOf && `repeats ${record.repeatOf}`,
   ]);
   const unsettled = doubt
     ? [[doubt.toolName, doubt.idempotencyKey, `needs ${doubt.permission}`]]

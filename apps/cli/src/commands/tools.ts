@@ -3,7 +3,17 @@ import { loadCatalogue } from '../application.js';
 import { defineCommand, JSON_OPTION } from '../command.js';
 import { print, printJson, table, visible } from '../output.js';
 
-const HEADING = ['TOOL', 'EFFECT', 'PERMISSION', 'RISK', 'DECISION', 'EGRESS', 'RULES', 'LIMITS'];
+const HEADING = [
+  'TOOL',
+  'EFFECT',
+  'PERMISSION',
+  'RISK',
+  'DECISION',
+  'REPEATS',
+  'EGRESS',
+  'RULES',
+  'LIMITS',
+];
 
 export const tools = defineCommand({
   name: 'tools',
@@ -28,18 +38,24 @@ function rowOf({
   security,
   decision,
   reasonCode,
+  repeats,
+  hasEffectKey,
   rules,
   limits,
 }: CatalogueTool) {
   const caps = limits.map(
     (limit) => `${limit.name} <= ${limit.max} per ${limit.per} in ${limit.windowMs / 1000} s`,
   );
+  const confirmsFirst =
+    security?.approval === 'CONFIRM' && ['REQUIRE_APPROVAL', 'CUSTOM'].includes(decision);
+  const decisions = confirmsFirst ? `REQUIRE_CONFIRMATION, ${decision}` : decision;
   return [
     name,
     sideEffectLevel,
     security?.permission,
     security?.risk,
-    reasonCode ? `${decision} (${reasonCode})` : decision,
+    reasonCode ? `${decision} (${reasonCode})` : decisions,
+    hasEffectKey ? 'effectKey' : repeats,
     security?.allowedHosts.join(',') || security?.managedNetworkEgress,
     rules,
     caps.join('; ') || undefined,

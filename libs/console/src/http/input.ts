@@ -23,7 +23,7 @@ function read(given: object, fields: Fields): object {
   // A misspelt field would lose a comment or widen a filter.
   if (Object.keys(given).some((name) => !names.includes(name))) {
     throw new BadRequestException(
-      `There is an unknown field. This route takes: ${names.join(', ')}.`,
+      `There is an unknown field. This route takes: ${names.join(', ') || 'none'}.`,
     );
   }
   const entries = Object.entries(given).filter(([, value]) => value !== null);

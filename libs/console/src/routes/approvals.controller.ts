@@ -7,6 +7,7 @@ import {
   type PageRequest,
   type Principal,
 } from '#core';
+import { forRequester } from '../access/for-requester.js';
 import { Viewer } from '../access/viewer.guard.js';
 import { Documented } from '../http/documented.js';
 import { BodyOf, PAGE, QueryOf, type Fields } from '../http/input.js';
@@ -22,6 +23,11 @@ const FOUND = {
   404: 'Your tenant has no such approval.',
 };
 const DECIDED = { ...FOUND, 409: 'It was already decided.', 410: 'It has expired.' };
+const ANSWERED = {
+  ...DECIDED,
+  200: 'The call, with its new `status`.',
+  403: 'It is not your own call, or it waits for an approval, which you cannot give.',
+};
 
 @Controller()
 export class ToolgateApprovalsController {
@@ -32,7 +38,7 @@ export class ToolgateApprovalsController {
   ) {}
 
   @Get('approvals')
-  @Documented('List the calls that you may decide', {
+  @Documented('List the calls that you may approve, and your own to confirm', {
     query: PAGE,
     responses: { 200: 'A page of approvals, oldest first.' },
   })
@@ -53,7 +59,8 @@ export class ToolgateApprovalsController {
   ) {
     const approval = await this.approvals.get(id, { viewer });
     // Policy's reasons and approvers' comments are not written for the requester.
-    if (approval.requesterId === viewer.id) throw new ApprovalException('own-request');
+    if (approval.kind === 'approval' && approval.requesterId === viewer.id)
+      throw new ApprovalException('own-request');
     this.replies.send(response, approval);
   }
 
@@ -77,6 +84,36 @@ export class ToolgateApprovalsController {
     @Res() response: unknown,
   ) {
     this.decided(response, await this.approvals.reject(id, { approver, reason }));
+  }
+
+  @Post('approvals/:approvalId/confirm')
+  @Documented('Confirm your own call, and continue its run', { responses: ANSWERED })
+  async confirm(
+    @Viewer() by: Principal,
+    @Param('approvalId') id: string,
+    @BodyOf({}) _nothing: object,
+    @Res() response: unknown,
+  ) {
+    this.answered(response, await this.approvals.confirm(id, { by }));
+  }
+
+  @Post('approvals/:approvalId/withdraw')
+  @Documented('Withdraw your own call, whoever it waits for, and continue its run', {
+    responses: ANSWERED,
+  })
+  async withdraw(
+    @Viewer() by: Principal,
+    @Param('approvalId') id: string,
+    @BodyOf({}) _nothing: object,
+    @Res() response: unknown,
+  ) {
+    this.answered(response, await this.approvals.withdraw(id, { by }));
+  }
+
+  private answered(response: unknown, approval: Approval): void {
+    const { workflowRunId, status } = approval;
+    this.runs.continueInBackground(workflowRunId);
+    this.replies.send(response, { ...forRequester(approval), workflowRunId, status });
   }
 
   private decided(response: unknown, approval: Approval): void {

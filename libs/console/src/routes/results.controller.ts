@@ -1,6 +1,7 @@
 import { Controller, Get, Param, Post, Req, Res } from '@nestjs/common';
 import { Runs, RunStateException, StoreException, type Run, type RunStatus } from '#core';
 import { bearsChallenge, CHALLENGE_HEADER } from '../access/challenge.guard.js';
+import { forRequester } from '../access/for-requester.js';
 import { viewerOf } from '../access/viewer.guard.js';
 import type { RunResult } from '../api-types.js';
 import { Documented } from '../http/documented.js';
@@ -17,7 +18,7 @@ const DOCUMENTATION = {
   },
   responses: {
     200: 'The run has stopped: its `status`, and its `result` or `failure`.',
-    202: 'The run waits or is under way.',
+    202: 'The run is under way, or waits for the calls in `approvals`.',
     404: 'There is no such run of yours, or the token is not for it.',
     410: 'The result was pruned or erased.',
   },
@@ -64,11 +65,21 @@ export class ToolgateResultsController {
     throw new RunStateException('not-found');
   }
 
-  private answer(response: unknown, { workflowRunId, status, result, failure, pruned }: Run): void {
-    if (pruned) throw new RunStateException('pruned', workflowRunId);
+  private answer(
+    response: unknown,
+    { workflowRunId, status, result, failure, pruned, effects, approvals }: Run,
+  ): void {
+    if (pruned) throw Object.assign(new RunStateException('pruned', workflowRunId), { effects });
     const underWay = UNDER_WAY.includes(status);
     if (underWay) this.replies.setHeaders(response, { 'retry-after': '2' });
-    const body: RunResult = { workflowRunId, status, result, failure };
+    const waiting = approvals.filter((each) => each.status === 'pending').map(forRequester);
+    const body: RunResult = {
+      workflowRunId,
+      status,
+      result,
+      failure,
+      ...(waiting.length > 0 && { approvals: waiting }),
+    };
     this.replies.send(response, body, underWay ? 202 : 200);
   }
 }

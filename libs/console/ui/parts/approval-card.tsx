@@ -1,14 +1,11 @@
 import type { ComponentChildren } from 'preact';
-import { useContext, useId, useRef, useState } from 'preact/hooks';
-import type { Approval } from '#core';
-import { ApiError, get, post } from '../data/api.js';
+import { useContext, useId } from 'preact/hooks';
+import type { Approval, ApprovalStatus } from '#core';
 import { words } from '../data/format.js';
-import { useAction } from '../data/hooks.js';
 import { Viewer } from '../data/viewer.js';
-import { RiskBadge } from './badges.js';
+import { Badge, RiskBadge, type Tone } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
-import { Icon } from './icon.js';
-import { Fact, Notice, Problem, Time } from './page.js';
+import { Fact, Notice, Time } from './page.js';
 import { Text } from './text.js';
 import { Verdict } from './verdict.js';
 
@@ -19,7 +16,12 @@ export function ApprovalCard({
   approval: Approval;
   children: ComponentChildren;
 }) {
-  const { summary, toolName, quorum, decisions, expiresAt, status } = approval;
+  const { summary, toolName, quorum, decisions, expiresAt, status, repeatOf } = approval;
+  const isConfirmation = approval.kind === 'confirmation';
+  // The reason that names the first call's time says what the notice of a repeat does.
+  const reasons = approval.reasons.filter(
+    (reason) => !repeatOf || !reason.includes(repeatOf.requestedAt),
+  );
   const titleId = useId();
   return (
     <article class="card call" aria-labelledby={titleId}>
@@ -27,6 +29,7 @@ export function ApprovalCard({
         <header>
           <p class="call-source">
             <RiskBadge risk={approval.risk} />
+            {isConfirmation && <Badge tone="accent">Confirmation</Badge>}
             <code>{toolName}</code>
             <Origin {...approval} />
           </p>
@@ -42,12 +45,15 @@ export function ApprovalCard({
           {status === 'pending' && (
             <Fact label="Expires">{expiresAt ? <Time at={expiresAt} /> : 'Never'}</Fact>
           )}
-          <Fact label="Approvals">
-            {decisions.filter(({ approved }) => approved).length} of {quorum}
-          </Fact>
+          {!isConfirmation && (
+            <Fact label="Approvals">
+              {decisions.filter(({ approved }) => approved).length} of {quorum}
+            </Fact>
+          )}
         </dl>
+        {repeatOf && <Repeat first={repeatOf} />}
         <Arguments input={approval.input} summary={summary} />
-        {approval.reasons.map((reason) => (
+        {reasons.map((reason) => (
           <Notice tone="plain" key={reason}>
             <Text>{reason}</Text>
           </Notice>
@@ -57,7 +63,7 @@ export function ApprovalCard({
             This call goes over the limit <strong>{limit}</strong>.
           </Notice>
         ))}
-        {approval.permissionsAsOf === 'request' && status === 'pending' && (
+        {!isConfirmation && approval.permissionsAsOf === 'request' && status === 'pending' && (
           <Notice tone="warn">
             The requester’s permissions date from the request and will not be read again. Check that
             they still have them.
@@ -68,7 +74,8 @@ export function ApprovalCard({
             <strong>
               <Text>{approverId}</Text>
             </strong>{' '}
-            {approved ? 'approved' : 'rejected'} <Time at={decidedAt} />
+            {isConfirmation ? 'confirmed' : approved ? 'approved' : 'rejected'}{' '}
+            <Time at={decidedAt} />
             {note && (
               <q>
                 <Text>{note}</Text>
@@ -82,90 +89,47 @@ export function ApprovalCard({
   );
 }
 
-const CONSEQUENCES = {
-  pending: 'It runs once enough people have approved.',
-  approved: 'The run goes on with exactly this call.',
-  rejected: 'The call does not run, and the model is told why.',
-  expired: 'Nobody decided in time, so the call does not run.',
-  cancelled: 'The run ended before a decision.',
+const WHAT_BECAME_OF_IT = {
+  waiting: 'was still waiting',
+  running: 'was under way',
+  unknown: 'may have been made',
+  done: 'has been made',
+};
+
+/** The same requester has asked for exactly this before. */
+function Repeat({ first }: { first: NonNullable<Approval['repeatOf']> }) {
+  const linked = useContext(Viewer).areas.includes('runs');
+  return (
+    <Notice tone="bad">
+      <strong>This is a repeat.</strong> An identical call, asked for{' '}
+      <Time at={first.requestedAt} />, {WHAT_BECAME_OF_IT[first.status]}. Going on can make it
+      twice. {linked && <a href={`#/runs/${first.workflowRunId}`}>See the first call</a>}
+    </Notice>
+  );
+}
+
+const VERDICTS: Record<ApprovalStatus, readonly [Tone, string]> = {
+  pending: ['warn', 'It runs once enough people have approved.'],
+  approved: ['good', 'The run goes on with exactly this call.'],
+  confirmed: ['good', 'The run goes on with exactly this call. It may still need an approval.'],
+  rejected: ['bad', 'The call does not run, and the model is told why.'],
+  withdrawn: ['plain', 'The requester took the call back, so it does not run.'],
+  expired: ['plain', 'Nobody decided in time, so the call does not run.'],
+  cancelled: ['plain', 'The run ended before a decision.'],
 };
 
 export function ApprovalVerdict({
-  approval: { status },
+  approval: { status, kind },
   focus,
 }: {
   approval: Approval;
   focus?: boolean;
 }) {
-  const tones = {
-    pending: 'warn',
-    approved: 'good',
-    rejected: 'bad',
-    expired: 'plain',
-    cancelled: 'plain',
-  } as const;
+  const [tone, consequence] = VERDICTS[status];
+  const isUnconfirmed = status === 'pending' && kind === 'confirmation';
   return (
-    <Verdict tone={tones[status]} title={words(status)} focus={focus}>
-      {CONSEQUENCES[status]}
+    <Verdict tone={tone} title={words(status)} focus={focus}>
+      {isUnconfirmed ? 'It waits for its requester to confirm it.' : consequence}
     </Verdict>
-  );
-}
-
-/** A card with the means to decide. It stays where it is afterwards, and shows what was decided. */
-export function DecidableApproval({ initial }: { initial: Approval }) {
-  const viewer = useContext(Viewer);
-  const [approval, setApproval] = useState(initial);
-  const field = useRef<HTMLTextAreaElement>(null);
-  const { busy, error, run } = useAction();
-  const path = `approvals/${approval.approvalId}`;
-  const hintId = useId();
-  const decide = (verb: 'approve' | 'reject', body: object) =>
-    run(async () => {
-      try {
-        setApproval(await post<Approval>(`${path}/${verb}`, body));
-      } catch (refusal) {
-        // Someone else was first, or time ran out.
-        if (refusal instanceof ApiError && [409, 410].includes(refusal.status))
-          setApproval(await get<Approval>(path));
-        throw refusal;
-      }
-    });
-  const open =
-    approval.status === 'pending' &&
-    !approval.decisions.some(({ approverId }) => approverId === viewer.id);
-
-  return (
-    <ApprovalCard approval={approval}>
-      {open ? (
-        <>
-          <label>
-            Comment
-            <textarea rows={3} maxLength={2000} ref={field} aria-describedby={hintId} />
-          </label>
-          <p class="hint" id={hintId}>
-            Optional. If you reject, the model is given it as the reason.
-          </p>
-          <div class="actions">
-            <button
-              class="danger"
-              aria-disabled={busy}
-              onClick={() => decide('reject', { reason: field.current!.value })}
-            >
-              <Icon name="cross" /> Reject
-            </button>
-            <button
-              class="primary"
-              aria-disabled={busy}
-              onClick={() => decide('approve', { comment: field.current!.value })}
-            >
-              <Icon name="check" /> Approve
-            </button>
-          </div>
-        </>
-      ) : (
-        <ApprovalVerdict approval={approval} focus={approval !== initial} />
-      )}
-      <Problem error={error} />
-    </ApprovalCard>
   );
 }

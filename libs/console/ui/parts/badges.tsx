@@ -23,7 +23,7 @@ export function RiskBadge({ risk }: { risk: RiskLevel | undefined }) {
 
 export const STATUSES: Record<RunStatus, readonly [label: string, tone: Tone]> = {
   running: ['Running', 'accent'],
-  suspended: ['Awaiting approval', 'warn'],
+  suspended: ['Awaiting a person', 'warn'],
   unknown: ['Outcome unknown', 'warn'],
   ready: ['Ready to go on', 'accent'],
   interrupted: ['Interrupted', 'warn'],

@@ -1,6 +1,6 @@
 import type { Approval } from '#core';
 import { useInterval, useList, useResource } from '../data/hooks.js';
-import { DecidableApproval } from '../parts/approval-card.js';
+import { Decidable } from '../parts/decidable.js';
 import { Empty, Heading, Loaded, Paged } from '../parts/page.js';
 
 export function Inbox() {
@@ -17,13 +17,11 @@ export function Inbox() {
         empty={
           <Empty icon="check" title="Nothing to decide">
             A call appears here when it needs a permission that you hold and someone else asked for
-            it.
+            it, or when it is your own and needs your confirmation.
           </Empty>
         }
       >
-        {(approvals) =>
-          approvals.map((each) => <DecidableApproval key={each.approvalId} initial={each} />)
-        }
+        {(approvals) => approvals.map((each) => <Decidable key={each.approvalId} initial={each} />)}
       </Paged>
     </>
   );
@@ -35,7 +33,7 @@ export function OneApproval({ id }: { id: string }) {
   return (
     <>
       <Heading title="Approval" lead={<code>{id}</code>} />
-      <Loaded resource={resource}>{(approval) => <DecidableApproval initial={approval} />}</Loaded>
+      <Loaded resource={resource}>{(approval) => <Decidable initial={approval} />}</Loaded>
     </>
   );
 }

@@ -1,18 +1,27 @@
-import { useState } from 'preact/hooks';
-import type { RunTimeline } from '#core';
+import { useContext, useState } from 'preact/hooks';
+import type { HeldUp, RunTimeline } from '#core';
 import { dateTime, duration } from '../data/format.js';
 import { useApiEvent, useInterval, useResource } from '../data/hooks.js';
 import { stepsOf } from '../data/timeline.js';
+import { Viewer } from '../data/viewer.js';
 import { ApprovalCard, ApprovalVerdict } from '../parts/approval-card.js';
 import { StatusBadge } from '../parts/badges.js';
 import { Requester } from '../parts/call.js';
+import { OwnCall } from '../parts/decidable.js';
 import { Icon } from '../parts/icon.js';
 import { Fact, Heading, Loaded, Notice, Time } from '../parts/page.js';
 import { Text } from '../parts/text.js';
 import { UnknownCard } from '../parts/unknown-card.js';
 import { Data } from '../parts/value.js';
 
+const HELD_UP: Record<HeldUp['reason'], string> = {
+  'unknown-operation': 'This server does not have the run’s operation.',
+  'unknown-tool': 'This server does not have the tool of the run’s next call:',
+  'newer-format': 'A later release of Toolgate has written to the run.',
+};
+
 export function Run({ id }: { id: string }) {
+  const viewer = useContext(Viewer);
   const resource = useResource<RunTimeline>(`runs/${id}`);
   const status = resource.data?.status;
   const over = !status || ['completed', 'failed', 'cancelled'].includes(status);
@@ -34,11 +43,15 @@ export function Run({ id }: { id: string }) {
               <UnknownCard key={unknownOutcome.idempotencyKey} run={{ ...run, unknownOutcome }} />
             )}
             <Timeline run={run} />
-            {run.approvals.map((approval) => (
-              <ApprovalCard key={approval.approvalId} approval={approval}>
-                <ApprovalVerdict approval={approval} />
-              </ApprovalCard>
-            ))}
+            {run.approvals.map((approval) =>
+              approval.requesterId === viewer.id ? (
+                <OwnCall key={approval.approvalId} approval={approval} />
+              ) : (
+                <ApprovalCard key={approval.approvalId} approval={approval}>
+                  <ApprovalVerdict approval={approval} />
+                </ApprovalCard>
+              ),
+            )}
           </>
         )}
       </Loaded>
@@ -47,7 +60,7 @@ export function Run({ id }: { id: string }) {
 }
 
 function Overview({ run }: { run: RunTimeline }) {
-  const { usage, failure } = run;
+  const { usage, failure, heldUp } = run;
   return (
     <section class="card padded" aria-label="Overview">
       <dl class="facts">
@@ -74,6 +87,18 @@ function Overview({ run }: { run: RunTimeline }) {
       </dl>
       {run.pruned && (
         <Notice tone="plain">The transcript was pruned or erased. The evidence remains.</Notice>
+      )}
+      {heldUp && (
+        <Notice tone="warn">
+          {HELD_UP[heldUp.reason]}{' '}
+          {heldUp.toolName && (
+            <>
+              <code>{heldUp.toolName}</code>.{' '}
+            </>
+          )}
+          It waits for a server that can continue it.
+          {heldUp.reason !== 'newer-format' && ' After a rename, list the old name in formerNames.'}
+        </Notice>
       )}
       {failure && (
         <Notice tone="bad">

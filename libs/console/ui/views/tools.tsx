@@ -8,6 +8,7 @@ import { Data } from '../parts/value.js';
 
 const DECISIONS = {
   ALLOW: ['Allowed', 'good'],
+  REQUIRE_CONFIRMATION: ['Needs confirmation', 'warn'],
   REQUIRE_APPROVAL: ['Needs approval', 'warn'],
   DENY: ['Denied', 'bad'],
   CUSTOM: ['Custom policy', 'accent'],
@@ -58,6 +59,8 @@ export function Tools() {
 function ToolCard({ tool }: { tool: CatalogueTool }) {
   const { name, security, rules } = tool;
   const [decision, tone] = DECISIONS[tool.decision];
+  const confirmsFirst =
+    security?.approval === 'CONFIRM' && ['REQUIRE_APPROVAL', 'CUSTOM'].includes(tool.decision);
   // A rule can only tighten, so a denial is final and anything else is not.
   const ruled = rules > 0 && tool.decision !== 'DENY';
   return (
@@ -69,6 +72,7 @@ function ToolCard({ tool }: { tool: CatalogueTool }) {
           </h2>
           <p class="call-source">
             <RiskBadge risk={security?.risk} />
+            {confirmsFirst && <Badge tone="warn">Needs confirmation</Badge>}
             <Badge tone={ruled ? 'accent' : tone}>
               {decision}
               {ruled && `, subject to ${count(rules, 'rule')}`}
@@ -84,6 +88,15 @@ function ToolCard({ tool }: { tool: CatalogueTool }) {
         <Fact label="Permission">{security?.permission ?? 'None'}</Fact>
         <Fact label="Side effects">{words(tool.sideEffectLevel)}</Fact>
         <Fact label="Idempotent">{tool.idempotent ? 'Yes' : 'No'}</Fact>
+        {tool.repeats && (
+          <Fact label="A repeat">
+            {tool.hasEffectKey
+              ? 'Gets the first result'
+              : tool.repeats === 'ask'
+                ? 'Needs confirmation'
+                : 'Runs again'}
+          </Fact>
+        )}
         <Fact label="Timeout">{duration(tool.timeoutMs)}</Fact>
         {security && (
           <Fact label="Managed network">

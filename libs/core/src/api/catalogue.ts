@@ -11,6 +11,10 @@ export interface CatalogueTool {
   readonly description: string;
   readonly sideEffectLevel: SideEffectLevel;
   readonly idempotent: boolean;
+  /** For a write: whether a repeat waits for its requester. */
+  readonly repeats?: 'ask' | 'allow';
+  /** For a write: it has an `effectKey`, which goes before `repeats`. */
+  readonly hasEffectKey?: boolean;
   readonly timeoutMs: number;
   readonly security: ToolSecurity | null;
   readonly limits: readonly {
@@ -24,8 +28,11 @@ export interface CatalogueTool {
     /** Who approves beyond it, if the limit says. */
     requirement?: ApprovalRequirement;
   }[];
-  /** For a caller who holds the permission, before rules and limits. `CUSTOM` if only a call can tell. */
-  readonly decision: 'ALLOW' | 'REQUIRE_APPROVAL' | 'DENY' | 'CUSTOM';
+  /**
+   * For a caller who holds the permission, before rules and limits. `CUSTOM` if only a call can
+   * tell. With a `security.approval` of `CONFIRM`, a confirmation comes before any approval.
+   */
+  readonly decision: 'ALLOW' | 'REQUIRE_CONFIRMATION' | 'REQUIRE_APPROVAL' | 'DENY' | 'CUSTOM';
   /** Why it is denied. */
   readonly reasonCode?: string;
   /** How many rules apply to it. */
@@ -76,6 +83,7 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
     toolName: name,
     toolSecurity: security,
   });
+  const isOnlyConfirmed = decision?.type === 'ALLOW' && security?.approval === 'CONFIRM';
   const rules = (registry.options.rules ?? []).filter(
     (rule) => (rule.tool ?? name) === name && (!rule.at || GATES[rule.at].concernsTool),
   );
@@ -84,6 +92,10 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
     description: options.description,
     sideEffectLevel: options.sideEffectLevel ?? 'UNKNOWN',
     idempotent: options.idempotent ?? false,
+    ...(tool.writes && {
+      repeats: options.repeats ?? 'ask',
+      hasEffectKey: options.effectKey !== undefined,
+    }),
     timeoutMs: tool.timeoutMs,
     security: security ?? null,
     limits: (options.limits ?? []).map(
@@ -97,7 +109,9 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
         ...(typeof beyond === 'object' && { requirement: beyond }),
       }),
     ),
-    decision: (decision?.type ?? 'CUSTOM') as CatalogueTool['decision'],
+    decision: isOnlyConfirmed
+      ? 'REQUIRE_CONFIRMATION'
+      : ((decision?.type ?? 'CUSTOM') as CatalogueTool['decision']),
     ...(decision?.type === 'DENY' && { reasonCode: decision.reasonCode }),
     rules: rules.length,
     inputSchema: tool.schema.jsonSchema,
