@@ -15,8 +15,10 @@ function breakable(fails) {
   const store = {
     ...real,
     loadRun: (id) => (state.isDown ? down() : real.loadRun(id)),
-    commit: (commit) =>
-      (state.isDown ||= !state.isMended && fails(commit)) ? down() : real.commit(commit),
+    commit(commit) {
+      state.isDown ||= !state.isMended && fails(commit);
+      return state.isDown ? down() : real.commit(commit);
+    },
   };
   return { store, mend: () => Object.assign(state, { isDown: false, isMended: true }) };
 }

@@ -31,7 +31,7 @@ test('after SIGTERM a run gets the grace period, and one that needs longer is ha
   async function start(...args) {
     const child = fork(outfile, [join(folder, 'store.db'), SECRET, ...args], { execArgv: [] });
     children.push(child);
-    const said = [];
+    const said: string[] = [];
     child.on('message', (message) => said.push(message));
     const url = await until(() => said.find((each) => each.startsWith('http')), 25_000);
     return { child, url, writes: () => said.filter((each) => each !== url).sort() };

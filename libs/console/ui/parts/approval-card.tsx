@@ -114,6 +114,10 @@ const VERDICTS: Record<ApprovalStatus, readonly [Tone, string]> = {
   confirmed: ['good', 'The run goes on with exactly this call. It may still need an approval.'],
   rejected: ['bad', 'The call does not run, and the model is told why.'],
   withdrawn: ['plain', 'The requester took the call back, so it does not run.'],
+  changed: [
+    'plain',
+    'An approver changed the call, and a new approval has taken this one’s place.',
+  ],
   expired: ['plain', 'Nobody decided in time, so the call does not run.'],
   cancelled: ['plain', 'The run ended before a decision.'],
 };

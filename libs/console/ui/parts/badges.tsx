@@ -25,6 +25,7 @@ export const STATUSES: Record<RunStatus, readonly [label: string, tone: Tone]> =
   running: ['Running', 'accent'],
   suspended: ['Awaiting a person', 'warn'],
   unknown: ['Outcome unknown', 'warn'],
+  pending: ['Awaiting a result', 'accent'],
   ready: ['Ready to go on', 'accent'],
   interrupted: ['Interrupted', 'warn'],
   completed: ['Completed', 'good'],

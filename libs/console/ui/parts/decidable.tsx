@@ -40,7 +40,7 @@ export function OwnCall({ approval: given }: { approval: Approval }) {
           </p>
           <div class="actions">
             <button class="danger" aria-disabled={busy} onClick={() => answer('withdraw')}>
-              <Icon name="cross" /> Withdraw
+              Withdraw
             </button>
             {asksRequester && (
               <button class="primary" aria-disabled={busy} onClick={() => answer('confirm')}>

@@ -41,7 +41,8 @@ export function streamRun<T>(
     let catchUp: NodeJS.Timeout | undefined;
     let ended = false;
     const flush = () => {
-      if (!ended && isBackedUp?.())
+      // An observer hears of things at once, so held-back events would reach its client out of order.
+      if (!ended && !chat?.observer && isBackedUp?.())
         catchUp = catchUp?.refresh() ?? setTimeout(flush, CATCH_UP_MS).unref();
       else for (const event of backlog.take()) subscriber.next(event as OperationEvent<T>);
     };
