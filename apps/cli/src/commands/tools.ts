@@ -44,7 +44,8 @@ function rowOf({
   limits,
 }: CatalogueTool) {
   const caps = limits.map(
-    (limit) => `${limit.name} <= ${limit.max} per ${limit.per} in ${limit.windowMs / 1000} s`,
+    (limit) =>
+      `${limit.name} <= ${limit.max ?? '(by caller)'} per ${limit.per} in ${limit.windowMs / 1000} s`,
   );
   const confirmsFirst =
     security?.approval === 'CONFIRM' && ['REQUIRE_APPROVAL', 'CUSTOM'].includes(decision);

@@ -108,7 +108,8 @@ function ToolCard({ tool }: { tool: CatalogueTool }) {
       </dl>
       {tool.limits.map(({ name: limit, max, per, windowMs, beyond }) => (
         <Notice tone="plain" key={limit}>
-          Limit <strong>{limit}</strong>: {max.toLocaleString('en')} per {per} in{' '}
+          Limit <strong>{limit}</strong>:{' '}
+          {max?.toLocaleString('en') ?? 'an amount that depends on the caller,'} per {per} in{' '}
           {duration(windowMs)}. Beyond it, a call{' '}
           {beyond === 'deny' ? 'is denied' : 'needs approval'}.
         </Notice>
