@@ -21,6 +21,11 @@ export function captureScope(what: string, mayNest = false): CallerScope {
   return scope;
 }
 
+/** The chat that a stream is for. An operation inside a tool is no part of it. */
+export function chatOf({ chat, tool }: CallerScope): CallerScope['chat'] {
+  return tool ? undefined : chat;
+}
+
 export async function principalOf(scope: CallerScope): Promise<Principal | undefined> {
   return toCaller(await scope.principal?.());
 }

@@ -69,7 +69,10 @@ export class Conversations {
     if (records.length === 0 && before === undefined) return undefined;
 
     const shown = records.slice(-limit);
-    const exchanges = shown.map((record) => viewFor(openExchange(keyring, record), owner));
+    const exchanges = shown.map((record) => ({
+      ...viewFor(openExchange(keyring, record), owner),
+      updatedAt: isoTime(record.savedAt),
+    }));
     const hasMore = records.length > limit;
     return { conversationId, exchanges, ...(hasMore && { nextCursor: `${shown[0]?.sequence}` }) };
   }

@@ -8,6 +8,7 @@ import {
 import { ToolgateException } from '../shared/errors/toolgate-exception.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { OperationStream, type OperationEvent, type RunSummary } from '../declare/stream.js';
+import { chatOf } from './caller.js';
 import type { Completed } from '../runner/runner.js';
 import { StreamEvents } from '../runner/stream-events.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
@@ -24,7 +25,7 @@ export function summaryOf({ state }: Completed): RunSummary {
 /** Streams a run. However it ends is an event, so that nothing unmasked reaches an SSE client. */
 export function streamRun<T>(
   logger: ToolgateLogger,
-  { chat, isBackedUp }: CallerScope,
+  scope: CallerScope,
   run: (events: StreamEvents, unsubscribed: AbortSignal) => Promise<Completed>,
 ): OperationStream<T> {
   let started = false;
@@ -41,8 +42,7 @@ export function streamRun<T>(
     let catchUp: NodeJS.Timeout | undefined;
     let ended = false;
     const flush = () => {
-      // An observer hears of things at once, so held-back events would reach its client out of order.
-      if (!ended && !chat?.observer && isBackedUp?.())
+      if (!ended && scope.isBackedUp?.())
         catchUp = catchUp?.refresh() ?? setTimeout(flush, CATCH_UP_MS).unref();
       else for (const event of backlog.take()) subscriber.next(event as OperationEvent<T>);
     };
@@ -57,7 +57,7 @@ export function streamRun<T>(
       emit(event);
       subscriber.complete();
     };
-    run(new StreamEvents(emit, chat?.observer), controller.signal).then(
+    run(new StreamEvents(emit, chatOf(scope)?.observer), controller.signal).then(
       (completed) =>
         end({ type: 'result', data: { ...summaryOf(completed), result: completed.result } }),
       (error: unknown) => {

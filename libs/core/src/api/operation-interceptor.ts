@@ -11,7 +11,15 @@ import type { StreamEvents } from '../runner/stream-events.js';
 import type { Application } from '../registry/application.js';
 import { loggable } from '../shared/logger.js';
 import type { Class } from '../shared/types.js';
-import { captureScope, requireCaller, principalOf, toAttributes, toKey, toText } from './caller.js';
+import {
+  captureScope,
+  chatOf,
+  requireCaller,
+  principalOf,
+  toAttributes,
+  toKey,
+  toText,
+} from './caller.js';
 import { streamRun, summaryOf } from './event-stream.js';
 import type { Runtime } from './runtime.js';
 
@@ -73,12 +81,16 @@ export class OperationInterceptor implements Interceptor {
           attributes: toAttributes(options.attributes ?? parent?.attributes),
           idempotencyKey: toKey(options.idempotencyKey, 'idempotencyKey'),
           args,
-          messageId: scope.chat?.messageId,
-          replaces: scope.chat?.replaces,
+          chat: streams ? chatOf(scope)?.request : undefined,
           conversationId: toKey(options.conversationId, 'conversationId'),
           message: toUserMessage(content, options.attachments, maxInputBytes),
         };
         requireCaller(services, request);
+        if (request.chat && request.chat.conversationId !== request.conversationId) {
+          throw new UsageException(
+            "A chat's method must pass its message on: ask.stream(message.text, message).",
+          );
+        }
         if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
           refuseReplay(request.operation);
         return services.runner.start(request, { stop, events });

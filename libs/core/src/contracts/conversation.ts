@@ -55,6 +55,9 @@ export interface Exchange {
   /** Absent for an exchange that release 0.1 stored. */
   readonly workflowRunId?: string;
   readonly status: RunStatus;
+  /** An outage or a shutdown has set the run back, and it has got no further since. */
+  readonly delayed?: true;
+  /** The message. From a chat, it is what the customer typed, whatever the model was sent. */
   readonly text: string;
   readonly attachments: readonly { readonly mediaType: string; readonly filename?: string }[];
   readonly steps: readonly ExchangeStep[];
@@ -72,14 +75,29 @@ export interface ConversationHeader {
 /** The latest exchanges of a conversation, oldest first. */
 export interface Conversation {
   readonly conversationId: string;
-  readonly exchanges: readonly Exchange[];
+  readonly exchanges: readonly (Exchange & { readonly updatedAt: string })[];
   /** Gives the exchanges before these. Absent if there are none. */
   readonly nextCursor?: string;
 }
 
+/** A chat client's new message. */
+export interface ChatRequest {
+  readonly conversationId: string;
+  /** The client's id for it. */
+  readonly messageId: string;
+  /** The id of the message or the run that it replaces, along with all that came after. */
+  readonly replaces?: string;
+  /** As it was typed. The operation may add to it what its writer must not see. */
+  readonly text: string;
+}
+
 /** Follows the runs that a chat streams. */
 export interface ChatObserver {
+  /** The message was sent before, and this is its run. */
+  joined(workflowRunId: string): void;
   committed(exchange: Exchange): void;
+  /** A read starts without a commit. */
+  started(call: ExchangeCall): void;
   /** A model request failed, and will be made again or to another model. */
   retrying(): void;
 }

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage, AsyncResource } from 'node:async_hooks';
 import type { MaybePromise } from '../shared/types.js';
-import type { ChatObserver } from './conversation.js';
+import type { ChatObserver, ChatRequest } from './conversation.js';
 import { toPrincipal, type Caller, type PrincipalLike } from './principal.js';
 
 /** What is known about the code that is calling, without passing it by hand. */
@@ -14,13 +14,7 @@ export interface CallerScope {
   /** Whether the client has stopped reading, so that what is sent to it only piles up. */
   readonly isBackedUp?: () => boolean;
   /** Set by `toolgate/chat`. */
-  readonly chat?: {
-    /** The client's id for the new message. */
-    readonly messageId?: string;
-    /** The id of the message or the run that it replaces, along with all that came after. */
-    readonly replaces?: string;
-    readonly observer?: ChatObserver;
-  };
+  readonly chat?: { readonly request?: ChatRequest; readonly observer?: ChatObserver };
   /** Set while a tool's code is on the stack. */
   readonly tool?: {
     readonly name: string;

@@ -1,3 +1,4 @@
+import type { ChatRequest } from '../contracts/conversation.js';
 import type { ModelToolCall, UserMessage } from '../contracts/model-provider.js';
 import { identityOf, storedForm, type Principal } from '../contracts/principal.js';
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
@@ -25,9 +26,7 @@ export interface RunRequest {
   readonly model?: string;
   readonly system?: string;
   readonly parent?: ParentCall;
-  /** From a chat client; see `Started`. */
-  readonly messageId?: string;
-  readonly replaces?: string;
+  readonly chat?: ChatRequest;
   readonly message?: UserMessage;
   readonly direct?: {
     readonly selection: DirectSelection;
@@ -40,7 +39,7 @@ export function createJournal(
   { journals, keyring, identifiesCallers, settings }: RunnerContext,
   request: RunRequest,
 ): RunJournal {
-  const { operation, principal, attributes, idempotencyKey, message, direct, args, parent } =
+  const { operation, principal, attributes, idempotencyKey, message, direct, args, chat, parent } =
     request;
   if (parent) checkNested(parent, request);
   const isNobody = identifiesCallers && !principal;
@@ -68,8 +67,9 @@ export function createJournal(
     model: request.model,
     system: request.system,
     parent: parent && { workflowRunId: parent.workflowRunId, call: parent.call },
-    messageId: request.messageId,
-    replaces: request.replaces,
+    messageId: chat?.messageId,
+    replaces: chat?.replaces,
+    typed: chat && chat.text !== message?.text ? chat.text.toWellFormed() : undefined,
     showsData: operation.options.streamToolData,
     message,
     direct: direct?.selection,

@@ -83,7 +83,10 @@ export class Runner {
       // Keys are taken before anything else happens. Without any, the first commit can wait.
       const { requestKey, conversationKey } = journal.record;
       const firstId = (requestKey || conversationKey) && (await this.takeKeys(journal, lease));
-      if (firstId) return await this.resume(firstId, waiter);
+      if (firstId) {
+        waiter.events?.joined(firstId);
+        return await this.resume(firstId, waiter);
+      }
       return (await this.work(journal, lease)) ?? (await this.resume(journal.id, waiter));
     } catch (error) {
       throw withChallenge(this.context.keyring, toException(error));

@@ -4,7 +4,7 @@ import type { OperationEvent } from '../declare/stream.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import type { Json } from '../shared/types.js';
 import { isUnsettled, outcomeOf, writeOf, type Call } from '../state/call-state.js';
-import { describeExchange } from '../state/exchange.js';
+import { describeCall, describeExchange } from '../state/exchange.js';
 import { isOver, type RunState } from '../state/run-state.js';
 
 /** A call that the client has heard of, and that no `tool-finished` has settled yet. */
@@ -26,6 +26,10 @@ export class StreamEvents {
     private readonly observer?: ChatObserver,
   ) {}
 
+  joined(runId: string): void {
+    this.observer?.joined(runId);
+  }
+
   committed(run: RunState): void {
     this.observer?.committed(describeExchange(run));
   }
@@ -42,10 +46,12 @@ export class StreamEvents {
     this.emit({ type: 'step', data: { step } });
   }
 
-  toolStarted({ id: toolCallId, index }: Call, toolName: string, input: Json): void {
+  toolStarted(call: Call, toolName: string, input: Json): void {
+    const { id: toolCallId, index } = call;
     this.open.set(index, { toolName, started: true });
     const shown = this.showsData && { input: structuredClone(input) };
     this.emit({ type: 'tool-started', data: { toolName, toolCallId, ...shown } });
+    this.observer?.started({ ...describeCall(call), toolName, state: 'running', ...shown });
   }
 
   /** Joins a run, and takes over the calls that an earlier stream announced as waiting or pending. */

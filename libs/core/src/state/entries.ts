@@ -70,6 +70,8 @@ export interface Started {
   /** From a chat client: its id for the message, and the one that this replaces. */
   readonly messageId?: string;
   readonly replaces?: string;
+  /** What a chat's customer typed, if the operation made another message of it. */
+  readonly typed?: string;
   /** The requester may see the arguments and results of calls. */
   readonly showsData?: boolean;
   /** From `ask`: in place of the operation's model, and after its system text. */

@@ -98,14 +98,15 @@ export function describeExchange(run: RunState): Exchange {
     replaces: start.replaces,
     workflowRunId: run.id,
     status: phase.status,
-    text: start.message?.text ?? '',
+    delayed: run.setbacks > 0 || undefined,
+    text: start.typed ?? start.message?.text ?? '',
     attachments: attachmentsOf(start.message),
     steps,
     failure: phase.failure && summarizeFailure(fromRun(reviveFailure(phase.failure), run)),
   };
 }
 
-function describeCall(call: Call, showsData = false): ExchangeCall {
+export function describeCall(call: Call, showsData = false): ExchangeCall {
   const { index: position, id: toolCallId, state, approvals } = call;
   const [write, asked] = [writeOf(call), approvals.at(-1)?.request];
   const latest = ['confirmation', 'approval'].flatMap(

@@ -56,7 +56,7 @@ async function closeLeftovers({ context }: LeasedRun, earlier: readonly OpenedEx
 
 /** Takes the next place, and gives the exchanges that stay before it. */
 function join({ state, journal }: LeasedRun, earlier: OpenedExchange[]): OpenedExchange[] {
-  const { replaces, message } = state.start;
+  const { replaces, typed, message } = state.start;
   const from = earlier.findIndex(
     ({ view }) => replaces !== undefined && [view.messageId, view.workflowRunId].includes(replaces),
   );
@@ -67,7 +67,7 @@ function join({ state, journal }: LeasedRun, earlier: OpenedExchange[]): OpenedE
   const dropped = replaced.filter((exchange) => !mayHaveWritten(exchange));
   const kept = earlier.filter((exchange) => !dropped.includes(exchange));
 
-  const opening = kept[0]?.view.text ?? message?.text ?? '';
+  const opening = kept[0]?.view.text ?? typed ?? message?.text ?? '';
   journal.append({
     type: 'joined',
     // By time, so that a place is not given out again after the conversation has been deleted.
