@@ -118,6 +118,7 @@ describe('installed alone', () => {
     test.each([
       ['toolgate', '@nestjs/'],
       ['toolgate/console', '@nestjs/'],
+      ['toolgate/chat', '@nestjs/'],
       ['toolgate/openai', "'openai'"],
       ['toolgate/anthropic', '@anthropic-ai/sdk'],
       ['toolgate/bullmq', 'bullmq'],

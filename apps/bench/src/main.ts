@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { stopAll } from './harness/remote.js';
 import { figure } from './harness/report.js';
 import { approvals } from './sections/approvals.js';
+import { chat } from './sections/chat.js';
 import { growth } from './sections/growth.js';
 import { inputs } from './sections/inputs.js';
 import { interfaces } from './sections/interfaces.js';
@@ -22,6 +23,7 @@ const SECTIONS = new Map(
     transport,
     writes,
     streaming,
+    chat,
     memory,
     parallel,
     approvals,

@@ -5,19 +5,23 @@ import { API_KEY, type Loop, type Setup } from './contender.js';
 import { zodSchema } from './zod-schema.js';
 
 /** With `wrapOnce`, each schema is converted to JSON Schema once, and not for every request. */
-export function create({ scenario, url, runTool, fetch }: Setup, { wrapOnce = false } = {}): Loop {
+export function settingsOf({ scenario, url, runTool, fetch }: Setup, { wrapOnce = false } = {}) {
   const tools = scenario.tools.map(({ name, description, parameters }) => {
     const schema = zodSchema(parameters);
     const inputSchema = wrapOnce ? asSchema(schema) : schema;
     return [name, tool({ description, inputSchema, execute: runTool })] as const;
   });
-  const settings = {
+  return {
     model: createOpenAI({ baseURL: `${url}/v1`, apiKey: API_KEY, fetch }).chat(MODEL),
     instructions: scenario.system,
     tools: Object.fromEntries(tools),
     stopWhen: isStepCount(MAX_STEPS),
     telemetry: { isEnabled: false },
   };
+}
+
+export function create(setup: Setup, options?: { wrapOnce?: boolean }): Loop {
+  const settings = settingsOf(setup, options);
   return {
     converse() {
       const messages: ModelMessage[] = [];

@@ -8,6 +8,7 @@ import {
   type AskOptions,
   type OperationStream,
 } from 'toolgate';
+import type { ChatMessage } from 'toolgate/chat';
 import type { Setup } from '../contenders/contender.js';
 import { MAX_STEPS, MODEL, type Scenario } from '../model/scenario.js';
 import { dtoOf } from './dto.js';
@@ -67,6 +68,11 @@ export function assistantClass({ system, tools }: Scenario) {
     @Operation(options)
     stream(prompt: string): OperationStream {
       return ask.stream(prompt);
+    }
+
+    @Operation(options)
+    chat(message: ChatMessage): OperationStream {
+      return ask.stream(message.text, message);
     }
   }
   return Assistant;

@@ -1,4 +1,5 @@
 // Their declarations must compile without Swagger, Fastify, GraphQL or an MCP SDK.
 export type * as approvalConsole from 'toolgate/console';
+export type * as chat from 'toolgate/chat';
 export type * as mcp from 'toolgate/mcp';
 export type * as testing from 'toolgate/testing';

@@ -1,0 +1,65 @@
+// Everything that Toolgate itself says to a customer. None of it names a tool, a rule or a service.
+import type { ChatCallMetadata, ChatMetadata } from './ui-types.js';
+
+export const REFUSALS = {
+  anonymous: 'Please sign in to use the chat.',
+  noSuchAnswer: 'That message is no longer in this chat.',
+  notYours: 'That is not something that you can confirm.',
+  empty: 'Please write a message first.',
+  tooLarge: 'That message is too large.',
+  attachment: 'Only PNG, JPEG, GIF, WebP and PDF files can be attached.',
+  linkedFile: 'Please attach the file itself, not a link to it.',
+  fileNotKept: 'Please send this as a new message, with the file attached again.',
+  sentBefore: 'This message was already sent with other content. Please send it as a new one.',
+  busy: 'Your last message is still being answered. Please try again in a moment.',
+  stopped: 'Stopped.',
+  failed: 'Something went wrong on our side. Please try again.',
+  lost: 'We cannot check on this right now. Please reload the chat before you ask again.',
+} as const;
+
+export const CALL_NOTICES: Record<ChatCallMetadata['status'], string> = {
+  'needs-confirmation': 'Please confirm this.',
+  waiting: 'Waiting for approval.',
+  queued: 'Not started yet.',
+  running: 'In progress.',
+  pending: 'Started. The result will follow.',
+  unknown: 'We are checking whether this went through.',
+  done: 'Done.',
+  failed: 'This did not work.',
+  declined: 'This was not approved.',
+  withdrawn: 'Cancelled.',
+  expired: 'This was not decided in time, so it was not done.',
+  'not-run': 'This was not done.',
+};
+
+export const REPEAT = 'You have asked for this before. Please confirm that you want it again.';
+export const DONE_WITH_CHANGES = 'Done, with changes.';
+
+const WAITS: Record<ChatMetadata['waitsFor'][number], string> = {
+  confirmation: 'Waiting for you to confirm.',
+  approval: 'Waiting for approval. You can keep writing.',
+  outcome: 'Waiting to hear whether this went through. You can keep writing.',
+};
+
+const EFFECTS: Record<ChatMetadata['effects'], string> = {
+  none: 'Nothing was changed.',
+  uncertain: 'A change may have been made, so please do not ask for it again yet.',
+  made: 'What is shown as done has been done.',
+};
+
+export function noticeOf({ status, waitsFor, effects }: Omit<ChatMetadata, 'notice'>): string {
+  const sofar = effects === 'made' ? ` ${EFFECTS.made}` : '';
+  switch (status) {
+    case 'working':
+    case 'done':
+      return '';
+    case 'retrying':
+      return `The answer is taking longer than usual, and we are still trying.${sofar}`;
+    case 'waiting':
+      return waitsFor.map((each) => WAITS[each]).join(' ') + sofar;
+    case 'stopped':
+      return `Stopped. ${EFFECTS[effects]}`;
+    default:
+      return `Sorry, this could not be answered. ${EFFECTS[effects]}`;
+  }
+}
