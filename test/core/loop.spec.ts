@@ -263,11 +263,11 @@ describe('outcomes of a call', () => {
     expect(contexts[0].idempotencyKey).not.toBe(contexts[1].idempotencyKey);
   });
 
-  test('an operation cannot be called from inside a tool', async () => {
+  test('an operation that lists a write cannot be called from inside a tool', async () => {
     const shop = await desk({ lookup: { execute: () => shop.resolve('nested') } });
     shop.model.calls('lookup').says('ok');
     await shop.ask();
-    expect(shop.events[0].error.message).toMatch(/inside the tool "lookup"/);
+    expect(shop.events[0].error.message).toMatch(/cannot be called inside a tool/);
     shop.model.assertDone();
   });
 });
