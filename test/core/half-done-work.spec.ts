@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { ToolResult } from 'toolgate/standalone';
 import { bank, barrier, credit, debit, GATED, playing } from '../support/bank.js';
-import { bob, failure, reaches, until } from '../support/desk.js';
+import { ann, bob, failure, reaches, until } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
 
 const recovery = { intervalMs: 5, maxAttempts: 2 };
@@ -103,17 +103,16 @@ describe('an outage of the provider', () => {
   });
 
   test('keeps none of 100 approved payments waiting', async () => {
-    const open = sharedFile().desk;
-    const options = { open, ledger: [], debit: { security: GATED } };
-    const { model, ask, approvals } = await bank(options);
+    const { model, ask, approvals, ledger } = await bank({ recovery, debit: { security: GATED } });
+    model.otherwise(({ messages }) =>
+      messages.length === 1 ? { calls: [debit(messages[0].text)] } : new Promise(() => {}),
+    );
     for (let number = 0; number < 100; number++) {
-      model.calls([debit(`a${number}`)]);
-      await approvals.approve((await failure(ask())).approvalId, { approver: bob });
+      const { approvalId } = await failure(ask({}, ann, `a${number}`));
+      await approvals.approve(approvalId, { approver: bob });
     }
-    const worker = await bank({ ...options, recovery });
-    worker.model.otherwise(() => new Promise(() => {}));
-    await until(() => worker.model.requests.length === 100, 25_000);
-    expect([options.ledger.length, new Set(options.ledger).size]).toEqual([100, 100]);
+    await until(() => model.requests.length === 200, 25_000);
+    expect([ledger.length, new Set(ledger).size]).toEqual([100, 100]);
   });
 });
 
@@ -180,6 +179,37 @@ describe('the later writes of a batch', () => {
 
     model.otherwise(playing([debit(), { name: 'lookup' }, credit(), credit('c')]));
     expect([await ask(), ledger, lookups.length]).toEqual(['ok', [...WHOLE, 'credit c'], 1]);
+  });
+});
+
+describe('a write before one that people decline', () => {
+  test.each([
+    ['is skipped if nobody was asked about it', {}, []],
+    ['is made if they approved it', { security: GATED }, ['debit a']],
+  ])('%s', async (_, debitOptions, expected) => {
+    const { model, ask, approvals, runs, ledger } = await bank({
+      debit: debitOptions,
+      credit: { security: GATED },
+    });
+    model.otherwise(playing([debit(), credit()]));
+    const waiting = await failure(ask());
+    for (const { approvalId, toolName } of waiting.approvals)
+      await approvals[toolName === 'debit' ? 'approve' : 'reject'](approvalId, { approver: bob });
+    expect([await runs.resume(waiting.workflowRunId), ledger]).toEqual(['ok', expected]);
+  });
+
+  test('is skipped when the requester withdraws a credit that repeats another run’s', async () => {
+    const { model, ask, approvals, runs, ledger, told } = await bank();
+    model
+      .calls([debit(), credit()])
+      .says('ok')
+      .calls([debit('c'), credit()])
+      .says('ok');
+    await ask();
+    const { approvalId, workflowRunId } = await failure(ask());
+    await approvals.withdraw(approvalId, { by: ann });
+    await runs.resume(workflowRunId);
+    expect([ledger, told()[0]]).toEqual([WHOLE, SKIPPED]);
   });
 });
 

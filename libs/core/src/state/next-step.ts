@@ -1,4 +1,5 @@
 import type { RunKind } from '../declare/operation.js';
+import { isDeclined } from './approval-state.js';
 import { isIn, mayHappen, type Call, type StateOf } from './call-state.js';
 import type { RunState } from './run-state.js';
 
@@ -84,9 +85,21 @@ interface Tools {
   toolOf(call: Call): { writes: boolean } | undefined;
 }
 
-/** One half of a transfer must not be made without the other, whoever has approved it. */
+/** One half of a transfer must not be made without the other. */
 export function lacksOtherHalf(run: RunState, write: Call, tools: Tools): boolean {
-  return followsUnmadeWrite(run, write, tools) || leadsToRepeat(run, write);
+  return (
+    followsUnmadeWrite(run, write, tools) ||
+    leadsToRepeat(run, write) ||
+    leadsToDeclinedWrite(run, write, tools)
+  );
+}
+
+/** People said no to part of the batch, and nobody has said yes to this write. */
+function leadsToDeclinedWrite({ batch }: RunState, write: Call, tools: Tools): boolean {
+  return (
+    write.approvals.length === 0 &&
+    batch.some((call) => isDeclined(call.approvals.at(-1)) && tools.toolOf(call)?.writes)
+  );
 }
 
 /** A debit before a repeated credit, when each credit of the run already has its debit. */
@@ -102,6 +115,7 @@ function leadsToRepeat({ batch, calls }: RunState, write: Call): boolean {
   );
 }
 
+/** This holds whoever has approved the write. */
 function followsUnmadeWrite({ batch }: RunState, { index }: Call, tools: Tools): boolean {
   return batch.some((call) => {
     // A repeat makes no write either: two credits must not share one debit.

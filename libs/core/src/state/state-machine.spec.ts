@@ -89,6 +89,7 @@ describe('nextStep', () => {
     ['a failed read', 'read credit', [answered(0, true), decided(1)], 'write 1'],
     ['a read after a failed write', 'debit read', [answered(0, true), decided(1)], 'read 1'],
     ['a later write that was refused', 'debit credit', [decided(0), answered(1, true)], 'write 0'],
+    ['a later write that was rejected', 'debit credit', [requested(1), voted(1, false), decided(0), answered(1, true)], 'skip 0'],
     ['a repeat', 'debit debit', [decided(0), repeats(1, 0), ...made(0)], 'repeat 1'],
     ['a credit after a repeated debit', 'debit debit credit', [repeats(1, 0), ...made(0), answered(1), decided(2)], 'skip 2'],
     ['a debit before a repeat of its own credit', 'debit credit credit', [...cleared(0, 1), repeats(2, 1)], 'write 0'],
