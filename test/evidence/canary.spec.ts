@@ -162,11 +162,12 @@ test.each(WIRE_APIS)('a planted secret stays put with the %s API', async (api) =
       files: readdirSync(folder).map((name) => readFileSync(join(folder, name), 'latin1')),
     };
     for (const [place, items] of Object.entries(places)) {
-      const leaks = JSON.stringify(items).match(new RegExp(`.{0,80}${CANARY}`, 'g'));
+      const pieces = JSON.stringify(items).split(CANARY).slice(0, -1);
+      const leaks = pieces.map((text) => text.slice(-80));
       expect({ place, empty: items.length === 0, leaks }).toEqual({
         place,
         empty: false,
-        leaks: null,
+        leaks: [],
       });
     }
   } finally {
