@@ -31,13 +31,18 @@ const Transfer = Payment.extend({
 /**
  * A message is the call that the model should make, or plain text. The answer is the call's
  * result, or everything that the user has said. `hold` can delay a write or a reply.
+ * `naming` gives the options that name a tool or the operation, for a release that renames them.
  */
-export async function openShop({ standalone, testing }, store, { hold, ...options } = {}) {
+export async function openShop(
+  { standalone, testing },
+  store,
+  { hold, naming = (name) => ({ name }), ...options } = {},
+) {
   const { createToolgate, defineTool, PolicyConfiguration, runAs } = standalone;
   const paid = [];
   const tool = (name, inputType, approval, more) =>
     defineTool({
-      name,
+      ...naming(name),
       description: `Make a ${name}`,
       inputType,
       sideEffectLevel: 'WRITE',
@@ -75,7 +80,7 @@ export async function openShop({ standalone, testing }, store, { hold, ...option
     if (last.text.startsWith('{')) return { calls: [JSON.parse(last.text)] };
     return messages.flatMap(({ role, text }) => (role === 'user' ? text : [])).join(' / ');
   });
-  const names = ['refund', 'transfer', 'advance', 'payout', 'credit'];
+  const names = tools.map(({ name }) => name);
   const toolgate = await createToolgate({
     providers: { fake: model },
     policy: PolicyConfiguration.secure({
@@ -92,7 +97,7 @@ export async function openShop({ standalone, testing }, store, { hold, ...option
     retentionMs: NINETY_YEARS_MS,
     ...options,
   });
-  const serve = toolgate.operation({ name: 'serve', model: 'm', tools: names });
+  const serve = toolgate.operation({ ...naming('serve'), model: 'm', tools: names });
   const say = (text, askOptions) => runAs(ann, () => serve(text, askOptions));
   const call = (name, input, askOptions) => say(JSON.stringify({ name, input }), askOptions);
   return { toolgate, model, paid, say, call };

@@ -80,6 +80,23 @@ onBothFixtures((fixture) => {
     expect(paid.map(({ input }) => input)).toEqual([old.approved.shown]);
   });
 
+  test('the same deploy can rename everything, but not in silence', async () => {
+    const silently = (name) => ({ name: `${name}2` });
+    await expect(open({ naming: silently })).rejects.toThrow(/"payout2" is new.*"payout"/);
+
+    const naming = (name) => ({ ...silently(name), formerNames: [name] });
+    const { call, paid, approvals, runs } = await open({ naming });
+    const keyed = { idempotencyKey: 'request-1' };
+    expect(await call('credit2', { to: 'c', cents: 20 }, keyed)).toContain('credit of 20');
+    expect(await call('payout2', { to: 'b', cents: 12 })).toContain('payout of 12');
+    await expect(call('credit2', { to: 'd', cents: 11 })).rejects.toMatchObject({
+      reasonCode: 'limit-exceeded',
+    });
+    expect(paid).toEqual([]);
+    await approvals.approve(old.waitingDto.approvalId, { approver: bob });
+    expect(await runs.resume(old.waitingDto.workflowRunId)).toContain('refund of 4000');
+  });
+
   test('keys, limits and conversations still hold', async () => {
     const { call, say, paid } = await open();
     const keyed = { idempotencyKey: 'request-1' };

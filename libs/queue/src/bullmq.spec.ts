@@ -143,6 +143,19 @@ describeWith('postgres', 'redis')('recovery on BullMQ', () => {
     expect([other.refunds, other.logs]).toEqual([[ORDER], []]);
   });
 
+  test("a renamed operation's workers serve the queue of its former name", async () => {
+    const { cluster, queue } = await setUp();
+    const origin = await desk({ store: postgresStore(cluster.database) });
+    origin.model.calls('refund', ORDER);
+    const { approvalId } = await failure(origin.ask());
+
+    const operation = { name: 'settle', formerNames: ['resolve'] };
+    const renamed = await shop(cluster, queue, { operation });
+    renamed.model.says('Done');
+    await origin.approvals.approve(approvalId, { approver: bob });
+    await until(() => renamed.refunds.length === 1);
+  });
+
   test('Redis down at start-up, and again later, delays runs and blocks nothing', async () => {
     const { cluster, queue } = await setUp();
     let replica;

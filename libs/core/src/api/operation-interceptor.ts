@@ -91,6 +91,7 @@ export class OperationInterceptor implements Interceptor {
             "A chat's method must pass its message on: ask.stream(message.text, message).",
           );
         }
+        await services.renames.admit(request.operation);
         if (streams && request.idempotencyKey === undefined && scope.isReconnect?.())
           refuseReplay(request.operation);
         return services.runner.start(request, { stop, events });

@@ -40,7 +40,11 @@ export class Recovery implements RecoveryHost {
 
   readonly operations = (): string[] => {
     const { operations, tools } = this.services.registry;
-    return [...operations.keys(), ...(tools.size > 0 ? DIRECT_OPERATIONS : [])];
+    const names = [...operations.values()].flatMap(({ name, lineage }) => [
+      name,
+      ...lineage.otherNames,
+    ]);
+    return [...names, ...(tools.size > 0 ? DIRECT_OPERATIONS : [])];
   };
 
   readonly due = (limit: number) => {

@@ -10,6 +10,7 @@ import { Runner } from '../runner/runner.js';
 import { StopSignal } from '../runner/stop-signal.js';
 import { Application, type Declarations } from '../registry/application.js';
 import type { RecoveryDriver, SharedOptions } from '../registry/options.js';
+import { Renames } from '../registry/renames/renames.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import type { DefaultStorage, Store } from '../contracts/store.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
@@ -46,6 +47,7 @@ export class Runtime {
   private readonly work = new TaskSet();
   private readonly jobs: (() => Promise<void>)[] = [];
   private readonly additions: ((application: Application) => unknown)[] = [];
+  private admitting?: NodeJS.Immediate;
   private loading?: Promise<Application>;
   private loaded?: Application;
   private starting?: Promise<Services>;
@@ -77,8 +79,17 @@ export class Runtime {
 
   /** Adds to the application: at once if it is loaded, and otherwise as part of start-up. */
   whenLoaded(add: (application: Application) => unknown): void {
-    if (this.loaded) add(this.loaded);
-    else this.additions.push(add);
+    if (!this.loaded) return void this.additions.push(add);
+    add(this.loaded);
+    // Put off, so that an operation that is declared next does not seem to have gone.
+    clearImmediate(this.admitting);
+    this.admitting = outsideScope(() =>
+      setImmediate(() => {
+        // A failure of the store is met again, and thrown, when the operation is called.
+        if (this.starting)
+          this.track([], ({ renames }) => renames.admitLate()).catch(() => undefined);
+      }),
+    );
   }
 
   /** Starts on the first call. A start that fails releases what it had opened. */
@@ -170,6 +181,7 @@ export class Runtime {
     this.store = store;
     await store.open();
     const keyring = await Keyring.open(store, [secret].flat());
+    const renames = await Renames.open(store, registry, logger);
     const journals = new Journals({
       store,
       keyring,
@@ -192,7 +204,7 @@ export class Runtime {
       reloadPrincipal: options.reloadPrincipal?.bind(options),
     };
     const signer = new Signer(context, options.evidence?.signingKey);
-    const services = { ...context, runner: new Runner(context), signer };
+    const services = { ...context, renames, runner: new Runner(context), signer };
 
     const recovery = (this.recovery = new Recovery(services, async (work) =>
       this.draining ? undefined : this.track([], (_, stop) => work(stop)),

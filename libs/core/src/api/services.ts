@@ -1,11 +1,13 @@
 import type { Signer } from '../audit/checkpoints.js';
 import type { Registry } from '../registry/registry.js';
+import type { Renames } from '../registry/renames/renames.js';
 import type { RunnerContext } from '../runner/runner-context.js';
 import type { Runner } from '../runner/runner.js';
 
 /** The parts of an application that has started. */
 export interface Services extends RunnerContext {
   readonly registry: Registry;
+  readonly renames: Renames;
   readonly runner: Runner;
   readonly signer: Signer;
 }

@@ -10,10 +10,12 @@ export interface AiServiceOptions {
 /** The options of `@Operation`. */
 export interface OperationOptions {
   /**
-   * Identifies the operation in evidence and in stored runs. The default is `Class.method`; set it
-   * before renaming either while runs are waiting.
+   * Identifies the operation in evidence and in stored runs. The default is `Class.method`, so
+   * renaming either one renames the operation.
    */
   readonly name?: string;
+  /** Earlier names, whose runs and idempotency keys it keeps. `[]` says that it replaces no other operation. */
+  readonly formerNames?: readonly string[];
   /** A model id or an alias. The default is the alias `default`. */
   readonly model?: string;
   /** Follows the service's `system` in the system message. */

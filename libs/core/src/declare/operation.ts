@@ -1,6 +1,7 @@
 import type { ModelOutput } from '../contracts/model-provider.js';
 import type { Route } from '../contracts/routes.js';
 import type { Schema } from '../schema/schema.js';
+import type { Lineage } from './lineage.js';
 import type { Tool } from './tool.js';
 import type { OperationOptions } from './operation-options.js';
 
@@ -13,6 +14,7 @@ export type RunKind = 'loop' | 'direct' | 'pass-through';
 /** A checked operation, with its tools and models resolved. */
 export interface CompiledOperation {
   readonly name: string;
+  readonly lineage: Lineage;
   readonly kind: RunKind;
   readonly options: OperationOptions;
   readonly system: string;

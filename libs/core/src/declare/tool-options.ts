@@ -28,6 +28,8 @@ export interface ToolLimit<Input> {
 export interface ToolOptions<Input> {
   /** Tells the model what the tool is for. */
   readonly description: string;
+  /** Earlier names, whose runs, keys and limits it keeps. `[]` says that it replaces no other tool. */
+  readonly formerNames?: readonly string[];
   /** A repeat with the same `idempotencyKey` is harmless, so a failed attempt may be retried. */
   readonly idempotent?: boolean;
   readonly sideEffectLevel?: SideEffectLevel;

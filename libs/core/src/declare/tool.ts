@@ -3,6 +3,7 @@ import type { DenyDecision } from '../contracts/policy-decision.js';
 import type { InputType, Schema } from '../schema/schema.js';
 import type { MaybePromise } from '../shared/types.js';
 import type { ToolDefinition } from './define-tool.js';
+import type { Lineage } from './lineage.js';
 import type {
   AuditDetail,
   RiskLevel,
@@ -64,6 +65,7 @@ export interface ToolSource {
 export interface Tool extends ToolDeclaration {
   readonly security: ToolSecurity | undefined;
   readonly wireName: string;
+  readonly lineage: Lineage;
   readonly schema: Schema;
   readonly writes: boolean;
   readonly timeoutMs: number;

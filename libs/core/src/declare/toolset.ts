@@ -1,4 +1,5 @@
 import type { ModelTool } from '../contracts/model-provider.js';
+import { wireName } from '../schema/index.js';
 import type { Tool } from './tool.js';
 import { fingerprint } from '../shared/values/canonical.js';
 import type { CompiledOperation } from './operation.js';
@@ -15,7 +16,7 @@ const MAX_TOOLSETS = 256;
 const ENCODING = 2;
 const modelTools = new WeakMap<Tool, ModelTool>();
 const toolsets = new WeakMap<CompiledOperation, Map<string, Toolset>>();
-const byWireName = new WeakMap<CompiledOperation, Map<string, Tool>>();
+const byName = new WeakMap<CompiledOperation, Map<string, Tool>>();
 
 export function modelToolOf(tool: Tool): ModelTool {
   let modelTool = modelTools.get(tool);
@@ -38,7 +39,7 @@ export function toolsetOf(operation: CompiledOperation, exposed: readonly string
   let toolset = known.get(key);
   if (!toolset) {
     // A resumed run may have been shown a tool that a deploy has since removed.
-    const tools = exposed.flatMap((name) => operation.tools.get(name) ?? []).map(modelToolOf);
+    const tools = exposed.flatMap((name) => toolCalled(operation, name) ?? []).map(modelToolOf);
     toolset = {
       modelTools: tools,
       prefix: fingerprint([ENCODING, operation.system, tools, operation.answer?.output]),
@@ -48,12 +49,25 @@ export function toolsetOf(operation: CompiledOperation, exposed: readonly string
   return toolset;
 }
 
-/** The listed tool that a call names, by its name on the wire or its own. */
+/** The listed tool that a call names, by any name that it has had, on the wire or as declared. */
 export function toolCalled(operation: CompiledOperation, name: string): Tool | undefined {
-  let tools = byWireName.get(operation);
+  let tools = byName.get(operation);
   if (!tools) {
-    tools = new Map([...operation.tools.values()].map((tool) => [tool.wireName, tool]));
-    byWireName.set(operation, tools);
+    const listed = [...operation.tools.values()];
+    tools = new Map();
+    for (const tool of listed)
+      for (const other of tool.lineage.otherNames)
+        tools.set(other, tool).set(wireName(other), tool);
+    for (const tool of listed) tools.set(tool.name, tool).set(tool.wireName, tool);
+    byName.set(operation, tools);
   }
-  return tools.get(name) ?? operation.tools.get(name);
+  return tools.get(name);
+}
+
+/** Whether a run was shown a tool, under whatever name it then had. */
+export function isExposed(tool: Tool | undefined, exposed: readonly string[] = []): tool is Tool {
+  if (!tool) return false;
+  return (
+    exposed.includes(tool.name) || tool.lineage.otherNames.some((name) => exposed.includes(name))
+  );
 }

@@ -48,7 +48,11 @@ export function effectKeyOf(
   keyring: Keyring,
 ): EffectKey | undefined {
   if (!tool.options.effectKey) return undefined;
-  const scoped = [principal?.tenantId ?? null, tool.name, keyText(tool.options.effectKey(input))];
+  const scoped = [
+    principal?.tenantId ?? null,
+    tool.lineage.storedAs,
+    keyText(tool.options.effectKey(input)),
+  ];
   const key = keyring.digest('effect', JSON.stringify(scoped));
   const call = key + identityOf(principal) + canonical(pinned.input);
   return { key, fingerprint: keyring.digest('effect-call', call) };
@@ -74,7 +78,7 @@ export function sharesOf(
         : per === 'principal'
           ? principal?.id
           : null;
-    const scoped = [principal?.tenantId ?? null, tool.name, limit.name, subject];
+    const scoped = [principal?.tenantId ?? null, tool.lineage.storedAs, limit.name, subject];
     const share = {
       key: keyring.digest('limit', JSON.stringify(scoped)),
       amount: amount > 0 ? Math.max(1, Math.round(amount * UNITS)) : 0,

@@ -19,7 +19,10 @@ export function repeatKeyOf(
   input: unknown,
   keyring: Keyring,
 ): string {
-  return keyring.digest('repeat', identityOf(principal) + canonical([tool.name, input]));
+  return keyring.digest(
+    'repeat',
+    identityOf(principal) + canonical([tool.lineage.storedAs, input]),
+  );
 }
 
 const WHAT_BECAME_OF_IT: Record<EarlierWrite['status'], string> = {

@@ -1,5 +1,6 @@
 import { resolveRoutes } from '../contracts/routes.js';
 import type { AiServiceOptions, OperationOptions } from '../declare/operation-options.js';
+import { lineageOf } from '../declare/lineage.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import { modelToolOf } from '../declare/toolset.js';
 import { compileAnswer } from '../schema/index.js';
@@ -35,6 +36,7 @@ export function compileOperation(
     diagnostics.count(where, field, options[field]);
   }
   diagnostics.count(where, 'tokenBudget', options.tokenBudget, { max: CENTURY_MS });
+  diagnostics.names(where, 'formerNames', options.formerNames);
   diagnostics.oneOf(where, 'onDenied', options.onDenied, ['throw', 'continue']);
   diagnostics.oneOf(where, 'toolExecution', options.toolExecution, ['execute', 'pass-through']);
 
@@ -82,6 +84,7 @@ export function compileOperation(
   const schema = returns && diagnostics.collect(where, () => compileAnswer(returns));
   return {
     name,
+    lineage: lineageOf(name, options.formerNames),
     kind: options.toolExecution === 'pass-through' ? 'pass-through' : 'loop',
     options,
     tools,

@@ -11,6 +11,7 @@ import {
   RiskLevel,
   SideEffectLevel,
 } from '../contracts/tool-security.js';
+import { lineageOf } from '../declare/lineage.js';
 import type { Tool, ToolDeclaration } from '../declare/tool.js';
 import { fingerprint } from '../shared/values/canonical.js';
 import { suggest, type Diagnostics } from './diagnostics.js';
@@ -49,6 +50,7 @@ export function compileTool(
   diagnostics.oneOf(where, 'idempotent', options.idempotent, [true, false]);
   diagnostics.oneOf(where, 'repeats', options.repeats, ['ask', 'allow']);
   diagnostics.count(where, 'timeoutMs', options.timeoutMs);
+  diagnostics.names(where, 'formerNames', options.formerNames);
 
   const writes = options.sideEffectLevel !== 'NONE' && options.sideEffectLevel !== 'READ_ONLY';
   for (const hook of ['effectKey', 'reconcile', 'repeats'] as const) {
@@ -79,6 +81,7 @@ export function compileTool(
     security,
     schema,
     writes,
+    lineage: lineageOf(declaration.name, options.formerNames),
     wireName: named ? wireName(declaration.name) : '',
     timeoutMs: options.timeoutMs ?? settings.bounds.toolTimeoutMs,
     definition: () =>

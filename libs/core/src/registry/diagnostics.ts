@@ -48,6 +48,14 @@ export class Diagnostics {
     this.problem(where, `${name} is not valid.`, `Give one of ${allowed.join(', ')}.`);
   }
 
+  /** Checks that a value, if given, is a list of names. */
+  names(where: string, name: string, value: unknown): void {
+    const isName = (each: unknown) =>
+      typeof each === 'string' && /^(?!toolgate:)\P{C}{1,256}$/u.test(each);
+    if (value === undefined || (Array.isArray(value) && value.every(isName))) return;
+    this.problem(where, `${name} is not valid.`, "Give a list of names, such as ['refund'].");
+  }
+
   /** Throws the problems, or else logs the warnings. */
   finish(logger: ToolgateLogger): void {
     if (this.problems.length > 0) throw new ConfigurationException(this.problems);

@@ -43,6 +43,7 @@ const checkLimit = optionCheck<ToolLimit<unknown>>({
 
 const TOOL: OptionNames<ToolOptions<unknown>> = {
   description: true,
+  formerNames: true,
   idempotent: true,
   sideEffectLevel: true,
   timeoutMs: true,
@@ -89,6 +90,7 @@ const SERVICE: OptionNames<AiServiceOptions> = { system: true };
 
 const OPERATION: OptionNames<OperationOptions> = {
   name: true,
+  formerNames: true,
   model: true,
   prompt: true,
   tools: true,

@@ -1,5 +1,6 @@
 import { ConfigurationException } from '../shared/errors/configuration-exception.js';
 import { operationMethodsOf, serviceOptionsOf } from '../declare/operation-decorators.js';
+import { hasHadName, lineageOf, type Lineage } from '../declare/lineage.js';
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
 import type { Tool, ToolDeclaration } from '../declare/tool.js';
 import type { Class } from '../shared/types.js';
@@ -111,7 +112,10 @@ export class Registry {
     { direct, model }: { direct?: DirectSelection; model?: string },
   ): CompiledOperation | undefined {
     try {
-      const operation = direct ? this.direct(direct) : this.operations.get(name);
+      const tools = direct?.tools?.map((tool) => everCalled(tool, this.tools)?.name ?? tool);
+      const operation = direct
+        ? this.direct({ ...direct, tools })
+        : everCalled(name, this.operations);
       return operation && this.withModel(operation, model);
     } catch (error) {
       if (error instanceof ConfigurationException) return undefined;
@@ -147,6 +151,7 @@ export class Registry {
       if (diagnostics.problems.length > 0) throw new ConfigurationException(diagnostics.problems);
       operation = {
         name,
+        lineage: lineageOf(name),
         kind: 'direct',
         options,
         system: '',
@@ -191,4 +196,11 @@ export class Registry {
     }
     return listed;
   }
+}
+
+function everCalled<T extends { name: string; lineage: Lineage }>(
+  name: string,
+  declared: ReadonlyMap<string, T>,
+): T | undefined {
+  return declared.get(name) ?? [...declared.values()].find((each) => hasHadName(each, name));
 }

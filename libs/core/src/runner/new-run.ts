@@ -4,7 +4,9 @@ import { identityOf, storedForm, type Principal } from '../contracts/principal.j
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
 import { argumentsText } from '../declare/request-arguments.js';
 import { conversationKeyOf } from '../journal/exchanges.js';
+import { toolCalled } from '../declare/toolset.js';
 import type { RunJournal } from '../journal/run-journal.js';
+import { wireName } from '../schema/index.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import type { Attributes } from '../shared/types.js';
 import { canonical } from '../shared/values/canonical.js';
@@ -51,14 +53,22 @@ export function createJournal(
   }
 
   const who = identityOf(principal);
-  const calls = direct?.calls.map(({ name, arguments: text }) => [name, text]);
+  const calls = direct?.calls.map(({ name, arguments: text }) => [
+    storedNameOf(operation, name),
+    text,
+  ]);
   // A retry's message may differ, since the body that builds it can read what the first try wrote.
   const requestDigest =
     idempotencyKey === undefined
       ? undefined
       : keyring.digest('request', canonical([conversationId, calls]));
   // Callers who are nobody all look alike, so among them only an identical request rejoins.
-  const requestScope = [who, operation.name, idempotencyKey, isNobody ? [message, calls] : null];
+  const requestScope = [
+    who,
+    operation.lineage.storedAs,
+    idempotencyKey,
+    isNobody ? [message, calls] : null,
+  ];
   const started: Started = {
     type: 'started',
     principal: principal && storedForm(principal),
@@ -98,6 +108,14 @@ export function createJournal(
     parent.onStart(journal.id);
   }
   return journal;
+}
+
+/** The name that a call to a renamed tool would have had before, so that its retry is still one. */
+function storedNameOf(operation: CompiledOperation, called: string): string {
+  const tool = toolCalled(operation, called);
+  if (!tool || tool.lineage.storedAs === tool.name || tool.lineage.storedAs === called)
+    return called;
+  return wireName(tool.lineage.storedAs);
 }
 
 /** Whether a request with the same idempotency key is a retry of the first, and not another request. */

@@ -1,4 +1,5 @@
 import type { WriteRecord } from '../../contracts/store-records.js';
+import { hasHadName } from '../../declare/lineage.js';
 import type { Tool } from '../../declare/tool.js';
 import type { Place } from '../../policy/repeats.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
@@ -106,8 +107,8 @@ async function describe(
 
 /** Editing or regenerating a message must not make its write again, whatever the input or the time. */
 export function withReplacedWrites({ state }: LeasedRun, tool: Tool, found: Repeats): Repeats {
-  const replaced = state.conversation?.replacedWrites?.filter(
-    (each) => each.toolName === tool.name,
+  const replaced = state.conversation?.replacedWrites?.filter((each) =>
+    hasHadName(tool, each.toolName),
   );
   if (!tool.writes || !replaced?.[0]) return found;
   const { toolName: _, ...first } = replaced[0];

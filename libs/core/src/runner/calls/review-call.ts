@@ -1,7 +1,9 @@
 import type { EvidenceFact } from '../../contracts/evidence-record.js';
 import { deny } from '../../contracts/reason-codes.js';
 import type { Share } from '../../contracts/store-records.js';
+import { hasHadName } from '../../declare/lineage.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
+import { isExposed } from '../../declare/toolset.js';
 import { decideCall, type CallDecision, type CallFacts } from '../../policy/decide-call.js';
 import { editableValues } from '../../policy/edits.js';
 import { parseLimitsOf } from '../../contracts/settings.js';
@@ -92,10 +94,13 @@ export class BatchTally {
 export function offeredTool(run: LeasedRun, call: Call): Tool | undefined {
   const { exposed = [] } = run.state;
   const tool = run.toolOf(call);
-  if (!tool || !exposed.includes(tool.name)) return undefined;
+  if (!isExposed(tool, exposed)) return undefined;
   // Some servers ignore tool choice, so it is enforced here.
   const choice = run.operation.options.toolChoice;
-  const isForced = typeof choice === 'object' && call.step === 1 && exposed.includes(choice.tool);
+  const isForced =
+    typeof choice === 'object' &&
+    call.step === 1 &&
+    isExposed(run.operation.tools.get(choice.tool), exposed);
   return choice === 'none' || (isForced && choice.tool !== tool.name) ? undefined : tool;
 }
 
@@ -238,7 +243,7 @@ function objectionsTo({ state }: LeasedRun, call: Call, tool: Tool): CallFacts['
   const objections = state.approvals
     .filter(
       ({ status, request }) =>
-        (status === 'rejected' || status === 'changed') && request.tool.name === tool.name,
+        (status === 'rejected' || status === 'changed') && hasHadName(tool, request.tool.name),
     )
     .flatMap(({ request }) => {
       const [quorum, reason] = request.call === call.index ? [1] : [request.quorum, OBJECTED];

@@ -8,7 +8,7 @@ import type {
   ToolChoice,
 } from '../../contracts/model-provider.js';
 import type { Route } from '../../contracts/routes.js';
-import { toolsetOf, type Toolset } from '../../declare/toolset.js';
+import { isExposed, toolsetOf, type Toolset } from '../../declare/toolset.js';
 import { fingerprint } from '../../shared/values/canonical.js';
 import { observe } from '../telemetry/spans.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -56,7 +56,7 @@ function toolChoiceOf({ operation, state }: LeasedRun, toolset: Toolset): ToolCh
   if (state.steps > 0) return undefined;
   if (choice === 'required') return choice;
   const tool = operation.tools.get(choice.tool);
-  return tool && state.exposed?.includes(tool.name) ? { tool: tool.wireName } : undefined;
+  return isExposed(tool, state.exposed) ? { tool: tool.wireName } : undefined;
 }
 
 /** Makes one request. It ends after too long a silence or when the run stops, whatever the provider does. */
