@@ -200,10 +200,11 @@ export class Approvals {
       if (changes != null) {
         const operation = runner.operationOf(journal);
         const edit = { approval, approver, changes };
-        const { id: changedId } = await editCall(services, operation, journal, edit);
+        const { id: changedId, isKnown } = await editCall(services, operation, journal, edit);
         approval = journal.state.approval(changedId) ?? approval;
         // The changed call may need someone whom the first did not.
-        if (objection(journal, approval, approver, answer)) return describe(journal, approval);
+        if (!isKnown || objection(journal, approval, approver, answer))
+          return describe(journal, approval);
       }
       return answerApproval(journal, approval, { answer, approverId, note });
     };

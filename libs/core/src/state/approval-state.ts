@@ -63,7 +63,11 @@ export function reviewersNote(
   approvals: readonly ApprovalState[],
   changed: object | undefined,
 ): string {
-  const notes = approvals.flatMap(({ votes }) => votes.flatMap(({ note }) => note ?? []));
+  // What was said about the call before its last change no longer applies.
+  const current = approvals.slice(
+    approvals.findLastIndex(({ status }) => status === 'changed') + 1,
+  );
+  const notes = current.flatMap(({ votes }) => votes.flatMap(({ note }) => note ?? []));
   const parts = [
     changed &&
       `A reviewer changed this call before it ran. It ran with ${JSON.stringify(changed)}.`,

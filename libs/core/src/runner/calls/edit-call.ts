@@ -4,20 +4,21 @@ import type { CompiledOperation } from '../../declare/operation.js';
 import type { RunJournal } from '../../journal/run-journal.js';
 import { lapse } from '../../journal/transitions.js';
 import { applyChanges, refusal } from '../../policy/edits.js';
+import { samePinnedCall } from '../../policy/pinned-call.js';
 import { ApprovalException, RunStateException } from '../../shared/errors/run-exceptions.js';
 import { canonical } from '../../shared/values/canonical.js';
 import type { ApprovalState } from '../../state/approval-state.js';
-import type { Entry } from '../../state/entries.js';
 import { LeasedRun, violation } from '../leased-run.js';
 import { reloadRequester } from '../run-gates.js';
 import type { RunnerContext } from '../runner-context.js';
+import { prepareCall } from './prepare-call.js';
 import { requestApproval } from './request-approval.js';
-import { BatchTally, EXECUTION, reviewCall } from './review-call.js';
+import { BatchTally, CHANGED, EXECUTION, reviewCall } from './review-call.js';
 
 /**
  * Replaces a pending approval with one of the changed call, which nobody has voted on yet. The call
- * is first reviewed as its requester's, and nothing changes unless it passes. Gives the request
- * that is now pending.
+ * is first reviewed as its requester's, and nothing changes unless it passes. Gives the approval
+ * that the approver means, and whether they know all that it covers, so that their yes counts for it.
  */
 export async function editCall(
   context: RunnerContext,
@@ -28,7 +29,7 @@ export async function editCall(
     approver,
     changes,
   }: { approval: ApprovalState; approver: Principal; changes: unknown },
-): Promise<Entry<'requested'>> {
+): Promise<{ id: string; isKnown: boolean }> {
   const { state } = journal;
   const { request, status } = approval;
   const stored = state.start.principal;
@@ -41,15 +42,17 @@ export async function editCall(
   const sent = tool.schema.asSent(call.arguments, parseLimitsOf(context.settings));
   const { args, changed } = applyChanges(sent, tool.options.editable ?? [], changes);
   if (Object.keys(changed).length === 0) {
-    // A second click finds its changes made, and means the approval that they led to.
-    const latest = call.approvals.findLast((each) => each.request.changed)?.request;
-    const { approverId, approvalId } = latest?.changed ?? {};
-    return latest && approverId === approver.id && approvalId === request.id ? latest : request;
+    // A second click finds its changes made. It is shown what they led to, and decides nothing.
+    const next = call.approvals.find((each) => each.request.changed?.approvalId === request.id);
+    const isRepeated = next?.request.changed?.approverId === approver.id;
+    return { id: isRepeated ? next.request.id : request.id, isKnown: !isRepeated };
   }
   if (status !== 'pending')
     throw new ApprovalException(status === 'expired' ? status : 'already-decided');
 
   await reloadRequester(run);
+  const before = await prepareCall(run, call, tool, { guards: true });
+  const hasDrifted = before.type !== 'prepared' || !samePinnedCall(before.pinned, request.pinned);
   const digests = { inputDigest: journal.digest(canonical(request.pinned.input)) };
   const fact = { actorId: approver.id, ...(tool.security?.audit === 'FULL' && digests) };
   lapse(journal, request, 'changed', fact);
@@ -60,5 +63,9 @@ export async function editCall(
   if (reviewed.type === 'deny') throw violation(EXECUTION, reviewed.denial, tool.name);
   if (reviewed.type === 'refuse') throw refusal(reviewed.message);
   if (reviewed.type !== 'ask') throw new ApprovalException('already-decided');
-  return requestApproval(run, reviewed);
+  const { reasons, exceededLimits } = reviewed.request;
+  const terms = { ...reviewed.request, reasons: hasDrifted ? [CHANGED, ...reasons] : reasons };
+  const { id } = requestApproval(run, { ...reviewed, request: terms });
+  const passesNewLimit = exceededLimits.some((name) => !request.exceededLimits.includes(name));
+  return { id, isKnown: !hasDrifted && !passesNewLimit };
 }

@@ -39,7 +39,7 @@ const MAX_CHANGES = 2;
 const REQUESTER_ALONE = { permissions: [], quorum: 1, exceededLimits: [] };
 const OBJECTED = 'A reviewer has already rejected or changed a call of this tool in this run.';
 const WITHDRAWN = 'The user withdrew this call, so it did not run. Do not make it again.';
-const CHANGED = 'The input or the tool has changed since this call was last approved.';
+export const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
 /** A call that may run now, with what it takes from the store when it starts. */
 export interface ClearedCall extends Omit<PreparedCall, 'type'> {
