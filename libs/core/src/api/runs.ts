@@ -201,7 +201,11 @@ export class Runs {
       classifyValue(result),
       (await this.runtime.start()).settings.bounds,
     );
-    if (!outcome) throw new UsageException('A result must say whether the write happened.');
+    if (!outcome || result instanceof Error) {
+      throw new UsageException(
+        'A result must say whether the write happened: give a value, or ToolResult.PermanentFailure.',
+      );
+    }
     const { runId, index } = parseIdempotencyKey(String(idempotencyKey));
     return this.change(runId, (journal) => {
       const call = journal.state.calls[index];

@@ -96,7 +96,8 @@ export function recordCompletion(
   const { attempt } = write.intent;
   const reasonCode = outcome.ok ? 'happened' : 'did-not-happen';
   noteWrite(journal, write, outcome, { event: 'completed', reasonCode, attempt });
-  recordOutcome(journal, call, write, outcome, attempt);
+  // It is no attempt's own report, so one that is still under way will be heard too.
+  recordOutcome(journal, call, write, outcome);
 }
 
 /** If the write already has another outcome, that is a conflict, and "it happened" wins. */
@@ -105,7 +106,7 @@ function recordOutcome(
   call: Call,
   write: Write,
   outcome: Outcome,
-  attempt: number,
+  attempt?: number,
 ): void {
   const settled = outcomeOf(call);
   if (settled?.ok === outcome.ok) return;
