@@ -30,7 +30,7 @@ export function openExchange(keyring: Keyring, record: ConversationRecord): Open
   const format = formatOf(sealed);
   if (format > EXCHANGE_FORMAT) throw new RunStateException('newer-format');
   const stored: StoredExchange =
-    format === 1 ? fromFormat1Exchange(JSON.parse(text), sequence) : JSON.parse(text);
+    format === 1 ? fromFormat1Exchange(JSON.parse(text), sequence, savedAt) : JSON.parse(text);
   return { ...stored, sequence, savedAt };
 }
 
@@ -38,7 +38,7 @@ export function openExchange(keyring: Keyring, record: ConversationRecord): Open
 export function saveExchange(
   keyring: Keyring,
   run: RunState,
-  { owner, createdAt }: UnsignedRecord,
+  { owner, createdAt, conversationKey }: UnsignedRecord,
   isFirst: boolean,
 ): CommitChanges['saveConversation'] {
   const { conversation, start } = run;
@@ -47,7 +47,7 @@ export function saveExchange(
   const key = conversationKeyOf(keyring, start.principal, start.conversationId);
   const text = JSON.stringify(toStoredExchange(run, createdAt));
   const sealed = keyring.seal(text, placeOf(key, sequence), EXCHANGE_FORMAT);
-  // A run of release 0.1, which has no title, saved nothing until it ended.
-  const isNew = isFirst || conversation.title === undefined;
+  // A run of release 0.1, which has no title, saved nothing while it held its conversation.
+  const isNew = isFirst || (conversation.title === undefined && conversationKey !== null);
   return { key, sequence, owner, sealed, ...(isNew ? { dropped } : { onlyIfPresent: true }) };
 }

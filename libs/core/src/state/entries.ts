@@ -44,6 +44,8 @@ export interface StoredReply extends AssistantMessage {
 export interface StoredResult extends ModelToolResult {
   /** What a caller needs in order to have this result replayed. */
   readonly permission?: string;
+  /** In a conversation: it says where a call stands whose result has yet to come. */
+  readonly isStandIn?: true;
 }
 
 export type TranscriptMessage =
@@ -223,5 +225,9 @@ const FORMAT_1_KINDS: Readonly<Record<string, EntryKind>> = {
 /** An entry as format 1 stored it, in today's shape. */
 export function fromFormat1(entry: { readonly type: string }): Entry {
   if (entry.type === 'requested') return { ...entry, kind: 'approval' } as Entry;
-  return { ...entry, type: FORMAT_1_KINDS[entry.type] ?? entry.type } as Entry;
+  const current = { ...entry, type: FORMAT_1_KINDS[entry.type] ?? entry.type } as Entry;
+  // Release 0.1 did not record whether the response gate had seen the text before an answer.
+  if (current.type === 'replied' && (current.paused || current.message.calls.length > 0))
+    return { ...current, message: { ...current.message, withheld: true } };
+  return current;
 }

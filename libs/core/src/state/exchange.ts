@@ -22,6 +22,8 @@ export interface StoredExchange {
   readonly messages: readonly TranscriptMessage[];
   /** Its writes that happened, may have, or wait. */
   readonly writes: readonly ToolWrite[];
+  /** Those of the exchanges that it replaced, which an edit of this one must not make again either. */
+  readonly replacedWrites?: readonly ToolWrite[];
 }
 
 export interface ToolWrite extends EarlierWrite {
@@ -54,6 +56,7 @@ export function toStoredExchange(run: RunState, createdAt: number): StoredExchan
     permissions: Object.fromEntries(permissions),
     messages: isRemembered(run) ? messagesSoFar(run) : [],
     writes,
+    replacedWrites: run.conversation?.replacedWrites,
   };
 }
 
@@ -78,7 +81,12 @@ function messagesSoFar(run: RunState): readonly TranscriptMessage[] {
   const results = batch.map((call): StoredResult => {
     if (call.state.is === 'answered') return call.state.answer;
     const content = STILL_OPEN[stateOf(call)];
-    return { callId: call.id, content: content ?? 'The call failed.', isError: !content };
+    return {
+      callId: call.id,
+      content: content ?? 'The call failed.',
+      isError: !content,
+      isStandIn: true,
+    };
   });
   return [...messages, { role: 'tool', results }];
 }
@@ -170,6 +178,7 @@ function attachmentsOf(message: TranscriptMessage | undefined): Exchange['attach
 export function fromFormat1Exchange(
   messages: readonly TranscriptMessage[],
   sequence: number,
+  savedAt: number,
 ): StoredExchange {
   const [first, last] = [messages[0], messages.at(-1)];
   const answer = last?.role === 'assistant' && last.calls.length === 0 ? last : undefined;
@@ -180,7 +189,16 @@ export function fromFormat1Exchange(
     attachments: attachmentsOf(first),
     steps: answer ? [{ text: answer.text, calls: [] }] : [],
   };
-  return { view, permissions: {}, messages, writes: [] };
+  // It does not say which of its calls wrote, so each of them may have.
+  const calls = messages.flatMap((message) => (message.role === 'assistant' ? message.calls : []));
+  const writes = calls.map(({ name }, position): ToolWrite => ({
+    toolName: name,
+    workflowRunId: '',
+    idempotencyKey: `${view.messageId}-${position}`,
+    requestedAt: isoTime(savedAt),
+    status: 'unknown',
+  }));
+  return { view, permissions: {}, messages, writes };
 }
 
 /** An exchange without the results whose permission its owner has lost. */

@@ -62,9 +62,9 @@ export function shorten(history: History): History | undefined {
 /** Whether its run ended before the model had read the last results, which may be why it did. */
 export function isUnfinished(exchange: readonly TranscriptMessage[]): boolean {
   const last = exchange.at(-1);
-  return (
-    last?.role === 'tool' && last.results.some((each) => each.content !== summaryOf(each, LEFT_OUT))
-  );
+  const isUnread = (each: StoredResult) =>
+    !each.isStandIn && each.content !== summaryOf(each, LEFT_OUT);
+  return last?.role === 'tool' && last.results.some(isUnread);
 }
 
 const summaryOf = ({ isError }: StoredResult, why: string) =>
@@ -79,6 +79,7 @@ function lighten(exchange: readonly TranscriptMessage[]): readonly TranscriptMes
       return { role: message.role, text };
     }
     return replaceResults(message, (result) => {
+      if (result.isStandIn) return undefined;
       if (message === unread) return summaryOf(result, LEFT_OUT);
       const isLong = result.content.length > MAX_LIGHT_RESULT_LENGTH;
       return isLong ? summaryOf(result, 'Its result is too long to repeat.') : undefined;

@@ -5,31 +5,36 @@ import { latestThatFit, type History } from '../../state/transcript.js';
 import type { LeasedRun } from '../leased-run.js';
 
 const TITLE_LENGTH = 80;
-/** How far back a message can be edited. */
-const MAX_REPLACED = 1000;
+/** How far back a message can be edited, and history is looked for. */
+const MAX_READ = 1000;
+
+const isSpoken = ({ messages }: OpenedExchange) => messages.length > 0;
 
 /** Gives a run its place in its conversation, unless it has one, and reads what came before. */
 export async function joinConversation(run: LeasedRun, conversationId: string): Promise<History> {
   const { state, context } = run;
   const { store, keyring, settings } = context;
   const key = conversationKeyOf(keyring, state.start.principal, conversationId);
-  const read = async (limit: number) => {
+  const { maxHistoryExchanges } = settings.bounds;
+  const read = async (limit: number): Promise<OpenedExchange[]> => {
     const records = await store.findConversation(key, {
       before: state.conversation?.sequence,
       limit,
     });
-    return records.map((record) => openExchange(keyring, record));
+    const found = records.map((record) => openExchange(keyring, record));
+    // Messages that failed are not sent, so they must not push out those that are.
+    const isShort = found.length === limit && found.filter(isSpoken).length < maxHistoryExchanges;
+    return isShort && limit < MAX_READ ? read(Math.min(2 * limit, MAX_READ)) : found;
   };
 
-  const { maxHistoryExchanges } = settings.bounds;
-  const limit = state.start.replaces && !state.conversation ? MAX_REPLACED : maxHistoryExchanges;
+  const limit = state.start.replaces && !state.conversation ? MAX_READ : maxHistoryExchanges;
   let earlier = await read(limit);
   if (!state.conversation) {
     if (await closeLeftovers(run, earlier)) earlier = await read(limit);
     earlier = join(run, earlier);
   }
 
-  const spoken = earlier.filter(({ messages }) => messages.length > 0).slice(-maxHistoryExchanges);
+  const spoken = earlier.filter(isSpoken).slice(-maxHistoryExchanges);
   const exchanges = latestThatFit(
     spoken.map(({ messages }) => messages),
     settings.bounds,
@@ -61,12 +66,12 @@ function join({ state, journal }: LeasedRun, earlier: OpenedExchange[]): OpenedE
     ({ view }) => replaces !== undefined && [view.messageId, view.workflowRunId].includes(replaces),
   );
   const replaced = from < 0 ? [] : earlier.slice(from);
-  // What has written stays, since the model must not forget it. Release 0.1 did not list writes.
-  const mayHaveWritten = ({ writes, view, messages }: OpenedExchange) =>
-    writes.length > 0 || (!view.workflowRunId && messages.some(({ role }) => role === 'tool'));
-  const dropped = replaced.filter((exchange) => !mayHaveWritten(exchange));
+  // What has written stays, since the model must not forget it.
+  const dropped = replaced.filter(({ writes }) => writes.length === 0);
+  const writes = replaced.flatMap((each) => [...each.writes, ...(each.replacedWrites ?? [])]);
   const kept = earlier.filter((exchange) => !dropped.includes(exchange));
 
+  const seen = new Set<string>();
   const opening = kept[0]?.view.text ?? typed ?? message?.text ?? '';
   journal.append({
     type: 'joined',
@@ -74,7 +79,9 @@ function join({ state, journal }: LeasedRun, earlier: OpenedExchange[]): OpenedE
     sequence: Math.max(journal.now(), (earlier.at(-1)?.sequence ?? 0) + 1),
     title: kept.at(-1)?.title ?? opening.slice(0, TITLE_LENGTH).toWellFormed(),
     dropped: dropped.map(({ sequence }) => sequence),
-    replacedWrites: replaced.flatMap(({ writes }) => writes),
+    replacedWrites: writes.filter(
+      (each) => !seen.has(each.idempotencyKey) && seen.add(each.idempotencyKey),
+    ),
   });
   return kept;
 }
