@@ -1,6 +1,6 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import { validateUIMessages } from 'ai';
-import { ask, PolicyDecision } from 'toolgate';
+import { ask, PolicyDecision, StoreException, ToolResult } from 'toolgate';
 import { bob, ORDER } from '../support/desk.js';
 import { chatApp, posted } from './chat-app.js';
 import { drawn, gate, textOf, until } from './client.js';
@@ -144,17 +144,17 @@ describe('decisions', () => {
     const tab = shop.tab();
     await tab.sendMessage({ text: 'Do it all' });
     expect(tab.metadata.waitsFor).toEqual(['confirmation']);
-    const [yes, no] = tab.tools.filter(({ state }) => state === 'approval-requested');
-    await tab.addToolApprovalResponse({ id: yes.approval.id, approved: true });
-    await tab.answer(false, no);
+    const [first, last] = tab.tools.filter(({ state }) => state === 'approval-requested');
+    await tab.addToolApprovalResponse({ id: first.approval.id, approved: true });
+    await tab.answer(true, last);
     expect(tab.metadata.waitsFor).toEqual(['approval']);
-    expect(statuses(tab).toSorted()).toEqual(['queued', 'waiting', 'withdrawn']);
+    expect(statuses(tab).toSorted()).toEqual(['queued', 'queued', 'waiting']);
 
     shop.model.says('All done.');
     const [{ approvalId }] = (await shop.toolgate.approvals.list({ viewer: bob })).items;
     await shop.toolgate.approvals.approve(approvalId, { approver: bob });
     await tab.resumeStream();
-    expect(shop.writes).toEqual(['refund 40', 'cancel 40']);
+    expect(shop.writes).toEqual(['refund 40', 'cancel 40', 'cancel 2']);
     expect(tab.text).toBe('All done.');
     expect(tab.bodies).toHaveLength(3);
   });
@@ -415,6 +415,37 @@ describe('failures', () => {
     await expectSameAfterReload(shop, tab);
   });
 
+  test('a result that comes later is waited for', async () => {
+    const shop = await chatApp({ onCall: () => ToolResult.Pending({ timeoutMs: 60_000 }) });
+    shop.model.calls('credit', ORDER).says('Credited.');
+    const tab = shop.tab();
+    await tab.sendMessage({ text: 'Credit me' });
+    expect(tab.metadata).toMatchObject({ waitsFor: ['outcome'], effects: 'uncertain' });
+    expect(statuses(tab)).toEqual(['pending']);
+    await expectSameAfterReload(shop, tab);
+    const { effects } = await shop.toolgate.runs.get(tab.metadata.workflowRunId);
+    await shop.toolgate.runs.complete(effects[0].idempotencyKey, { paid: true });
+    await tab.resumeStream();
+    expect(tab.metadata).toMatchObject({ status: 'done', effects: 'made' });
+    await expectSameAfterReload(shop, tab);
+  });
+
+  test('a store that fails after a write leads to no false promise', async () => {
+    const shop = await chatApp();
+    const { store } = await shop.toolgate.runtime.start();
+    const spies = [];
+    shop.model.calls('credit', ORDER).replies(() => {
+      for (const method of ['commit', 'findRun'])
+        spies.push(jest.spyOn(store, method).mockRejectedValue(new StoreException('secret host')));
+      return 'Credited.';
+    });
+    const tab = shop.tab();
+    await tab.sendMessage({ text: 'Credit me' });
+    for (const spy of spies) spy.mockRestore();
+    expect(tab.error.message).toMatch(/^We cannot check on this right now/);
+    expect(tab.metadata.effects).toBe('made');
+  });
+
   test('a failure after a write does not say that nothing changed', async () => {
     const shop = await chatApp();
     shop.model.calls('credit', ORDER).fails('refused');
@@ -459,6 +490,21 @@ describe('stopping', () => {
     expect(tab.metadata).toMatchObject({ status: 'stopped', effects: 'made' });
     expect(other.error.message).toBe('Stopped.');
     await expectSameAfterReload(shop, tab);
+  });
+
+  test('a write that is under way at a stop is uncertain until it ends', async () => {
+    const paying = gate();
+    const shop = await chatApp({ onCall: () => paying.opened });
+    shop.model.calls([call('credit'), call('credit', { ...ORDER, amount: 2 })]);
+    const tab = shop.tab();
+    const sent = tab.sendMessage({ text: 'Credit me' });
+    await until(() => shop.writes.length > 0);
+    await shop.call('ann', '/chat-1/stop', undefined, { method: 'POST' });
+    await sent;
+    expect(tab.metadata).toMatchObject({ status: 'stopped', effects: 'uncertain' });
+    paying.open();
+    await until(async () => (await shop.reload()).metadata.effects === 'made');
+    expect(shop.writes).toEqual(['credit 40']);
   });
 
   test('only a stop that names it takes back a request that waits', async () => {

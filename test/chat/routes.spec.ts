@@ -1,9 +1,13 @@
 import { describe, expect, jest, test } from '@jest/globals';
-import { HttpException, Scope } from '@nestjs/common';
+import { HttpException, Module, Scope } from '@nestjs/common';
+import { Test } from '@nestjs/testing';
 import { once } from 'node:events';
 import { request, type IncomingMessage } from 'node:http';
-import { ask, runAs } from 'toolgate';
-import { ann, ORDER } from '../support/desk.js';
+import { AiService, ask, Operation, runAs, ToolgateModule } from 'toolgate';
+import { ToolgateChatModule, type ChatMessage } from 'toolgate/chat';
+import { sqliteStore } from 'toolgate/sqlite';
+import { FakeModel } from 'toolgate/testing';
+import { allowAll, ann, ORDER, SECRET } from '../support/desk.js';
 import { chatApp, posted } from './chat-app.js';
 import { gate, textOf, until } from './client.js';
 
@@ -233,6 +237,51 @@ describe("the application's method", () => {
     expect(logs.join()).toContain('ask.stream(message.text, message)');
     expect(model.requests).toEqual([]);
   });
+});
+
+test('two chats keep their own guards and limits, in a testing module too', async () => {
+  @AiService()
+  class Assistant {
+    @Operation({ model: 'm' })
+    reply(message: ChatMessage) {
+      return ask.stream(message.text, message);
+    }
+  }
+  @Module({ providers: [Assistant], exports: [Assistant] })
+  class AssistantModule {}
+  const chat = (path, isOpen, maxBodyBytes) =>
+    ToolgateChatModule.forRoot({
+      path,
+      maxBodyBytes,
+      service: Assistant,
+      method: 'reply',
+      guards: [{ canActivate: () => isOpen }],
+      imports: [AssistantModule],
+    });
+  const toolgate = ToolgateModule.forRoot({
+    providers: { fake: new FakeModel().says('Hello.') },
+    policy: allowAll({ allowedTools: [], allowedPermissions: [] }),
+    store: sqliteStore({ path: ':memory:' }),
+    secret: SECRET,
+    principal: () => ann,
+  });
+  const imports = [toolgate, chat('open', true, 300_000), chat('shut', false, 1000)];
+  const app = (await Test.createTestingModule({ imports }).compile()).createNestApplication({
+    logger: false,
+  });
+  await app.listen(0, '127.0.0.1');
+  const statusOf = async (path, length) => {
+    const body = JSON.stringify(posted('Hi', { before: ['x'.repeat(length)] }));
+    const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body };
+    return (await fetch(`${await app.getUrl()}/${path}`, init)).status;
+  };
+  const statuses = [
+    await statusOf('open', 200_000),
+    await statusOf('shut', 1),
+    await statusOf('shut', 1000),
+  ];
+  await app.close();
+  expect(statuses).toEqual([200, 403, 413]);
 });
 
 test('a guard that lets in nobody in particular does not open the chat', async () => {

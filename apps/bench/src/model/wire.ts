@@ -49,7 +49,7 @@ const chat: Wire = {
       usage: CHAT_USAGE,
     };
   },
-  events(_, words) {
+  events({ calls }, words) {
     const head = { ...COMPLETION, object: 'chat.completion.chunk' };
     const chunk = (delta: object, reason: string | null = null) => ({
       ...head,
@@ -58,7 +58,12 @@ const chat: Wire = {
     return [
       chunk({ role: 'assistant', content: '' }),
       ...words.map((content) => chunk({ content })),
-      chunk({}, 'stop'),
+      ...calls.map(({ id, name, arguments: input }, index) =>
+        chunk({
+          tool_calls: [{ index, id, type: 'function', function: { name, arguments: input } }],
+        }),
+      ),
+      chunk({}, calls[0] ? 'tool_calls' : 'stop'),
       { ...head, choices: [], usage: CHAT_USAGE },
       '[DONE]',
     ];
