@@ -49,7 +49,11 @@ export async function chatApp({
       return write('credit', input);
     }
 
-    @AiTool({ ...WRITE, approval: 'CONFIRM', summary: ({ orderId }) => `Cancel order ${orderId}` })
+    @AiTool({
+      ...WRITE,
+      approval: 'CONFIRM',
+      summary: ({ orderId }: { orderId: string }) => `Cancel order ${orderId}`,
+    })
     cancel(input: object) {
       return write('cancel', input);
     }
