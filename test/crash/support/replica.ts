@@ -1,11 +1,14 @@
 import { fork } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { afterAll } from '@jest/globals';
 import { buildSync } from 'esbuild';
 
+const OPTIONAL_IN_NEST = ['@nestjs/microservices', '@nestjs/websockets', '@nestjs/graphql'];
+
 let folder;
+const bundles = new Map();
 const alive = new Set();
 
 afterAll(async () => {
@@ -13,22 +16,24 @@ afterAll(async () => {
   if (folder) rmSync(folder, { recursive: true, force: true });
 });
 
-/** Bundles the worker from source, in a place from which it finds the installed packages. */
-function workerPath() {
-  if (!folder) {
+/** Bundles a worker from source, in a place from which it finds the installed packages. */
+function bundled(entry) {
+  if (!bundles.has(entry)) {
     mkdirSync('node_modules/.cache', { recursive: true });
-    folder = mkdtempSync(resolve('node_modules/.cache/toolgate-crash-'));
+    folder ??= mkdtempSync(resolve('node_modules/.cache/toolgate-crash-'));
+    bundles.set(entry, join(folder, `${basename(entry, '.ts')}.cjs`));
     buildSync({
-      entryPoints: ['test/crash/support/worker.ts'],
-      outfile: join(folder, 'worker.cjs'),
+      entryPoints: [entry],
+      outfile: bundles.get(entry),
       bundle: true,
       platform: 'node',
       conditions: ['toolgate-source'],
       // The rest is bundled, because hundreds of processes start and one file loads faster.
-      external: ['pg', 'better-sqlite3', 'bullmq', 'undici', 'class-*'],
+      external: ['pg', 'better-sqlite3', 'bullmq', 'undici', 'class-*', ...OPTIONAL_IN_NEST],
+      tsconfigRaw: { compilerOptions: { experimentalDecorators: true } },
     });
   }
-  return join(folder, 'worker.cjs');
+  return bundles.get(entry);
 }
 
 /** The parent's end of a worker process. It emits the worker's messages by their `kind`. */
@@ -36,15 +41,17 @@ export class Replica extends EventEmitter {
   readonly logs = [];
   readonly events = [];
   readonly points = [];
-  readonly child = fork(workerPath(), { execArgv: [], stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
-  readonly exited = once(this.child, 'close').finally(() => alive.delete(this));
+  readonly child;
+  readonly exited;
   stderr = '';
   #replies = new Map();
   #held = new Map();
   #lastId = 0;
 
-  constructor() {
+  constructor(entry = 'test/crash/support/worker.ts') {
     super();
+    this.child = fork(bundled(entry), { execArgv: [], stdio: ['ignore', 'ignore', 'pipe', 'ipc'] });
+    this.exited = once(this.child, 'close').finally(() => alive.delete(this));
     alive.add(this);
     this.child.stderr.on('data', (chunk) => (this.stderr += chunk));
     this.child.on('message', (message) => this.emit(message.kind, message));
