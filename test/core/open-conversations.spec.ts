@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { PolicyDecision, ToolResult } from 'toolgate/standalone';
-import { barrier } from '../support/bank.js';
+import { bank, barrier, credit, debit, GATED } from '../support/bank.js';
 import { sendAsChat } from '../support/chat-message.js';
 import { ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
@@ -202,4 +202,12 @@ test.each([
     ]);
   }
   expect(refunds).toEqual([ORDER]);
+});
+
+test('an edit does not make a write that is queued behind a waiting one', async () => {
+  const { model, send, ledger } = await talk({ open: bank, debit: { security: GATED } });
+  model.calls([debit(), credit('b')]).calls([credit('c')]);
+  await send('a', 'Pay b');
+  expect((await send('a', 'Pay c', true)).approvals).toMatchObject([{ kind: 'confirmation' }]);
+  expect(ledger).toEqual([]);
 });

@@ -20,7 +20,7 @@ export interface StoredExchange {
   readonly permissions: Readonly<Record<number, string | undefined>>;
   /** What later runs send to the model. Empty if the exchange is no part of the history. */
   readonly messages: readonly TranscriptMessage[];
-  /** Its writes that happened, may have, or wait. */
+  /** Its writes that happened or may have, and its calls that may yet run. */
   readonly writes: readonly ToolWrite[];
   /** Those of the exchanges that it replaced, which an edit of this one must not make again either. */
   readonly replacedWrites?: readonly ToolWrite[];
@@ -35,8 +35,7 @@ export function toStoredExchange(run: RunState, createdAt: number): StoredExchan
   const writes = view.steps
     .flatMap(({ calls }) => calls)
     .flatMap(({ position, toolName, state, wrote }): ToolWrite | [] => {
-      const isApproved = state === 'queued' && run.call(position).approvals.length > 0;
-      if (!wrote && state !== 'waiting' && !isApproved) return [];
+      if (!wrote && state !== 'waiting' && state !== 'queued') return [];
       return {
         toolName,
         workflowRunId: run.id,
