@@ -1,7 +1,7 @@
 import Anthropic from '@anthropic-ai/sdk';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import OpenAI from 'openai';
-import { defineTool, FunctionParameter, runAs } from 'toolgate/standalone';
+import { defineTool, FunctionParameter, runAs, ToolResult } from 'toolgate/standalone';
 import { allowAll, ann, AUTO, bob, desk, failure, ORDER } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
 import { WIRE_APIS, WIRE_MODELS, WireServer } from '../support/wire-server.js';
@@ -193,6 +193,18 @@ test('one reply writes once, and another with the same call ids writes again onc
   await toolgate.approvals.confirm(again.approvalId, { by: ann });
   await toolgate.runs.resume(again.workflowRunId);
   expect(refunds).toHaveLength(2);
+});
+
+test('a pending write is waited for, and is not made again', async () => {
+  const execute = () => ToolResult.Pending({ timeoutMs: 60_000 });
+  const { toolgate, runs, refunds } = await desk({ refund: { security: AUTO, execute } });
+  const reply = await (await select(toolgate)).chat.parse(completion(REFUND));
+  const { workflowRunId, effects } = await failure(reply.execute());
+  expect(await failure(reply.execute())).toMatchObject({ name: 'RunPendingException' });
+  await runs.complete(effects[0].idempotencyKey, 'paid');
+  const results = await toolgate.functions.resume(workflowRunId, { api: 'chat' });
+  expect(results).toMatchObject([{ content: 'paid' }]);
+  expect([await reply.execute(), refunds]).toEqual([results, [ORDER]]);
 });
 
 test('an idempotency key names a reply across selections', async () => {

@@ -7,9 +7,10 @@ import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { postgresStore } from 'toolgate/postgres';
 import { sqliteStore } from 'toolgate/sqlite';
+import { ToolResult } from 'toolgate/standalone';
 import { keyPair, lookUp } from '../evidence/support.js';
 import { describeWith } from '../support/describe-with.js';
-import { desk, failure, ORDER, SECRET } from '../support/desk.js';
+import { bob, desk, failure, ORDER, SECRET } from '../support/desk.js';
 import { queryPostgres, startPostgres } from '../support/postgres.js';
 import { sharedFile } from '../support/temp-store.js';
 
@@ -129,6 +130,20 @@ test('lists approvals and shows runs from .toolgate/, with control characters vi
   expect(await cli('approvals list', { TOOLGATE_SECRET: 'x'.repeat(32) })).toEqual(
     refusal('different secret'),
   );
+});
+
+test('shows a changed call whose result is pending', async () => {
+  const file = sharedFile();
+  const execute = () => ToolResult.Pending({ timeoutMs: 60_000 });
+  const shop = await file.desk({ refund: { editable: ['amount'], execute } });
+  shop.model.calls('refund', ORDER);
+  const { approvalId, workflowRunId: id } = await failure(shop.ask());
+  await shop.approvals.approve(approvalId, { approver: bob, changes: { amount: 30 } });
+  await failure(shop.runs.resume(id));
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  const { out } = await cli(`runs show ${id} --sqlite ${file.path}`);
+  expect(out).toMatch(new RegExp(`Status +pending[^]*refund +pending +${id}-0[^]*changed by bob`));
+  expect(out).not.toContain('Outcome to settle');
 });
 
 test('explains mistakes, and only migrate creates a store', async () => {

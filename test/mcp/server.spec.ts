@@ -4,7 +4,7 @@ import { describe, expect, test } from '@jest/globals';
 import { extractWWWAuthenticateParams } from '@modelcontextprotocol/client';
 import { UnauthorizedException } from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
-import { defineTool, PolicyDecision } from 'toolgate';
+import { defineTool, PolicyDecision, ToolResult } from 'toolgate';
 import { sqliteStore } from 'toolgate/sqlite';
 import { allowAll, ann, AUTO, bob, failure, ORDER, until } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
@@ -351,4 +351,16 @@ test("Toolgate's client works against Toolgate's server", async () => {
   });
   expect((await ask('shop.credit', ORDER)).content).toBe('credit o1 #1');
   expect((await ask('shop.credit', { ...ORDER, orderId: 'o2' })).content).toBe('credit o2 #2');
+});
+
+test('a client that polls a pending write gets its result, and makes no second one', async () => {
+  const { connect, runs, tools } = await shop();
+  tools.result = ToolResult.Pending({ timeoutMs: 60_000 });
+  const client = await connect('ann');
+  const first = await call(client, 'shop.credit');
+  expect(first).toMatchObject({ status: 'pending', isError: true });
+  expect(await call(client, 'shop.credit')).toEqual(first);
+  await runs.complete(`${first.workflowRunId}-0`, 'paid');
+  expect(await call(client, 'shop.credit')).toMatchObject({ status: 'completed', text: 'paid' });
+  expect(tools.ran).toEqual(['credit']);
 });

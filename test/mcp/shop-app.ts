@@ -41,6 +41,7 @@ const notDan = { canActivate: (context) => context.switchToHttp().getRequest().u
 @Injectable()
 class ShopTools {
   readonly ran = [];
+  result: unknown;
   during = async () => undefined;
 
   @AiTool({
@@ -72,7 +73,7 @@ class ShopTools {
   private async run(name, { orderId }) {
     const number = this.ran.push(name);
     await this.during();
-    return `${name} ${orderId} #${number}`;
+    return this.result ?? `${name} ${orderId} #${number}`;
   }
 }
 

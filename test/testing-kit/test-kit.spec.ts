@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
+import { defineTool, ToolResult } from 'toolgate/standalone';
 import { TestKit } from 'toolgate/testing';
-import { ann, bob, shop, untouchable } from './shop.js';
+import { ann, bob, shop, shopOptions, untouchable } from './shop.js';
 
 describe('what the kit replaces', () => {
   test('the fake serves every provider, and retries do not wait', async () => {
@@ -130,4 +131,19 @@ test('a repeat asks for a confirmation, which is told apart from an approval', a
   await toolgate.approvals.confirm(approvalId, { by: ann });
   await toolgate.runs.resume(workflowRunId);
   kit.assertRan(['refund', 'refund']);
+});
+
+test('a call that is changed, and whose result comes later, counts once', async () => {
+  const execute = () => ToolResult.Pending({ timeoutMs: 60_000 });
+  const tools = shopOptions().tools.map((tool) =>
+    tool.name === 'refund' ? defineTool({ ...tool, editable: ['cents'], execute }) : tool,
+  );
+  const { kit, model, ask, toolgate } = await shop({ options: { tools } });
+  model.calls('refund', { cents: 9000 }).says('Paid');
+  const { approvalId, workflowRunId } = await ask().catch((error) => error);
+  await toolgate.approvals.approve(approvalId, { approver: bob, changes: { cents: 6000 } });
+  const { effects } = await toolgate.runs.resume(workflowRunId).catch((error) => error);
+  await toolgate.runs.complete(effects[0].idempotencyKey);
+  expect(await toolgate.runs.resume(workflowRunId)).toBe('Paid');
+  expect([kit.suspended, kit.ran]).toEqual([['refund'], ['refund']]);
 });

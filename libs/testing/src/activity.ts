@@ -31,8 +31,14 @@ export function ranIn(evidence: readonly EvidenceRecord[]): string[] {
   return [...calls.values()];
 }
 
-/** One tool name per approval that was asked for. */
-export const suspendedIn = (evidence: readonly EvidenceRecord[]) => askedIn(evidence, 'requested');
+/** One tool name per approval that was asked for. The request that follows a change is the same one. */
+export function suspendedIn(evidence: readonly EvidenceRecord[]): string[] {
+  const approvals = evidence.filter(({ family }) => family === 'approval');
+  return askedIn(
+    approvals.filter((_, position) => approvals[position - 1]?.event !== 'changed'),
+    'requested',
+  );
+}
 
 /** One tool name per confirmation that was asked for. */
 export const askedToConfirmIn = (evidence: readonly EvidenceRecord[]) =>

@@ -44,6 +44,7 @@ function describe(run: RunTimeline): string {
     each.status,
     each.decisions.map(({ approverId }) => approverId).join(', ') || undefined,
     each.repeatOf && `repeats ${each.repeatOf.workflowRunId} (${each.repeatOf.status})`,
+    each.changed && `changed by ${each.changed.approverId}`,
     each.summary,
   ]);
   const evidence = run.evidence.map((record) => [
