@@ -64,6 +64,7 @@ export async function consoleApp({
   console = {},
   toolgate = {},
   refund = {},
+  toolGuards = [],
   configure = (_app) => {},
   providers = [],
 } = {}) {
@@ -80,6 +81,7 @@ export async function consoleApp({
       summary: ({ orderId }: { orderId: string }) => `Refund order ${orderId}`,
       ...refundOptions,
     })
+    @UseGuards(...toolGuards)
     refund(input: object) {
       refunds.push(input);
       return execute();

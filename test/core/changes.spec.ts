@@ -34,7 +34,7 @@ test('the changed call runs on any replica, the model hears of it, and evidence 
   expect(changed).toMatchObject({
     status: 'approved',
     input: of(300),
-    changed: { approverId: 'bob', values: { amount: 300 }, approvalId },
+    changed: { approverId: 'bob', values: { amount: 300 }, proposed: { amount: 500 }, approvalId },
   });
   expect(await approvals.get(approvalId, { viewer: bob })).toMatchObject({ status: 'changed' });
   expect(await change({ amount: 300 })).toEqual(changed);

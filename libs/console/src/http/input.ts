@@ -10,7 +10,7 @@ export type Fields = Readonly<
   Record<
     string,
     {
-      readonly type?: 'string' | 'boolean' | 'integer';
+      readonly type?: 'string' | 'boolean' | 'integer' | 'object';
       readonly enum?: readonly string[];
       readonly description: string;
       readonly required?: true;

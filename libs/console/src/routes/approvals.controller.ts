@@ -1,7 +1,8 @@
-import { Controller, Get, Param, Post, Res } from '@nestjs/common';
+import { Controller, ForbiddenException, Get, Param, Post, Res } from '@nestjs/common';
 import {
   ApprovalException,
   Approvals,
+  PolicyViolationException,
   Runs,
   type Approval,
   type PageRequest,
@@ -13,7 +14,10 @@ import { Documented } from '../http/documented.js';
 import { BodyOf, PAGE, QueryOf, type Fields } from '../http/input.js';
 import { Replies } from '../http/replies.js';
 
-const APPROVE: Fields = { comment: { type: 'string', description: 'Up to 2,000 characters.' } };
+const APPROVE: Fields = {
+  comment: { type: 'string', description: 'Told to the model. Up to 2,000 characters.' },
+  changes: { type: 'object', description: "New values for places in the approval's `editable`." },
+};
 const REJECT: Fields = {
   reason: { type: 'string', description: 'Told to the model. Up to 2,000 characters.' },
 };
@@ -23,11 +27,25 @@ const FOUND = {
   404: 'Your tenant has no such approval.',
 };
 const DECIDED = { ...FOUND, 409: 'It was already decided.', 410: 'It has expired.' };
+const APPROVED = {
+  ...DECIDED,
+  200: 'The approval. After `changes` it is a new one, which may still be `pending`.',
+  400: 'A change is not editable, or not valid.',
+  403: `${FOUND[403]} Or policy denies the changed call.`,
+};
 const ANSWERED = {
   ...DECIDED,
   200: 'The call, with its new `status`.',
   403: 'It is not your own call, or it waits for an approval, which you cannot give.',
 };
+
+/** The usual answer to a denial is about a run, and would not say that it is the change that failed. */
+function explainDenial(error: unknown): never {
+  if (!(error instanceof PolicyViolationException)) throw error;
+  throw new ForbiddenException(
+    `The changed call did not pass policy (${error.reasonCode}), so nothing was decided.`,
+  );
+}
 
 @Controller()
 export class ToolgateApprovalsController {
@@ -65,14 +83,17 @@ export class ToolgateApprovalsController {
   }
 
   @Post('approvals/:approvalId/approve')
-  @Documented('Approve a call, and continue its run', { body: APPROVE, responses: DECIDED })
+  @Documented('Approve a call, and continue its run', { body: APPROVE, responses: APPROVED })
   async approve(
     @Viewer() approver: Principal,
     @Param('approvalId') id: string,
-    @BodyOf(APPROVE) { comment }: { comment?: string },
+    @BodyOf(APPROVE) { comment, changes }: { comment?: string; changes?: object },
     @Res() response: unknown,
   ) {
-    this.decided(response, await this.approvals.approve(id, { approver, comment }));
+    this.decided(
+      response,
+      await this.approvals.approve(id, { approver, comment, changes }).catch(explainDenial),
+    );
   }
 
   @Post('approvals/:approvalId/reject')

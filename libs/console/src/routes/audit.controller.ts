@@ -14,16 +14,17 @@ import { PAGE, QueryOf, type Fields } from '../http/input.js';
 import { Replies } from '../http/replies.js';
 import { ConsoleSettings } from '../options.js';
 
-const STATUSES: readonly RunStatus[] = [
-  'running',
-  'suspended',
-  'unknown',
-  'ready',
-  'interrupted',
-  'completed',
-  'failed',
-  'cancelled',
-];
+const STATUSES = Object.keys({
+  running: true,
+  suspended: true,
+  unknown: true,
+  pending: true,
+  ready: true,
+  interrupted: true,
+  completed: true,
+  failed: true,
+  cancelled: true,
+} satisfies Record<RunStatus, true>);
 const RUNS: Fields = {
   ...PAGE,
   status: { type: 'string', enum: STATUSES, description: 'Only runs with this status.' },

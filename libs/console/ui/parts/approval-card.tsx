@@ -5,6 +5,7 @@ import { words } from '../data/format.js';
 import { Viewer } from '../data/viewer.js';
 import { Badge, RiskBadge, type Tone } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
+import { Changed } from './changes.js';
 import { Fact, Notice, Time } from './page.js';
 import { Text } from './text.js';
 import { Verdict } from './verdict.js';
@@ -52,6 +53,7 @@ export function ApprovalCard({
           )}
         </dl>
         {repeatOf && <Repeat first={repeatOf} />}
+        {approval.changed && <Changed changed={approval.changed} />}
         <Arguments input={approval.input} summary={summary} />
         {reasons.map((reason) => (
           <Notice tone="plain" key={reason}>
@@ -98,12 +100,13 @@ const WHAT_BECAME_OF_IT = {
 
 /** The same requester has asked for exactly this before. */
 function Repeat({ first }: { first: NonNullable<Approval['repeatOf']> }) {
-  const linked = useContext(Viewer).areas.includes('runs');
+  const linked = useContext(Viewer).areas.includes('runs') && first.workflowRunId !== '';
   return (
     <Notice tone="bad">
-      <strong>This is a repeat.</strong> An identical call, asked for{' '}
-      <Time at={first.requestedAt} />, {WHAT_BECAME_OF_IT[first.status]}. Going on can make it
-      twice. {linked && <a href={`#/runs/${first.workflowRunId}`}>See the first call</a>}
+      <strong>This is a repeat.</strong>{' '}
+      {first.replaced ? 'A call of this tool for a message that was replaced' : 'An identical call'}
+      , asked for <Time at={first.requestedAt} />, {WHAT_BECAME_OF_IT[first.status]}. Going on can
+      make it twice. {linked && <a href={`#/runs/${first.workflowRunId}`}>See the first call</a>}
     </Notice>
   );
 }

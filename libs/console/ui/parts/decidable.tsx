@@ -4,6 +4,7 @@ import { ApiError, get, post } from '../data/api.js';
 import { useAction } from '../data/hooks.js';
 import { Viewer } from '../data/viewer.js';
 import { ApprovalCard, ApprovalVerdict } from './approval-card.js';
+import { ChangeFields, readChanges, type Typed } from './changes.js';
 import { Icon } from './icon.js';
 import { Problem } from './page.js';
 
@@ -66,14 +67,21 @@ function isTooLate(refusal: unknown): boolean {
 function DecidableApproval({ initial }: { initial: Approval }) {
   const viewer = useContext(Viewer);
   const [approval, setApproval] = useState(initial);
+  const [typed, setTyped] = useState<Typed>(new Map());
   const field = useRef<HTMLTextAreaElement>(null);
   const { busy, error, run } = useAction();
   const path = `approvals/${approval.approvalId}`;
   const hintId = useId();
+  const { editable = {} } = approval;
+  const { changes, problems } = readChanges(editable, typed);
+  const isChanged = changes.size + problems.size > 0;
   const decide = (verb: 'approve' | 'reject', body: object) =>
     run(async () => {
+      if (verb === 'approve' && problems.size > 0)
+        throw new Error(`Correct ${[...problems.keys()].join(', ')} first. Nothing was decided.`);
       try {
         setApproval(await post<Approval>(`${path}/${verb}`, body));
+        setTyped(new Map());
       } catch (refusal) {
         if (isTooLate(refusal)) setApproval(await get<Approval>(path));
         throw refusal;
@@ -82,18 +90,27 @@ function DecidableApproval({ initial }: { initial: Approval }) {
   const open =
     approval.status === 'pending' &&
     !approval.decisions.some(({ approverId }) => approverId === viewer.id);
+  const isUndecidedChange = open && approval.approvalId !== initial.approvalId;
 
   return (
     <ApprovalCard approval={approval}>
       {open ? (
         <>
+          {isUndecidedChange && (
+            <p class="hint" role="status">
+              Your change is saved, but the call is not approved yet. Read it again, and check that
+              you hold what it now needs: {approval.permissions.join(', ')}.
+            </p>
+          )}
+          <ChangeFields editable={editable} typed={typed} onType={setTyped} />
           <label>
             Comment
             <textarea rows={3} maxLength={2000} ref={field} aria-describedby={hintId} />
           </label>
           <p class="hint" id={hintId}>
-            Optional. If you reject, the model is given it as the reason.
+            Optional. The model is told, and may repeat it to the requester.
           </p>
+          {isChanged && <strong>You approve the call with your changes.</strong>}
           <div class="actions">
             <button
               class="danger"
@@ -105,7 +122,12 @@ function DecidableApproval({ initial }: { initial: Approval }) {
             <button
               class="primary"
               aria-disabled={busy}
-              onClick={() => decide('approve', { comment: field.current!.value })}
+              onClick={() =>
+                decide('approve', {
+                  comment: field.current!.value,
+                  changes: isChanged ? Object.fromEntries(changes) : undefined,
+                })
+              }
             >
               <Icon name="check" /> Approve
             </button>

@@ -42,10 +42,12 @@ export interface Approval {
   readonly input: Json;
   /** What an approver may change, by place, as the call's arguments have it now. */
   readonly editable?: Readonly<Record<string, Json>>;
-  /** Present if an approver changed the call: who, what to, and the approval that this replaces. */
+  /** Present if an approver changed the call: who did last, what to, and the approval that this replaces. */
   readonly changed?: {
     readonly approverId: string;
     readonly values: Readonly<Record<string, Json>>;
+    /** The editable values as the model had given them. */
+    readonly proposed: Readonly<Record<string, Json>>;
     readonly approvalId: string;
   };
   readonly requesterId?: string;

@@ -387,9 +387,11 @@ async function toRequest(
   const sent = () => tool.schema.asSent(call.arguments, parseLimitsOf(run.context.settings));
   const editable = paths && decision.type === 'ask' ? editableValues(sent(), paths) : undefined;
   const approvalId = call.approvals[lastEdit]?.request.id;
+  const proposed =
+    call.approvals.find(({ status }) => status === 'changed')?.request.editable ?? {};
   const changed =
-    call.edit && approvalId
-      ? { approverId: call.edit.approverId, values: call.edit.changed, approvalId }
+    call.edit && approvalId && decision.type === 'ask'
+      ? { approverId: call.edit.approverId, values: call.edit.changed, proposed, approvalId }
       : undefined;
   return { ...terms, reasons, summary, repeats, repeatOf, editable, changed };
 }
