@@ -211,3 +211,33 @@ test('an edit does not make a write that is queued behind a waiting one', async 
   expect((await send('a', 'Pay c', true)).approvals).toMatchObject([{ kind: 'confirmation' }]);
   expect(ledger).toEqual([]);
 });
+
+test('an edit ends the resumed run that it replaces, which would write unseen', async () => {
+  const { model, send, runs, refunds } = await talk({ refund: { security: AUTO } });
+  const slow = barrier();
+  model.fails('authentication');
+  const { workflowRunId } = await send('a', 'Refund 40');
+  model.replies(() => slow.wait().then(() => ({ calls: [{ name: 'refund', input: ORDER }] })));
+  const resumed = runs.resume(workflowRunId).catch(({ reason }) => reason);
+  await until(() => slow.waiting);
+
+  model.calls('refund', { ...ORDER, amount: 30 });
+  await send('a', 'Refund 30', true);
+  slow.open();
+  expect([await resumed, refunds]).toEqual(['cancelled', [{ ...ORDER, amount: 30 }]]);
+});
+
+test('an edit knows of the write that a resumed run has under way', async () => {
+  const slow = barrier();
+  const { model, send, runs, refunds } = await talk({
+    refund: { security: AUTO, execute: slow.wait },
+  });
+  model.fails('authentication').calls('refund', ORDER);
+  const resumed = runs.resume((await send('a', 'Refund 40')).workflowRunId);
+  await until(() => slow.waiting);
+
+  model.calls('refund', { ...ORDER, amount: 30 });
+  expect((await send('a', 'Refund 30', true)).approvals).toMatchObject([{ kind: 'confirmation' }]);
+  slow.open();
+  expect([await resumed, refunds]).toEqual(['ok', [ORDER]]);
+});

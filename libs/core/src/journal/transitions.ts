@@ -6,6 +6,7 @@ import { isOverdue } from '../state/approval-state.js';
 import { isIn, isUnsettled, outcomeOf, type Call } from '../state/call-state.js';
 import { aboutCall } from '../state/describe.js';
 import type { Entry, StatusChange } from '../state/entries.js';
+import { isOver } from '../state/run-state.js';
 import type { RunJournal } from './run-journal.js';
 
 // Changes that anyone can make to a run, whether or not they hold its lease.
@@ -116,4 +117,16 @@ export function giveWayToMessage(journal: RunJournal): void {
     refuseCall(journal, journal.state.call(request.call), content);
   }
   endRun(journal, { status: 'cancelled' }, { reasonCode: 'new-message' });
+}
+
+/**
+ * An edit ends the run that it replaces, which would otherwise write unseen. One that has written,
+ * or has a call before people, is finished, and its exchange is saved so that the edit knows of it.
+ */
+export function giveWayToEdit(journal: RunJournal): void {
+  const { status, effects, batch } = journal.state;
+  if (journal.unreadable || isOver(status)) return;
+  if (effects.length > 0 || batch.some(({ approvals }) => approvals.length > 0))
+    journal.append({ type: 'released', at: journal.now() });
+  else endRun(journal, { status: 'cancelled' }, { reasonCode: 'new-message' });
 }

@@ -1,5 +1,5 @@
 import { conversationKeyOf, openExchange, type OpenedExchange } from '../../journal/exchanges.js';
-import { giveWayToMessage } from '../../journal/transitions.js';
+import { giveWayToEdit, giveWayToMessage } from '../../journal/transitions.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { latestThatFit, type History } from '../../state/transcript.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -44,28 +44,38 @@ export async function joinConversation(run: LeasedRun, conversationId: string): 
 }
 
 /** Ends the earlier runs that a new message makes pointless. Says whether there were any. */
-async function closeLeftovers({ context }: LeasedRun, earlier: readonly OpenedExchange[]) {
-  const leftovers = earlier.flatMap(({ view: { workflowRunId, status, steps } }) => {
+async function closeLeftovers({ context, state }: LeasedRun, earlier: readonly OpenedExchange[]) {
+  const replaced = new Set(replacedBy(state.start.replaces, earlier));
+  const leftovers = earlier.flatMap((exchange) => {
+    const { workflowRunId: id, status, steps } = exchange.view;
+    if (!id) return [];
+    if (replaced.has(exchange) && (status === 'running' || status === 'ready'))
+      return { id, giveWay: giveWayToEdit };
     const asksRequester = steps
       .flatMap(({ calls }) => calls.flatMap(({ approvals }) => approvals))
       .some((each) => each.kind === 'confirmation' && each.status === 'pending');
-    return workflowRunId && (status === 'interrupted' || asksRequester) ? workflowRunId : [];
+    return status === 'interrupted' || asksRequester ? { id, giveWay: giveWayToMessage } : [];
   });
-  for (const id of leftovers) {
-    await context.journals.update(id, giveWayToMessage).catch((error: unknown) => {
+  for (const { id, giveWay } of leftovers) {
+    await context.journals.update(id, giveWay).catch((error: unknown) => {
       if (!(error instanceof RunStateException)) throw error;
     });
   }
   return leftovers.length > 0;
 }
 
+/** The exchange of that message or run, and all that came after it. */
+function replacedBy(id: string | undefined, earlier: readonly OpenedExchange[]): OpenedExchange[] {
+  const from = earlier.findIndex(
+    ({ view }) => id !== undefined && [view.messageId, view.workflowRunId].includes(id),
+  );
+  return from < 0 ? [] : earlier.slice(from);
+}
+
 /** Takes the next place, and gives the exchanges that stay before it. */
 function join({ state, journal }: LeasedRun, earlier: OpenedExchange[]): OpenedExchange[] {
   const { replaces, typed, message } = state.start;
-  const from = earlier.findIndex(
-    ({ view }) => replaces !== undefined && [view.messageId, view.workflowRunId].includes(replaces),
-  );
-  const replaced = from < 0 ? [] : earlier.slice(from);
+  const replaced = replacedBy(replaces, earlier);
   // What has written stays, since the model must not forget it.
   const dropped = replaced.filter(({ writes }) => writes.length === 0);
   const writes = replaced.flatMap((each) => [...each.writes, ...(each.replacedWrites ?? [])]);
