@@ -30,6 +30,11 @@ export interface SelectOptions<
   readonly model?: string;
   /** With `'continue'`, a denied function is hidden, or its call gets an error result. */
   readonly onDenied?: 'throw' | 'continue';
+  /**
+   * Toolgate cannot see what your model has read, so it takes the calls as following untrusted
+   * content. `'trusted'` says that the model has read nothing but the caller's own words.
+   */
+  readonly trust?: 'trusted' | 'untrusted';
   /** Passed to policy, guards and tools. */
   readonly attributes?: Attributes;
 }
@@ -43,16 +48,19 @@ export class FunctionBridge {
   async select<const Ref extends FunctionRef = never, const Service extends string = never>(
     options: SelectOptions<Ref, Service> = {},
   ): Promise<FunctionSelection<CallOf<Ref, Service>>> {
-    const { functions = [], mcpServices = [], model, onDenied, attributes } = options;
+    const { functions = [], mcpServices = [], model, onDenied, trust, attributes } = options;
     if (Array.isArray(options) || !Array.isArray(functions) || !Array.isArray(mcpServices)) {
       throw new UsageException('select() takes { functions: [...], mcpServices: [...] }.');
     }
     if (model !== undefined && typeof model !== 'string') {
       throw new UsageException("select() takes the model's id as a string.");
     }
+    if (trust !== undefined && trust !== 'trusted' && trust !== 'untrusted') {
+      throw new UsageException("select() takes trust as 'trusted' or 'untrusted'.");
+    }
     const refs: readonly FunctionRef[] = functions;
     const tools = refs.map((ref) => (typeof ref === 'string' ? ref : ref?.name));
-    const selection = { operation: OPERATION, tools, mcpServices, onDenied } as const;
+    const selection = { operation: OPERATION, tools, mcpServices, onDenied, trust } as const;
     const exposed = await exposeTools(this.runtime, selection, attributes);
 
     const { registry } = await this.runtime.application();

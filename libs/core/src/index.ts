@@ -14,7 +14,12 @@ export type { HeldUp } from './state/held-up.js';
 export * from './api/evidence.js';
 export * from './api/evidence-exporters.js';
 export * from './audit/public.js';
-export type { Approval, ApprovalDecision, ApprovalStatus } from './contracts/approval.js';
+export type {
+  Approval,
+  ApprovalDecision,
+  ApprovalStatus,
+  AuthorityValue,
+} from './contracts/approval.js';
 export { summarizeFailure, type FailureSummary } from './contracts/failure.js';
 export type * from './contracts/lifecycle-event.js';
 export type * from './contracts/model-provider.js';
@@ -56,6 +61,7 @@ export { ToolExecutionContext } from './declare/tool-execution-context.js';
 export type * from './declare/tool-options.js';
 export { ToolResult, type Settlement } from './declare/tool-result.js';
 export * from './declare/tool.js';
+export { untrusted, type Untrusted } from './declare/untrusted.js';
 export { parseEvidence } from './journal/evidence-chain.js';
 export * from './policy/default-policy-engine.js';
 export { GATES } from './policy/gates.js';

@@ -31,6 +31,7 @@ export {
 // Operations and their callers
 export {
   ask,
+  untrusted,
   Operation,
   OperationInterceptor,
   OperationStream,
@@ -75,6 +76,7 @@ export {
   Conversations,
   Runs,
   type Approval,
+  type AuthorityValue,
   type Caller,
   type Conversation,
   type ConversationHeader,

@@ -14,7 +14,16 @@ import {
 export interface PolicyQuestion extends Partial<
   Pick<
     PolicyContext,
-    'attributes' | 'result' | 'isError' | 'approved' | 'confirmed' | 'providerName' | 'modelName'
+    | 'attributes'
+    | 'conversationId'
+    | 'history'
+    | 'sawUntrusted'
+    | 'result'
+    | 'isError'
+    | 'approved'
+    | 'confirmed'
+    | 'providerName'
+    | 'modelName'
   >
 > {
   readonly tool?: string;

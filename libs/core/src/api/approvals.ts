@@ -63,6 +63,16 @@ function describe(journal: RunJournal, approval: ApprovalState): Approval {
   );
 }
 
+/** A tool's results are hidden from the requester, so they are not quoted to them either. */
+function forViewer(approval: Approval, viewer: Principal): Approval {
+  if (viewer.id !== approval.requesterId || !approval.authority) return approval;
+  const authority = approval.authority.map(({ origin: { passage, ...origin }, ...value }) => ({
+    ...value,
+    origin: origin.from === 'message' ? { ...origin, passage } : origin,
+  }));
+  return { ...approval, authority };
+}
+
 function asApprovalError(error: unknown): never {
   const isMissing = error instanceof RunStateException && error.reason === 'not-found';
   throw isMissing ? new ApprovalException('not-found') : error;
@@ -112,7 +122,7 @@ export class Approvals {
         if (!journal || !approval || objection(journal, approval, viewer)) continue;
         const described = describe(journal, approval);
         const hasVoted = approval.votes.some(({ approverId }) => approverId === viewer.id);
-        if (described.status === 'pending' && !hasVoted) found.push(described);
+        if (described.status === 'pending' && !hasVoted) found.push(forViewer(described, viewer));
       }
       if (rows.length < wanted) break;
       afterId = rows.at(-1)?.id;
@@ -130,7 +140,7 @@ export class Approvals {
     const refusal = objection(journal, approval, viewer);
     if (refusal && !samePrincipal(viewer, journal.state.start.principal))
       throw new ApprovalException(refusal);
-    return describe(journal, approval);
+    return forViewer(describe(journal, approval), viewer);
   }
 
   /**
@@ -213,7 +223,7 @@ export class Approvals {
       .catch(asApprovalError)
       .catch(withUnknownOutlook);
     if (typeof result === 'string') throw new ApprovalException(result);
-    return result;
+    return forViewer(result, approver);
   }
 }
 

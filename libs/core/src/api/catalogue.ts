@@ -80,6 +80,8 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
     operationName: '',
     principal: undefined,
     attributes: {},
+    history: [],
+    sawUntrusted: false,
     toolName: name,
     toolSecurity: security,
   });

@@ -26,6 +26,36 @@ export interface ApprovalDecision {
   readonly decidedAt: string;
 }
 
+/** Where a value in a call's arguments came from. */
+export interface ValueOrigin {
+  /** `model` means that it stands nowhere in the text that the model was given. */
+  readonly from:
+    | 'message'
+    | 'system'
+    | 'principal'
+    | 'result'
+    | 'approver'
+    | 'untrusted-message'
+    | 'history'
+    | 'model';
+  /** For a message or a result. It is an earlier run's if that was earlier in the conversation. */
+  readonly workflowRunId?: string;
+  /** For a result: the call's position in that run, and its tool. */
+  readonly call?: number;
+  readonly toolName?: string;
+  /** The value with the text around it. A requester is not shown that of a result. */
+  readonly passage?: { readonly before: string; readonly value: string; readonly after: string };
+}
+
+/** An argument that chooses whom or what a call acts on. */
+export interface AuthorityValue {
+  readonly path: string;
+  readonly value: string;
+  /** It comes from the caller's words or a trusted field. */
+  readonly traced: boolean;
+  readonly origin: ValueOrigin;
+}
+
 /** One exact call that people are asked to approve, or its requester to confirm. Times are ISO strings. */
 export interface Approval {
   readonly approvalId: string;
@@ -50,6 +80,10 @@ export interface Approval {
     readonly proposed: Readonly<Record<string, Json>>;
     readonly approvalId: string;
   };
+  /** What the user asked for, cut at 4,000 characters. A call from the bridge or MCP has none. */
+  readonly request?: string;
+  /** Where its authority values came from. Those that do not trace come first, and 50 at most. */
+  readonly authority?: readonly AuthorityValue[];
   readonly requesterId?: string;
   readonly tenantId?: string;
   /** When the requester's permissions are read: at `resume`, or only at the `request`. */

@@ -26,6 +26,9 @@ export interface EvidenceFact {
   /** For an operation inside a tool: the run of that tool's call, and the run that it started. */
   readonly parentRunId?: string;
   readonly childRunId?: string;
+  /** For a value that does not trace: the call in whose result it stands, and its run if another. */
+  readonly sourceCall?: number;
+  readonly sourceRunId?: string;
   readonly approvalId?: string;
   /** For a repeat: the idempotency key of the first write. */
   readonly repeatOf?: string;

@@ -13,6 +13,26 @@ export const EnforcementPoint = {
 } as const;
 export type EnforcementPoint = keyof typeof EnforcementPoint;
 
+/** A call that policy has decided before. */
+export interface PastCall {
+  readonly workflowRunId: string;
+  readonly toolName: string;
+  /** Its valid input, as JSON data. */
+  readonly input: unknown;
+  readonly decision:
+    | 'allowed'
+    | 'denied'
+    | 'waiting'
+    | 'approved'
+    | 'confirmed'
+    | 'rejected'
+    | 'withdrawn'
+    | 'expired'
+    | 'cancelled';
+  /** `not-run` includes a call that still may. */
+  readonly outcome: 'done' | 'failed' | 'pending' | 'unknown' | 'not-run';
+}
+
 /** What a policy decides on. */
 export interface PolicyContext {
   readonly enforcementPoint: EnforcementPoint;
@@ -20,6 +40,11 @@ export interface PolicyContext {
   readonly operationName: string;
   readonly principal: Principal | undefined;
   readonly attributes: Attributes;
+  readonly conversationId?: string;
+  /** The earlier calls of the conversation and of this run, oldest first. */
+  readonly history: readonly PastCall[];
+  /** The run or its conversation has read text that anyone could have written. */
+  readonly sawUntrusted: boolean;
   /** At the three tool gates. */
   readonly toolName?: string;
   /** At the three tool gates. Absent for a tool without metadata. */

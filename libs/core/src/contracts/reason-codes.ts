@@ -27,6 +27,10 @@ const EXPLANATIONS = {
   repeat: 'The call repeats an earlier write, and nobody can be asked to confirm it.',
   withdrawn: 'The requester has withdrawn an identical call in this run.',
   'confirmation-not-possible': 'The call needs a confirmation, and the run has no requester.',
+  untraced:
+    "After untrusted content, an authority argument does not come from the caller's words or a trusted field.",
+  'authority-undeclared':
+    'After untrusted content, a tool that names no authority arguments cannot run unattended.',
   'key-invalid': "A limit's key or the effect key is not a number or non-empty text.",
   'tool-hook-failed': "The tool's effectKey, summary or limit function threw.",
   'approval-not-possible':

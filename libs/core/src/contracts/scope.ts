@@ -30,10 +30,13 @@ export interface ParentCall extends Caller {
   readonly call: number;
   /** 1 for an operation inside a tool of an ordinary run. */
   readonly depth: number;
+  /** The call's arguments, and so the operation's message, may have been steered. */
+  readonly sawUntrusted: boolean;
   signal(): AbortSignal;
   tokensLeft(): number;
   onStart(childRunId: string): void;
-  onSpend(tokens: number): void;
+  /** The operation has used more tokens, and has or has not read untrusted content by now. */
+  onProgress(tokens: number, sawUntrusted: boolean): void;
 }
 
 const KEY = Symbol.for('toolgate.scope');

@@ -47,4 +47,6 @@ export interface DirectSelection {
    * that had to wait counts as the first until its outcome has been collected.
    */
   readonly polled?: true;
+  /** With `'trusted'`, the application says that nothing untrusted can have led to these calls. */
+  readonly trust?: 'trusted' | 'untrusted';
 }

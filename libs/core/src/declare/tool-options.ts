@@ -40,6 +40,18 @@ export interface ToolOptions<Input> {
   /** Ask the provider to constrain the model's arguments to the schema. */
   readonly strict?: boolean;
   readonly limits?: readonly ToolLimit<Input>[];
+  /**
+   * Whether its results and errors can hold text from other people. `{ trusted }` names the paths of
+   * a result that cannot. The default is `'untrusted'`.
+   */
+  readonly trust?: 'trusted' | 'untrusted' | { readonly trusted: readonly string[] };
+  /**
+   * The paths of the input that choose whom or what it acts on, such as `to[]`. After untrusted
+   * content, each must come from the caller's words or a trusted field. `[]` says that none matters.
+   */
+  readonly authority?: readonly string[];
+  /** What such a value leads to if it does not. The default is `'approve'`, unless a person is asked anyway. */
+  readonly untraced?: 'approve' | 'confirm' | 'deny';
   /** The paths of the input that an approver may change, such as `cents` or `lines[].count`. */
   readonly editable?: readonly string[];
   /** One line for the approver, shown beside the exact arguments. */

@@ -1,21 +1,33 @@
 import { LimitExceededException } from '../shared/errors/run-exceptions.js';
 import { InvalidRequestException, UsageException } from '../shared/errors/usage-exception.js';
 import type { MessageAttachment, UserMessage } from '../contracts/model-provider.js';
-import { sendable } from '../shared/values/sendable.js';
+import type { Json } from '../shared/types.js';
+import { readMessage } from './untrusted.js';
 import { isThenable } from '../shared/time.js';
 import type { Attachment } from './ask.js';
 
 const MEDIA_TYPES = ['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'application/pdf'];
+
+/** A user message, with what is needed to tell the caller's own words in it. */
+export interface CallerMessage extends UserMessage {
+  /** `text` is an object's JSON. */
+  readonly json?: true;
+  /** Present if any of it is untrusted: the rest of it. */
+  readonly trusted?: Json;
+}
 
 /** Checks what was passed to `ask`, and makes the user message of it. */
 export function toUserMessage(
   input: unknown,
   given: readonly Attachment[] | undefined,
   maxBytes: number,
-): UserMessage {
+): CallerMessage {
   if (isThenable(input)) throw new UsageException('ask() was given a promise. Await it first.');
   const isObject = typeof input === 'object' && input !== null;
-  const text = isObject ? JSON.stringify(sendable(input)) : input;
+  const { whole, trusted } = isObject ? readMessage(input) : { whole: input, trusted: undefined };
+  // `untrusted('text')` is still that text.
+  const json = isObject && !(trusted === null && typeof whole === 'string');
+  const text = json ? JSON.stringify(whole) : whole;
   if (typeof text !== 'string') {
     throw new InvalidRequestException(
       'message',
@@ -32,7 +44,8 @@ export function toUserMessage(
   );
   if (Buffer.byteLength(text) + attached > maxBytes)
     throw new LimitExceededException('maxInputBytes', maxBytes);
-  return { role: 'user', text: text.toWellFormed(), ...(attachments && { attachments }) };
+  const marks = { ...(json && { json }), ...(trusted !== undefined && { trusted }) };
+  return { role: 'user', text: text.toWellFormed(), ...(attachments && { attachments }), ...marks };
 }
 
 function toAttachment(attachment: Attachment): MessageAttachment {

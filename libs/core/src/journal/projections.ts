@@ -38,6 +38,7 @@ const PROJECTIONS: {
   repeats: null,
   edited: null,
   nested: null,
+  inherited: null,
   pending: (_, { pending }) => (pending.durable = true),
   // These are proposals, which bring their own conditions.
   counted: null,

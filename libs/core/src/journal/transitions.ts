@@ -1,7 +1,6 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
 import { storeFailure } from '../contracts/failure.js';
 import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
-import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import { isOverdue } from '../state/approval-state.js';
 import { isIn, isUnsettled, outcomeOf, type Call } from '../state/call-state.js';
 import { aboutCall } from '../state/describe.js';
@@ -30,10 +29,10 @@ export function refuseCall(
   journal: RunJournal,
   call: Call,
   message: string,
-  repeatOf?: EarlierWrite,
+  { repeatOf, trust }: Pick<Entry<'answered'>, 'repeatOf' | 'trust'> = {},
 ): void {
   const content = message.toWellFormed();
-  journal.append({ type: 'answered', call: call.index, isError: true, content, repeatOf });
+  journal.append({ type: 'answered', call: call.index, isError: true, content, repeatOf, trust });
 }
 
 /** Makes a waiting run ready, if nothing holds it up any more. */

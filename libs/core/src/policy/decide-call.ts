@@ -4,7 +4,7 @@ import type { ToolLimit } from '../declare/tool-options.js';
 import { approvePermissionOf, type ToolFacts } from '../declare/tool.js';
 import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import { samePinnedCall, type PinnedCall } from './pinned-call.js';
-import type { GateDecision } from './policy-guard.js';
+import { withPerson, type GateDecision } from './policy-guard.js';
 import { refuseRepeat } from './repeats.js';
 import { mergeRequirements, satisfies, type Requirement } from './requirement.js';
 
@@ -24,6 +24,11 @@ export interface CallFacts {
   readonly repeats?: readonly string[];
   /** The first of them. */
   readonly repeatOf?: EarlierWrite;
+  /** Untrusted text may have chosen its target, and what its tool wants done about that, if it says. */
+  readonly untraced?: {
+    readonly reasonCode: 'untraced' | 'authority-undeclared';
+    readonly response?: 'approve' | 'confirm' | 'deny';
+  };
   /** An approver has changed it. */
   readonly edited?: true;
   /** What those who rejected or changed a call of its tool in this run needed. They are asked again. */
@@ -62,14 +67,18 @@ export type CallDecision =
   /** Policy forbids it. That ends the run, unless the operation continues past denials. */
   | { readonly type: 'deny'; readonly denial: DenyDecision };
 
+const UNTRACED =
+  'The assistant has read text from someone else, which may have chosen whom or what this call acts on.';
+
 export const EFFECT_CONFLICT =
   'Conflict: this effect was already requested by someone else or with other arguments, so this call did not run.';
 
 /** Decides a call. It is pure, so the same facts from a journal give the same decision again. */
 export function decideCall(
-  facts: CallFacts,
+  given: CallFacts,
   { approval, confirmation }: { approval?: GivenApproval; confirmation?: GivenApproval },
 ): CallDecision {
+  const facts = given.untraced ? { ...given, policy: withUntraced(given, given.untraced) } : given;
   const { policy, exceededLimits = [] } = facts;
   if (policy.type === 'DENY') return { type: 'deny', denial: policy };
   if (facts.effectConflict)
@@ -104,6 +113,23 @@ export function decideCall(
   if (isApproved) return { type: 'run-approved', approvalId: approval.request.id };
   if (requirement) return { type: 'ask', requirement };
   return isConfirmed ? { type: 'run', confirmationId: confirmation.request.id } : { type: 'run' };
+}
+
+/** What policy said, tightened for a call whose target does not trace. */
+function withUntraced(
+  { policy, edited }: CallFacts,
+  { reasonCode, response }: NonNullable<CallFacts['untraced']>,
+): GateDecision {
+  if (policy.type === 'DENY') return policy;
+  if (response === 'deny') return deny(reasonCode);
+  // A requester who is asked anyway sees where each value came from, so no approver is added.
+  const asksRequester = response ? response === 'confirm' : policy.type === 'REQUIRE_CONFIRMATION';
+  return withPerson(
+    policy,
+    asksRequester && !edited
+      ? { type: 'REQUIRE_CONFIRMATION', reason: UNTRACED }
+      : { type: 'REQUIRE_APPROVAL', requirement: { reason: UNTRACED } },
+  );
 }
 
 function requirementOf(facts: CallFacts): Requirement | undefined {

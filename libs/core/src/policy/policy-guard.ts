@@ -45,6 +45,11 @@ export interface PolicyGuardOptions {
   readonly engineReadsData: boolean;
 }
 
+type Past = 'history' | 'sawUntrusted';
+
+/** A context in which, unless it says otherwise, nothing has happened yet. */
+type PolicyQuestion = Omit<PolicyContext, Past> & Partial<Pick<PolicyContext, Past>>;
+
 type Decider = (context: PolicyContext) => MaybePromise<unknown>;
 
 const ALLOW = PolicyDecision.Allow as GateDecision;
@@ -58,6 +63,9 @@ export class PolicyGuard {
   /** Reinjection needs the input and the result as values. */
   readonly readsResults: boolean;
 
+  /** The application's own code decides, and may look at `history`. */
+  readonly readsHistory: boolean;
+
   private readonly deciders = new Map<EnforcementPoint, Decider[]>();
 
   constructor(private readonly options: PolicyGuardOptions) {
@@ -65,12 +73,17 @@ export class PolicyGuard {
     this.version = options.version;
     this.readsAnswers =
       engine.readsAnswers !== false || rules.some((rule) => rule.at === 'BEFORE_RESPONSE_RETURN');
+    this.readsHistory = options.engineReadsData || rules.length > 0;
     this.readsResults =
       options.engineReadsData || rules.some((rule) => rule.at === 'BEFORE_TOOL_RESULT_REINJECTION');
   }
 
   /** Resolves at once, without a promise, when the engine and the rules are synchronous. */
-  decide(context: PolicyContext): MaybePromise<GateDecision> {
+  decide(question: PolicyQuestion): MaybePromise<GateDecision> {
+    const isWhole = 'history' in question && 'sawUntrusted' in question;
+    const context = isWhole
+      ? (question as PolicyContext)
+      : { history: [], sawUntrusted: false, ...question };
     const baseline = this.baseline(context);
     if (baseline.type === 'DENY') return baseline;
     return this.consult(this.decidersAt(context.enforcementPoint), context, baseline);
@@ -193,7 +206,7 @@ function strictest(decided: GateDecision, answer: unknown, context: PolicyContex
 }
 
 /** Adds to what is needed from people. Neither kind of need replaces the other. */
-function withPerson(
+export function withPerson(
   decided: GateDecision,
   decision: Extract<PolicyDecision, { type: 'REQUIRE_APPROVAL' | 'REQUIRE_CONFIRMATION' }>,
 ): GateDecision {

@@ -5,6 +5,7 @@ import type { ToolgateLogger } from '../shared/logger.js';
 import type { ToolDeclaration } from '../declare/tool.js';
 import type { Class } from '../shared/types.js';
 import type { OperationDeclaration } from './compile-operation.js';
+import { checkTrust } from './check-trust.js';
 import { Diagnostics } from './diagnostics.js';
 import type { SharedOptions } from './options.js';
 import { setUpPolicy, warnOfDenials, type PolicySetup } from './policy-setup.js';
@@ -94,6 +95,8 @@ export class Application {
     operations: ReadonlyMap<string, CompiledOperation>,
     diagnostics: Diagnostics,
   ): void {
+    for (const operation of operations.values())
+      checkTrust(operation, this.policy?.allowlists?.configuration, diagnostics);
     const allowlists = diagnostics.problems.length === 0 && this.policy.allowlists;
     if (allowlists)
       for (const operation of operations.values())

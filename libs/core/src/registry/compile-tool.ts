@@ -72,6 +72,13 @@ export function compileTool(
     diagnostics.warn(where, warning);
   }
 
+  const { trust } = options;
+  if (typeof trust !== 'object') diagnostics.oneOf(where, 'trust', trust, ['trusted', 'untrusted']);
+  else checkPaths(where, 'trust.trusted', trust?.trusted ?? null, undefined, diagnostics);
+  diagnostics.oneOf(where, 'untraced', options.untraced, ['approve', 'confirm', 'deny']);
+  if (options.untraced && !writes && declaration.security?.managedNetworkEgress !== 'ALLOW')
+    diagnostics.problem(where, 'untraced applies only to writes.', 'Remove it.');
+  checkPaths(where, 'authority', options.authority, schema, diagnostics);
   checkPaths(where, 'editable', options.editable, schema, diagnostics);
 
   const security = resolveSecurity(declaration.security);

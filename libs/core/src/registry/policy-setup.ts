@@ -142,6 +142,8 @@ export function warnOfDenials(
       operationName: name,
       principal: undefined,
       attributes: {},
+      history: [],
+      sawUntrusted: false,
       ...facts,
     });
 

@@ -1,5 +1,5 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
-import type { EnforcementPoint, PolicyContext } from '../contracts/policy-context.js';
+import type { EnforcementPoint, PastCall, PolicyContext } from '../contracts/policy-context.js';
 import { PolicyViolationException } from '../contracts/policy-exceptions.js';
 import type { Principal } from '../contracts/principal.js';
 import type { ParentCall } from '../contracts/scope.js';
@@ -12,6 +12,8 @@ import { GATES } from '../policy/gates.js';
 import type { Denial, GateDecision } from '../policy/policy-guard.js';
 import type { MaybePromise } from '../shared/types.js';
 import type { Call } from '../state/call-state.js';
+import type { StoredExchange } from '../state/exchange.js';
+import { pastCalls } from '../state/past-calls.js';
 import type { RunState } from '../state/run-state.js';
 import type { RunnerContext } from './runner-context.js';
 import { Stopped, StopSignal } from './stop-signal.js';
@@ -23,6 +25,8 @@ export type GateFacts = Pick<
   PolicyContext,
   'input' | 'result' | 'isError' | 'approved' | 'confirmed' | 'providerName' | 'modelName'
 >;
+
+const NO_CALLS: readonly PastCall[] = Object.freeze([]);
 
 const REASON_CODES = {
   ALLOW: 'allowed',
@@ -42,6 +46,8 @@ export class LeasedRun {
   readonly beforeModel?: () => boolean;
   /** The call inside which the run was started. */
   readonly parent?: ParentCall;
+  /** The exchanges before this run in its conversation. */
+  earlier: readonly StoredExchange[] = [];
   /** An intent has been sent to the store, whether or not it landed. */
   sentIntent = false;
   /** Which of the operation's models is in use. After a fallback the run stays with it. */
@@ -102,20 +108,41 @@ export class LeasedRun {
     return this.state.requests.at(-1) ?? this.operation.routes[this.routeIndex];
   }
 
-  askPolicy(point: EnforcementPoint, tool?: Tool, facts?: GateFacts): MaybePromise<GateDecision> {
-    const { model } = this;
-    return this.context.guard.decide({
+  /** `call` is the one that the gate is about, if any. */
+  askPolicy(
+    point: EnforcementPoint,
+    tool?: Tool,
+    facts?: GateFacts,
+    call?: Call,
+  ): MaybePromise<GateDecision> {
+    const { model, state } = this;
+    const context: PolicyContext = {
       enforcementPoint: point,
       workflowRunId: this.state.id,
       operationName: this.operation.name,
       principal: this.principal,
-      attributes: this.state.start.attributes,
+      attributes: state.start.attributes,
+      conversationId: state.start.conversationId,
+      history: NO_CALLS,
+      sawUntrusted: state.sawUntrustedBefore(call?.step),
       providerName: model?.providerName,
       modelName: model?.model,
       toolName: tool?.name,
       toolSecurity: tool?.security,
       ...facts,
-    });
+    };
+    const { guard } = this.context;
+    if (guard.readsHistory) {
+      // Few rules read it, and making it for every gate would cost the square of a run's length.
+      let history: PastCall[] | undefined;
+      const get = () =>
+        (history ??= [
+          ...this.earlier.flatMap(({ calls }) => calls),
+          ...pastCalls(state, call?.index),
+        ]);
+      Object.defineProperty(context, 'history', { get, enumerable: true });
+    }
+    return guard.decide(context);
   }
 
   /** Adds a decision to the evidence. */

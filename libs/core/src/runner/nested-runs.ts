@@ -14,7 +14,7 @@ const MAX_DEPTH = 3;
 export function parentCall(
   run: LeasedRun,
   tool: Tool,
-  { index: call }: Call,
+  { index: call, step }: Call,
   signal: () => AbortSignal,
 ): ParentCall {
   const { state, journal, operation, parent } = run;
@@ -25,15 +25,16 @@ export function parentCall(
     principal: run.principal,
     attributes: state.start.attributes,
     signal,
+    sawUntrusted: state.sawUntrustedBefore(step),
     tokensLeft: () =>
       Math.min(operation.tokenBudget - state.tokensUsed, parent?.tokensLeft() ?? Infinity),
     onStart(childRunId) {
       const about = aboutCall(factsOf(tool), call);
       journal.note({ family: 'tool.execution', event: 'nested', ...about, childRunId });
     },
-    onSpend(tokens) {
-      journal.append({ type: 'nested', tokens });
-      parent?.onSpend(tokens);
+    onProgress(tokens, untrusted) {
+      journal.append({ type: 'nested', call, tokens, untrusted });
+      parent?.onProgress(tokens, untrusted);
     },
   };
 }

@@ -1,10 +1,11 @@
 import type { ChatRequest } from '../contracts/conversation.js';
-import type { ModelToolCall, UserMessage } from '../contracts/model-provider.js';
+import type { ModelToolCall } from '../contracts/model-provider.js';
 import { identityOf, storedForm, type Principal } from '../contracts/principal.js';
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
 import { argumentsText } from '../declare/request-arguments.js';
 import { conversationKeyOf } from '../journal/exchanges.js';
 import { toolCalled } from '../declare/toolset.js';
+import type { CallerMessage } from '../declare/user-message.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { wireName } from '../schema/index.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
@@ -29,7 +30,7 @@ export interface RunRequest {
   readonly system?: string;
   readonly parent?: ParentCall;
   readonly chat?: ChatRequest;
-  readonly message?: UserMessage;
+  readonly message?: CallerMessage;
   readonly direct?: {
     readonly selection: DirectSelection;
     readonly calls: readonly ModelToolCall[];
@@ -41,9 +42,13 @@ export function createJournal(
   { journals, keyring, identifiesCallers, settings }: RunnerContext,
   request: RunRequest,
 ): RunJournal {
-  const { operation, principal, attributes, idempotencyKey, message, direct, args, chat, parent } =
-    request;
+  const { operation, principal, attributes, idempotencyKey, direct, args, chat, parent } = request;
   if (parent) checkNested(parent, request);
+  // The tool may have made this message of arguments that were steered.
+  const message =
+    request.message && parent?.sawUntrusted
+      ? { ...request.message, trusted: null }
+      : request.message;
   const isNobody = identifiesCallers && !principal;
   const conversationId = isNobody ? undefined : request.conversationId;
   if (conversationId !== undefined && operation.kind === 'pass-through') {
@@ -106,6 +111,7 @@ export function createJournal(
     const { workflowRunId: parentRunId, call } = parent;
     journal.note({ family: 'run', event: 'nested', parentRunId, call });
     parent.onStart(journal.id);
+    parent.onProgress(0, journal.state.sawUntrustedBefore());
   }
   return journal;
 }

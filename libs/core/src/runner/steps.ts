@@ -81,9 +81,9 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
     }
   }
 
-  if (isResume) await passResumeGate(run);
   const { conversationId } = state.start;
   if (conversationId !== undefined) await model.loadHistory(conversationId);
+  if (isResume) await passResumeGate(run);
   while (state.status === 'running') {
     const completion = await perform(nextStep(state, situation));
     run.events?.settleAnswered(journal);

@@ -16,6 +16,8 @@ export interface Located {
 
 const PATH = /^(?:[^.[\]]+|\[\])(?:\[\]|\.[^.[\]]+)*$/;
 
+const shapesBySchema = new WeakMap<JsonSchema, Shapes>();
+
 export function isPath(path: unknown): path is string {
   return typeof path === 'string' && PATH.test(path);
 }
@@ -25,12 +27,18 @@ function stepsOf(path: string): PathStep[] {
 }
 
 /** The fields that could follow the last good step of a path, or nothing if the schema has it all. */
-export function fieldsWherePathFails(path: string, schema: JsonSchema): string[] | undefined {
-  const shapes = new Shapes(schema);
+export function fieldsWherePathFails(
+  path: string,
+  schema: JsonSchema,
+  openCounts = true,
+): string[] | undefined {
+  const shapes = shapesBySchema.get(schema) ?? new Shapes(schema);
+  shapesBySchema.set(schema, shapes);
   let forms: readonly Shape[] = shapes.of(schema);
   for (const step of stepsOf(path)) {
     const fields = forms.flat().flatMap((node) => Object.keys(propertiesOf(node)));
-    const isOpen = forms.some((form) => admitsType(form, 'object')) && fields.length === 0;
+    const isOpen =
+      openCounts && forms.some((form) => admitsType(form, 'object')) && fields.length === 0;
     const exists =
       step === null
         ? forms.some((form) => admitsType(form, 'array'))
@@ -41,11 +49,21 @@ export function fieldsWherePathFails(path: string, schema: JsonSchema): string[]
   return undefined;
 }
 
-/** Every value that a path names. The last field may be missing, and is then `undefined`. */
-export function valuesAt(root: unknown, path: string): Located[] {
+/** Whether the schema itself names a field, as opposed to letting any name through. */
+export function isDeclaredField(path: string, schema: JsonSchema): boolean {
+  return isPath(path) && fieldsWherePathFails(path, schema, false) === undefined;
+}
+
+/**
+ * Every value that a path names. The last field may be missing, and is then `undefined`. With
+ * `misfits`, a value on the way that has another shape than the path expects is given whole.
+ */
+export function valuesAt(root: unknown, path: string, misfits = false): Located[] {
   let found: Located[] = [{ at: '', keys: [], value: root }];
   for (const step of stepsOf(path)) {
     found = found.flatMap(({ at, keys, value }): Located[] => {
+      const fits = step === null ? Array.isArray(value) : isRecord(value);
+      if (!fits && misfits) return [{ at, keys, value }];
       if (step === null) {
         const items: unknown[] = Array.isArray(value) ? value : [];
         return items.map((item, n) => ({ at: `${at}[${n}]`, keys: [...keys, n], value: item }));

@@ -71,8 +71,10 @@ export interface Call<State extends CallState = CallState> extends ModelToolCall
   /** The earlier call of this run that it is identical to. */
   readonly repeats?: number;
   readonly place?: Place;
-  /** Its arguments were valid. */
-  readonly isValid?: true;
+  /** The latest decision on it. Only a valid call has one. */
+  readonly decided?: Entry<'decided'>;
+  /** An operation inside it has read untrusted content. */
+  readonly nestedUntrusted?: boolean;
   /** All that approvers have changed in its arguments, and the last of them. */
   readonly edit?: Pick<Entry<'edited'>, 'changed' | 'approverId'>;
   /** The keys and places that it had before. A retry of the first request is still a repeat of it. */
@@ -142,7 +144,7 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       if (!isIn(call, 'proposed', 'cleared')) return call;
       const runs = entry.decision === 'run' || entry.decision === 'run-approved';
       const state = runs ? CLEARED : PROPOSED;
-      return { ...call, repeatKey: entry.facts.repeatKey, isValid: true, state };
+      return { ...call, repeatKey: entry.facts.repeatKey, decided: entry, state };
     }
     case 'edited': {
       const { repeatKey, place, beforeEdits = [] } = call;
@@ -150,7 +152,12 @@ export function nextCall(call: Call, entry: CallEntry): Call {
         changed: { ...call.edit?.changed, ...entry.changed },
         approverId: entry.approverId,
       };
-      const fresh = { arguments: entry.arguments, repeatKey: undefined, place: undefined };
+      const fresh = {
+        arguments: entry.arguments,
+        repeatKey: undefined,
+        place: undefined,
+        decided: undefined,
+      };
       return { ...call, ...fresh, edit, beforeEdits: [...beforeEdits, { repeatKey, place }] };
     }
     case 'repeats':
@@ -167,6 +174,8 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       return { ...call, holdsShares: false, state: PROPOSED };
     case 'pending':
       return { ...call, wasPending: true, state: nextState(call, entry) };
+    case 'nested':
+      return { ...call, nestedUntrusted: call.nestedUntrusted || entry.untrusted };
     case 'took-shares':
       return { ...call, holdsShares: true };
     case 'intent': {
@@ -214,9 +223,9 @@ function nextState(
     }
     case 'answered': {
       const outcome = outcomeOf(call);
-      const { isError, permission, repeatOf, content = outcome?.content } = entry;
+      const { isError, permission, repeatOf, trust, content = outcome?.content } = entry;
       if (content === undefined) throw impossible(call, entry);
-      const answer = { callId: call.id, content, isError, permission };
+      const answer = { callId: call.id, content, isError, permission, trust };
       return { is: 'answered', answer, outcome, write, repeatOf };
     }
   }

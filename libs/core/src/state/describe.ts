@@ -6,6 +6,12 @@ import type { Outlook, ToolgateException } from '../shared/errors/toolgate-excep
 import { expiryOf, type ApprovalState } from './approval-state.js';
 import type { RunState } from './run-state.js';
 
+const MAX_REQUEST_LENGTH = 4000;
+const cut = (text: string | undefined) =>
+  text && text.length > MAX_REQUEST_LENGTH
+    ? `${text.slice(0, MAX_REQUEST_LENGTH).toWellFormed()}… [cut]`
+    : text;
+
 export const isoTime = (time: number) => new Date(time).toISOString();
 
 /** An approval as the application sees it. */
@@ -28,6 +34,8 @@ export function describeApproval(
     input: shownInput(request.pinned),
     editable: request.editable,
     changed: request.changed,
+    request: cut(run.start.message?.text),
+    authority: request.authority,
     requesterId: run.start.principal?.id,
     tenantId: run.start.principal?.tenantId,
     permissionsAsOf: request.reloadsRequester ? 'resume' : 'request',

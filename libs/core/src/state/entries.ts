@@ -5,11 +5,12 @@ import type {
   ModelToolCall,
   ModelToolResult,
   TokenUsage,
-  UserMessage,
 } from '../contracts/model-provider.js';
 import type { Principal } from '../contracts/principal.js';
 import type { RunStatus, Share } from '../contracts/store-records.js';
 import type { DirectSelection } from '../declare/operation.js';
+import type { CallerMessage } from '../declare/user-message.js';
+import type { ResultTrust } from '../policy/provenance.js';
 import type { ToolFacts } from '../declare/tool.js';
 import type { CallDecision, CallFacts } from '../policy/decide-call.js';
 import type { FieldValues } from '../policy/edits.js';
@@ -46,10 +47,14 @@ export interface StoredResult extends ModelToolResult {
   readonly permission?: string;
   /** In a conversation: it says where a call stands whose result has yet to come. */
   readonly isStandIn?: true;
+  /** Absent if the words are Toolgate's own. */
+  readonly trust?: ResultTrust;
 }
 
 export type TranscriptMessage =
-  UserMessage | StoredReply | { readonly role: 'tool'; readonly results: readonly StoredResult[] };
+  | CallerMessage
+  | StoredReply
+  | { readonly role: 'tool'; readonly results: readonly StoredResult[] };
 
 /** How a call ended, before policy has seen it. */
 export interface Outcome {
@@ -82,7 +87,7 @@ export interface Started {
   /** The run and the call inside which this run was started. */
   readonly parent?: { readonly workflowRunId: string; readonly call: number };
   /** Absent in a direct run. */
-  readonly message?: UserMessage;
+  readonly message?: CallerMessage;
   readonly direct?: DirectSelection;
   /** Of the conversation and the calls, which a retry under the same idempotency key must share. */
   readonly requestDigest?: string;
@@ -142,6 +147,7 @@ interface EntryFields {
     pinned: PinnedCall;
     summary?: string;
     editable?: FieldValues;
+    authority?: Approval['authority'];
     changed?: Approval['changed'];
     /** The idempotency keys of the writes that the call repeats, and the first of them. */
     repeats?: readonly string[];
@@ -177,7 +183,9 @@ interface EntryFields {
   /** The write has started, and its result is expected by `until`. */
   pending: { call: number; attempt: number; until: number };
   /** An operation inside one of the run's tools has used these tokens of its budget. */
-  nested: { tokens: number };
+  nested: { call: number; tokens: number; untrusted: boolean };
+  /** Its conversation has read untrusted content. */
+  inherited: { at: number };
   /** An attempt is known to have changed nothing. */
   'no-effect': { call: number; attempt: number };
   /** An attempt ended, and nobody knows what became of it. */
@@ -191,6 +199,7 @@ interface EntryFields {
     content?: string;
     permission?: string;
     repeatOf?: EarlierWrite;
+    trust?: ResultTrust;
   };
   status: {
     status: RunStatus;
@@ -224,6 +233,10 @@ const FORMAT_1_KINDS: Readonly<Record<string, EntryKind>> = {
 
 /** An entry as format 1 stored it, in today's shape. */
 export function fromFormat1(entry: { readonly type: string }): Entry {
+  if (entry.type === 'answered') {
+    const trust = { toolName: '', untrusted: true, vouches: [] };
+    return { ...entry, trust } as unknown as Entry;
+  }
   if (entry.type === 'requested') return { ...entry, kind: 'approval' } as Entry;
   const current = { ...entry, type: FORMAT_1_KINDS[entry.type] ?? entry.type } as Entry;
   // Release 0.1 did not record whether the response gate had seen the text before an answer.

@@ -1,13 +1,14 @@
 import type { Exchange, ExchangeApproval, ExchangeCall } from '../contracts/conversation.js';
 import { reviveFailure, summarizeFailure } from '../contracts/failure.js';
+import type { PastCall } from '../contracts/policy-context.js';
 import type { Principal } from '../contracts/principal.js';
 import { shownInput } from '../policy/pinned-call.js';
 import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
-import type { Json } from '../shared/types.js';
 import { expiryOf, type ApprovalState } from './approval-state.js';
 import { outcomeOf, writeOf, type Call } from './call-state.js';
 import { fromRun, isoTime } from './describe.js';
 import type { StoredResult, TranscriptMessage } from './entries.js';
+import { decidedInput, pastCalls } from './past-calls.js';
 import type { RunState } from './run-state.js';
 
 /** What a conversation keeps of one run. It is rewritten in place as the run goes on. */
@@ -24,6 +25,10 @@ export interface StoredExchange {
   readonly writes: readonly ToolWrite[];
   /** Those of the exchanges that it replaced, which an edit of this one must not make again either. */
   readonly replacedWrites?: readonly ToolWrite[];
+  /** For the rules of later runs. */
+  readonly calls: readonly PastCall[];
+  /** It, or an exchange before it, has read untrusted content. So trimming forgets nothing. */
+  readonly sawUntrusted: boolean;
 }
 
 export interface ToolWrite extends EarlierWrite {
@@ -56,6 +61,8 @@ export function toStoredExchange(run: RunState, createdAt: number): StoredExchan
     messages: isRemembered(run) ? messagesSoFar(run) : [],
     writes,
     replacedWrites: run.conversation?.replacedWrites,
+    calls: pastCalls(run),
+    sawUntrusted: run.sawUntrustedBefore(),
   };
 }
 
@@ -128,18 +135,9 @@ export function describeCall(call: Call, showsData = false): ExchangeCall {
     wrote: write !== undefined && outcomeOf(call)?.ok !== false,
     changed: call.edit && true,
     approvals: latest.map(describeApproval),
-    input: showsData ? (pinned ? shownInput(pinned) : argumentsOf(call)) : undefined,
+    input: showsData ? (pinned ? shownInput(pinned) : decidedInput(call)) : undefined,
     result: showsData && state.is === 'answered' ? state.answer.content : undefined,
   };
-}
-
-function argumentsOf(call: Call): Json | undefined {
-  try {
-    return call.isValid && (JSON.parse(call.arguments) as Json);
-  } catch {
-    // Arguments can be valid once they are repaired.
-    return undefined;
-  }
 }
 
 function stateOf(call: Call): ExchangeCall['state'] {
@@ -197,7 +195,7 @@ export function fromFormat1Exchange(
     requestedAt: isoTime(savedAt),
     status: 'unknown',
   }));
-  return { view, permissions: {}, messages, writes };
+  return { view, permissions: {}, messages, writes, calls: [], sawUntrusted: true };
 }
 
 /** An exchange without the results whose permission its owner has lost. */

@@ -44,6 +44,8 @@ export class RunState {
   /** One for each reply that a model was paid for. */
   readonly requests: Entry<'spent'>[] = [];
   nestedTokens = 0;
+  /** The step whose results first held untrusted content: 0 if it came with the request. */
+  untrustedFrom = Infinity;
   steps = 0;
   repairs = 0;
   suspensions = 0;
@@ -67,7 +69,11 @@ export class RunState {
     private readonly recorded?: Effect[],
   ) {
     this.principal = start.principal;
-    if (start.message) this.messages.push(start.message);
+    const { message, direct } = start;
+    if (message) this.messages.push(message);
+    // What led to a call from the bridge or MCP cannot be seen, so it may have been anything.
+    const isUnseen = direct !== undefined && direct.trust !== 'trusted';
+    if (isUnseen || message?.attachments || message?.trusted !== undefined) this.untrustedFrom = 0;
   }
 
   apply<Kind extends EntryKind>(entry: Entry<Kind>): void {
@@ -76,6 +82,11 @@ export class RunState {
 
   get status(): RunStatus {
     return this.phase.status;
+  }
+
+  /** Whether the model had read untrusted content when it made its reply number `step`. */
+  sawUntrustedBefore(step = Infinity): boolean {
+    return this.untrustedFrom < step;
   }
 
   call(index: number): Call {
@@ -179,7 +190,11 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   collected: foldCall,
   edited: foldCall,
   pending: foldCall,
-  nested: (run, { tokens }) => (run.nestedTokens += tokens),
+  nested(run, entry) {
+    foldCall(run, entry);
+    run.nestedTokens += entry.tokens;
+  },
+  inherited: (run) => (run.untrustedFrom = 0),
   requested: foldCall,
   voted: foldApproval,
   'turned-away': foldApproval,
@@ -199,7 +214,8 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
     changeCleared(run, (state) => ({ ...state, stale: true }));
   },
   answered(run, entry) {
-    foldCall(run, entry);
+    const { step } = foldCall(run, entry);
+    if (entry.trust?.untrusted) run.untrustedFrom = Math.min(run.untrustedFrom, step);
     const { batch } = run;
     const results = batch.flatMap(({ state }) => (state.is === 'answered' ? state.answer : []));
     if (results.length < batch.length) return;

@@ -19,6 +19,11 @@ export interface McpServerModuleOptions {
   readonly allowedOrigins?: readonly string[];
   /** Where your OAuth protected resource metadata (RFC 9728) is. Each 401 points clients to it. */
   readonly resourceMetadataUrl?: string;
+  /**
+   * Toolgate cannot see what a client's model has read, so it takes the calls as following untrusted
+   * content. `'trusted'` says that each client answers for its own arguments.
+   */
+  readonly trust?: 'trusted' | 'untrusted';
   /** What clients are told about the server. */
   readonly serverInfo?: { readonly name: string; readonly version: string };
 }
@@ -47,6 +52,7 @@ const unknownIn = optionCheck<McpServerModuleOptions>(
     allowedHosts: true,
     allowedOrigins: true,
     resourceMetadataUrl: true,
+    trust: true,
     serverInfo: true,
   },
   { repeatWindowMs: "Move it to ToolgateModule's options." },
@@ -76,7 +82,9 @@ export function problemsOf(settings: RouteSettings, identifiesCallers: boolean) 
       add(`"${origin}" in allowedOrigins is not an origin.`, 'Write https://app.example.com.');
     }
   }
-  const { resourceMetadataUrl } = settings;
+  const { resourceMetadataUrl, trust = 'untrusted' } = settings;
+  if (trust !== 'trusted' && trust !== 'untrusted')
+    add('trust is not valid.', "Write 'trusted' or 'untrusted'.");
   if (resourceMetadataUrl !== undefined && !isHttpUrl(resourceMetadataUrl)) {
     add('resourceMetadataUrl is not valid.', 'Give a whole http(s) URL, without credentials.');
   }

@@ -107,8 +107,9 @@ export class ServedTools {
   }
 
   private expose(principal: Principal, tools: readonly string[], onDenied: 'throw' | 'continue') {
+    const { trust } = this.settings;
     return inScope({ principal: () => principal }, () =>
-      exposeTools(this.runtime, { operation: OPERATION, tools, onDenied, polled: true }),
+      exposeTools(this.runtime, { operation: OPERATION, tools, onDenied, trust, polled: true }),
     );
   }
 

@@ -17,6 +17,7 @@ export function injectablePolicyGuard(runtime: Runtime): PolicyGuard {
     },
     version: forwarded('version'),
     readsAnswers: forwarded('readsAnswers'),
+    readsHistory: forwarded('readsHistory'),
     readsResults: forwarded('readsResults'),
   });
 }

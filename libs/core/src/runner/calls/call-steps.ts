@@ -22,6 +22,7 @@ import { requestApproval } from './request-approval.js';
 import { prepareCall } from './prepare-call.js';
 import { BatchTally, EXECUTION, reviewCall } from './review-call.js';
 import type { AskedCall, ClearedCall, ReviewedCall } from './review-call.js';
+import { tracerOf } from './tracer.js';
 import { asTool, ToolContext } from './tool-context.js';
 
 const REINJECTION = 'BEFORE_TOOL_RESULT_REINJECTION';
@@ -72,7 +73,7 @@ export class CallSteps {
       if (each.type === 'run') this.cleared.set(call.index, each);
       else if (each.type === 'repeat')
         run.journal.append({ type: 'repeats', call: call.index, of: each.of });
-      else if (each.type === 'refuse') refuseCall(run.journal, call, each.message, each.repeatOf);
+      else if (each.type === 'refuse') refuseCall(run.journal, call, each.message, each);
       else if (each.type === 'deny')
         refuseCall(run.journal, call, NOT_PERMITTED + each.denial.reason);
     }
@@ -214,11 +215,15 @@ export class CallSteps {
     const { outcome } = call.state;
     // Recovery may settle an abandoned run's write, but takes the run no further.
     if (run.state.abandoned) run.stop.trigger('aborted');
-    const answer = (own?: string, permission?: string) => {
+    const answer = (own?: string, shownOf?: Tool) => {
       const isError = !outcome.ok;
       const note = reviewersNote(call.approvals, call.edit?.changed);
       const content = note ? note + (own ?? outcome.content) : own;
-      journal.append({ type: 'answered', call: call.index, isError, content, permission });
+      const permission = shownOf?.security?.permission;
+      const trusted =
+        shownOf && tracerOf(run).trustOf(run.state.call(call.index), shownOf, { isError });
+      const trust = trusted && note ? { ...trusted, offset: note.length } : trusted;
+      journal.append({ type: 'answered', call: call.index, isError, content, permission, trust });
       this.cleared.delete(call.index);
     };
     // The model must still learn that a write happened, or it would ask for it again.
@@ -227,18 +232,17 @@ export class CallSteps {
     if (!tool) return answer(withheld);
 
     const facts = context.guard.readsResults ? await this.resultFacts(call, tool) : undefined;
-    const decision = await run.askPolicy(REINJECTION, tool, facts);
+    const decision = await run.askPolicy(REINJECTION, tool, facts, call);
     const digests = () => ({ resultDigest: journal.digest(outcome.content) });
     run.noteDecision(REINJECTION, decision, aboutCall(factsOf(tool), call.index, digests));
     if (decision.type === 'DENY' && operation.options.onDenied !== 'continue')
       throw violation(REINJECTION, decision, tool.name);
 
-    const permission = tool.security?.permission;
-    if (decision.type === 'ALLOW') answer(undefined, permission);
+    if (decision.type === 'ALLOW') answer(undefined, tool);
     else if (decision.type !== 'REDACT') answer(withheld);
     else {
       const redacted = successOutcome(decision.result, context.settings.bounds, outcome.ok);
-      answer(redacted.content, permission);
+      answer(redacted.content, tool);
     }
   }
 

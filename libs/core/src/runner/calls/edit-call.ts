@@ -9,6 +9,7 @@ import { ApprovalException, RunStateException } from '../../shared/errors/run-ex
 import { canonical } from '../../shared/values/canonical.js';
 import type { ApprovalState } from '../../state/approval-state.js';
 import { LeasedRun, violation } from '../leased-run.js';
+import { joinConversation } from '../model/join-conversation.js';
 import { reloadRequester } from '../run-gates.js';
 import type { RunnerContext } from '../runner-context.js';
 import { prepareCall } from './prepare-call.js';
@@ -50,6 +51,8 @@ export async function editCall(
   if (status !== 'pending')
     throw new ApprovalException(status === 'expired' ? status : 'already-decided');
 
+  const { conversationId } = state.start;
+  if (conversationId !== undefined) await joinConversation(run, conversationId);
   await reloadRequester(run);
   const before = await prepareCall(run, call, tool, { guards: true });
   const hasDrifted = before.type !== 'prepared' || !samePinnedCall(before.pinned, request.pinned);

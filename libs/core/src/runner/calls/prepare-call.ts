@@ -30,7 +30,8 @@ export interface PreparedCall {
 
 /** Why a call cannot run, found before policy is asked. */
 export type Unprepared =
-  | { readonly type: 'refuse'; readonly message: string }
+  /** `isOwn` marks the words of the tool's guards or pipes, which may quote what they loaded. */
+  | { readonly type: 'refuse'; readonly message: string; readonly isOwn?: true }
   | { readonly type: 'deny'; readonly denial: Denial };
 
 /** A call's valid input, before guards and pipes. */
@@ -104,7 +105,8 @@ async function withToolCode<T>(
 
   run.reportError(tool, cause);
   const refusal = refusalIn(cause);
-  if (refusal !== undefined) return { type: 'refuse', message: failureOutcome(refusal).content };
+  if (refusal !== undefined)
+    return { type: 'refuse', message: failureOutcome(refusal).content, isOwn: true };
   // An outage must not use up an approval.
   if (call.approvals.length > 0)
     return { type: 'deny', denial: { ...deny('tool-check-failed'), cause } };

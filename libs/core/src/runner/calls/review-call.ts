@@ -5,6 +5,7 @@ import { hasHadName } from '../../declare/lineage.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
 import { isExposed } from '../../declare/toolset.js';
 import { decideCall, type CallDecision, type CallFacts } from '../../policy/decide-call.js';
+import type { ResultTrust } from '../../policy/provenance.js';
 import { editableValues } from '../../policy/edits.js';
 import { parseLimitsOf } from '../../contracts/settings.js';
 import { CallDenied, effectKeyOf, sharesOf } from '../../policy/limits.js';
@@ -30,6 +31,8 @@ import {
   withReplacedWrites,
 } from './find-repeats.js';
 import { identifyCall, prepareCall, type PreparedCall, type Unprepared } from './prepare-call.js';
+import { actsOutside } from '../../policy/authority.js';
+import { tracerOf } from './tracer.js';
 import { asTool } from './tool-context.js';
 
 export const EXECUTION = 'BEFORE_TOOL_EXECUTION';
@@ -56,7 +59,10 @@ export interface ClearedCall extends Omit<PreparedCall, 'type'> {
 export interface AskedCall extends Omit<PreparedCall, 'type'> {
   readonly type: 'ask';
   readonly request: Requirement &
-    Pick<Entry<'requested'>, 'kind' | 'summary' | 'repeats' | 'repeatOf' | 'editable' | 'changed'>;
+    Pick<
+      Entry<'requested'>,
+      'kind' | 'summary' | 'repeats' | 'repeatOf' | 'editable' | 'changed' | 'authority'
+    >;
   readonly place?: Place;
 }
 
@@ -70,6 +76,8 @@ export type ReviewedCall =
       readonly call: Call;
       readonly message: string;
       readonly repeatOf?: EarlierWrite;
+      /** Present if the words are those of the tool's own code. */
+      readonly trust?: ResultTrust;
     }
   | { readonly type: 'deny'; readonly call: Call; readonly tool: Tool; readonly denial: Denial };
 
@@ -144,22 +152,32 @@ export async function reviewCall(
 
   const prepared = await prepareCall(run, call, tool, { guards: true, parsed });
   if (prepared.type !== 'prepared') return unprepared(run, call, tool, prepared);
-  const policy = await run.askPolicy(EXECUTION, tool, { input: prepared.input });
+  const policy = await run.askPolicy(EXECUTION, tool, { input: prepared.input }, call);
   const gathered = await gatherFacts(run, prepared, policy, tally);
   const { effect, shares, counted } = gathered;
   // A free effect key, as one made of a generated value always is, excuses no repeat.
   const isFree = effect && !gathered.sharesEffect && !call.edit;
   const twin = isFree && repeatKey && repeatInRun(run, call, repeatKey);
   if (twin) return { type: 'repeat', call, of: twin.index };
+  const untraced = untracedIn(run, call, tool);
   // An effect key goes first: a call that will get the first result makes no second write.
   const { holders: repeats, first: repeatOf } =
     gathered.sharesEffect || writeOf(call) ? NO_REPEATS : withReplacedWrites(run, tool, found);
-  const facts: CallFacts = { ...gathered.facts, repeatKey, ...(repeatOf && { repeats, repeatOf }) };
+  const facts: CallFacts = {
+    ...gathered.facts,
+    repeatKey,
+    untraced: untraced?.fact,
+    ...(repeatOf && { repeats, repeatOf }),
+  };
   const decision = decideCall(facts, givenFor(call.approvals));
   recordDecision(run, call, facts, decision);
 
   const { place } = found;
-  const about = { ...aboutPinned(run, prepared), repeatOf: repeatOf?.idempotencyKey };
+  const about = {
+    ...aboutPinned(run, prepared),
+    repeatOf: repeatOf?.idempotencyKey,
+    ...untraced?.source,
+  };
   switch (decision.type) {
     case 'deny':
       run.noteDecision(EXECUTION, decision.denial, about);
@@ -179,9 +197,8 @@ export async function reviewCall(
       }
       tally.add(counted, effect);
       const isApproval = decision.type === 'ask';
-      const reasonCode = isApproval
-        ? facts.exceededLimits && 'limit-exceeded'
-        : repeatOf && 'repeat';
+      const usual = isApproval ? facts.exceededLimits && 'limit-exceeded' : repeatOf && 'repeat';
+      const reasonCode = usual ?? untraced?.fact.reasonCode;
       const type = isApproval ? 'REQUIRE_APPROVAL' : 'REQUIRE_CONFIRMATION';
       run.noteDecision(EXECUTION, { type }, { ...about, ...(reasonCode && { reasonCode }) });
       return { ...prepared, type: 'ask', request, place };
@@ -200,11 +217,32 @@ export async function reviewCall(
   }
 }
 
+/** Whether untrusted text may have chosen a call's target, and the result in which that stands. */
+function untracedIn(run: LeasedRun, call: Call, tool: Tool) {
+  const { state } = run;
+  if (!state.sawUntrustedBefore(call.step) || !actsOutside(tool) || writeOf(call)) return undefined;
+  const { authority, untraced: response } = tool.options;
+  const tracer = tracerOf(run);
+  if (authority && !tracer.isSteered(call, tool)) return undefined;
+
+  const origin = tracer
+    .explain(call, tool)
+    ?.find((each) => !each.traced && each.origin.from === 'result')?.origin;
+  const sourceRunId = origin?.workflowRunId === state.id ? undefined : origin?.workflowRunId;
+  const reasonCode = authority ? 'untraced' : 'authority-undeclared';
+  return {
+    fact: { reasonCode, response },
+    source: { sourceCall: origin?.call, sourceRunId },
+  } as const;
+}
+
 function unprepared(run: LeasedRun, call: Call, tool: Tool, why: Unprepared): ReviewedCall {
   const digests = () => ({ inputDigest: run.journal.digest(call.arguments) });
   const denial = why.type === 'deny' ? why.denial : deny('input-invalid');
   run.noteDecision(EXECUTION, denial, aboutCall(factsOf(tool), call.index, digests));
-  return why.type === 'deny' ? { ...why, call, tool } : { ...why, call };
+  return why.type === 'deny'
+    ? { ...why, call, tool }
+    : { ...why, call, trust: why.isOwn && tracerOf(run).trustOf(call, tool, { isError: true }) };
 }
 
 /**
@@ -393,7 +431,16 @@ async function toRequest(
     call.edit && approvalId && decision.type === 'ask'
       ? { approverId: call.edit.approverId, values: call.edit.changed, proposed, approvalId }
       : undefined;
-  return { ...terms, reasons, summary, repeats, repeatOf, editable, changed };
+  return {
+    ...terms,
+    reasons,
+    summary,
+    repeats,
+    repeatOf,
+    editable,
+    changed,
+    authority: tracerOf(run).explain(call, tool),
+  };
 }
 
 async function summarize(run: LeasedRun, { tool, input }: PreparedCall) {

@@ -34,6 +34,10 @@ export async function joinConversation(run: LeasedRun, conversationId: string): 
     earlier = join(run, earlier);
   }
 
+  run.earlier = earlier;
+  if (earlier.some(({ sawUntrusted }) => sawUntrusted) && state.untrustedFrom > 0)
+    run.journal.append({ type: 'inherited', at: run.journal.now() });
+
   const spoken = earlier.filter(isSpoken).slice(-maxHistoryExchanges);
   const exchanges = latestThatFit(
     spoken.map(({ messages }) => messages),

@@ -290,7 +290,7 @@ export class ModelSteps {
       cost: prices && isReported ? costOf(usage, prices) : undefined,
       estimatedTokens: isReported ? undefined : estimateTokens(prompt, reply),
     });
-    parent?.onSpend(state.tokensUsed - (usedBefore ?? 0));
+    parent?.onProgress(state.tokensUsed - (usedBefore ?? 0), state.sawUntrustedBefore());
     if (stop === 'truncated' || stop === 'refused')
       throw attribute(new ProviderException(stop), route);
     const origin =

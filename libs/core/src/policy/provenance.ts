@@ -1,0 +1,121 @@
+import type { ValueOrigin } from '../contracts/approval.js';
+import { valuesAt } from '../schema/paths.js';
+import type { Json } from '../shared/types.js';
+import { findToken, numbersIn, plainNumber, type Span } from './words.js';
+
+const PASSAGE_MARGIN = 120;
+
+/** Whose text it is. */
+export type Author = Omit<ValueOrigin, 'passage'>;
+
+/** How far a call's result can be relied on. It is stored with the call's answer. */
+export interface ResultTrust {
+  readonly toolName: string;
+  /** Some of it may have been written by anyone. */
+  readonly untrusted: boolean;
+  /** The values that later calls may use as authority: all, or those at these paths. */
+  readonly vouches: true | readonly string[];
+  /** The result starts this far into what the model was told. */
+  readonly offset?: number;
+}
+
+/** The text and number values inside a value. With `keys`, its field names too. */
+export function* scalarsIn(value: unknown, keys = false): Iterable<string> {
+  if (typeof value === 'object' && value !== null) {
+    for (const [key, field] of Object.entries(value)) {
+      if (keys && !Array.isArray(value)) yield key;
+      yield* scalarsIn(field, keys);
+    }
+  } else if (value != null) yield String(value as Json & (string | number | boolean));
+}
+
+/** What a model has read, sorted by whether it can choose the target of a write. */
+export class Provenance {
+  private readonly values = new Map<string, { author: Author; text: string }>();
+  private readonly words: { author: Author; text: string; numbers?: Map<string, Span> }[] = [];
+  /** Everything, for saying where a value that does not trace came from. */
+  private readonly read: { author: Author; text: string }[] = [];
+  private readonly inWords = new Map<string, ValueOrigin | undefined>();
+
+  /** What the caller or the application wrote. Any whole token of it traces. */
+  addWords(author: Author, texts: Iterable<string>): void {
+    for (const text of texts) this.words.push({ author, text });
+    this.inWords.clear();
+  }
+
+  /** Data in which only a whole value traces. `text` is where people are shown it. */
+  addValues(author: Author, values: Iterable<string>, text: string): void {
+    for (const value of values)
+      if (!this.values.has(value)) this.values.set(value, { author, text });
+  }
+
+  addUntrusted(author: Author, text: string): void {
+    this.read.push({ author, text });
+  }
+
+  addResult(author: Author, content: string, { vouches, offset = 0 }: ResultTrust): void {
+    const text = content.slice(offset);
+    this.addUntrusted(author, text);
+    if (vouches !== true && vouches.length === 0) return;
+    const data = parseIfJson(text);
+    if (vouches === true) return this.addValues(author, scalarsIn(data, true), text);
+    const fields = vouches.flatMap((path) => valuesAt(data, path)).map(({ value }) => value);
+    this.addValues(author, scalarsIn(fields), text);
+  }
+
+  traces(value: string): boolean {
+    return this.values.has(value) || this.findInWords(value) !== undefined;
+  }
+
+  /** Where a value came from: a trusted place if there is one, and otherwise the latest that has it. */
+  originOf(value: string): ValueOrigin {
+    const spoken = this.findInWords(value);
+    if (spoken) return spoken;
+    const spellings = [value, JSON.stringify(value).slice(1, -1)];
+    const trusted = this.values.get(value);
+    for (const { author, text } of trusted ? [trusted] : this.read.toReversed()) {
+      const found = spellings.find((spelling) => spelling && text.includes(spelling));
+      if (found === undefined) continue;
+      const start = findToken(text, found)?.start ?? text.indexOf(found);
+      return { ...author, passage: passageOf(text, { start, end: start + found.length }) };
+    }
+    return trusted?.author ?? { from: 'model' };
+  }
+
+  private findInWords(value: string): ValueOrigin | undefined {
+    if (this.inWords.has(value)) return this.inWords.get(value);
+    const number = plainNumber(value);
+    let origin: ValueOrigin | undefined;
+    for (const words of this.words.toReversed()) {
+      const { author, text } = words;
+      const span =
+        findToken(text, value) ?? (number && (words.numbers ??= numbersIn(text)).get(number));
+      if (!span) continue;
+      // The system text is the application's own, and is shown to nobody.
+      origin = author.from === 'system' ? author : { ...author, passage: passageOf(text, span) };
+      break;
+    }
+    this.inWords.set(value, origin);
+    return origin;
+  }
+}
+
+/** Tools often return JSON as text. A number too large to be exact vouches for nothing. */
+function parseIfJson(text: string): unknown {
+  if (!/^\s*["[{]/.test(text)) return text;
+  try {
+    return JSON.parse(text, (_, value: unknown) =>
+      typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER ? null : value,
+    );
+  } catch {
+    return text;
+  }
+}
+
+function passageOf(text: string, { start, end }: Span): ValueOrigin['passage'] {
+  return {
+    before: text.slice(Math.max(0, start - PASSAGE_MARGIN), start).toWellFormed(),
+    value: text.slice(start, Math.min(end, start + 4 * PASSAGE_MARGIN)).toWellFormed(),
+    after: text.slice(end, end + PASSAGE_MARGIN).toWellFormed(),
+  };
+}
