@@ -15,7 +15,9 @@ const HELLO = { role: 'user', content: 'Help' };
 const REFUND = { name: 'refund', arguments: ORDER };
 const BOTH = { functions: ['lookup', 'refund'] };
 const select = (toolgate, options = BOTH, principal = ann) =>
-  runAs(principal, () => toolgate.functions.select(options));
+  runAs(principal, () =>
+    toolgate.functions.select(Array.isArray(options) ? options : { trust: 'trusted', ...options }),
+  );
 
 /** The user's own SDK client. */
 function send(api, { tools, messages = [HELLO], stream, method = 'create' }) {

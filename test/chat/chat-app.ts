@@ -10,7 +10,12 @@ import { allowAll, AUTO, REFUND_INPUT, SECRET } from '../support/desk.js';
 import { Tab } from './client.js';
 
 const TOOLS = ['lookup', 'credit', 'cancel', 'refund'];
-const WRITE = { description: 'Change an order', inputType: REFUND_INPUT, ...AUTO };
+const WRITE = {
+  description: 'Change an order',
+  inputType: REFUND_INPUT,
+  trust: 'trusted',
+  ...AUTO,
+};
 
 const opened = [];
 afterEach(() => Promise.all(opened.splice(0).map((app) => app.close())));

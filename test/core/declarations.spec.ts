@@ -196,7 +196,8 @@ describe('start-up', () => {
   });
 
   test('two names that reach the model as one are refused', async () => {
-    const tool = (name) => defineTool({ name, description: 'x', execute: () => 1 });
+    const tool = (name) =>
+      defineTool({ name, description: 'x', trust: 'trusted', execute: () => 1 });
     const { model, toolgate } = await desk({
       tools: [tool('a.b')],
       policy: PolicyConfiguration.preview(),

@@ -22,7 +22,7 @@ import { startTelemetry } from './telemetry-sdk.js';
 const CANARY = 'canary7f3a9c';
 const inputType = { type: 'object', properties: { note: { type: 'string' } }, required: ['note'] };
 const security = { permission: 'p', risk: 'LOW', approval: 'AUTO' };
-const tool = { description: 'A tool', inputType, ...security };
+const tool = { description: 'A tool', inputType, trust: 'trusted', ...security };
 /** Each scenario is played three times. */
 const replayed = { ...tool, repeats: 'allow' };
 

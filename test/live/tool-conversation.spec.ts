@@ -32,6 +32,7 @@ async function converse(provider, model: string) {
   const trackingCode = `ZX${randomInt(100_000, 999_999)}`;
   const inputs: unknown[] = [];
   const findOrder = defineTool({
+    trust: 'trusted',
     name: 'find_order',
     description: 'Look up an order by its id',
     inputType: {

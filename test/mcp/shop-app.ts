@@ -106,6 +106,7 @@ export async function shop({
       McpServerModule.forRoot({
         tools: ['lookup', 'refund', 'shop.credit'],
         guards: [TokenGuard],
+        trust: 'trusted',
         imports: [UsersModule],
         ...mcp,
       }),

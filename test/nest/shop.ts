@@ -23,6 +23,7 @@ export { ann, bob, failure, ORDER, until } from '../support/desk.js';
 /** Options of a read that runs at once, and of a write that does. */
 export const READ = {
   description: 'Reads',
+  trust: 'trusted',
   sideEffectLevel: 'READ_ONLY',
   permission: 'order.read',
   risk: 'LOW',

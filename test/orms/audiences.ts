@@ -30,6 +30,7 @@ export async function shownToApprover(value) {
   @Injectable()
   class Tools {
     @AiTool({
+      trust: 'trusted',
       description: 'Refund an order',
       inputType: REFUND_INPUT,
       sideEffectLevel: 'WRITE',

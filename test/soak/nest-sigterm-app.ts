@@ -11,6 +11,7 @@ const signalled = once(process, 'SIGTERM');
 
 const write = (name) =>
   defineTool({
+    trust: 'trusted',
     name,
     description: name,
     inputType: { type: 'object', properties: { ref: { type: 'string' } } },

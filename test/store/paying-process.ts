@@ -20,6 +20,7 @@ async function pay(path: string, mode: string) {
     recovery: false,
     tools: [
       defineTool({
+        trust: 'trusted',
         name: 'pay',
         description: 'Pay',
         inputType: { type: 'object', properties: {} },

@@ -16,6 +16,7 @@ export async function bank({ open = desk, ledger = [], operation = {}, ...option
   const { debit: debitOptions, credit: creditOptions, ...rest } = options;
   const tool = (name, { before, ...own } = {}) =>
     defineTool({
+      trust: 'trusted',
       name,
       description: `Make a ${name}`,
       inputType,

@@ -58,6 +58,7 @@ export async function desk({
     onEvent: (event) => events.push(event),
     tools: [
       defineTool({
+        trust: 'trusted',
         name: 'lookup',
         description: 'Look up an order',
         inputType: { type: 'object', properties: { orderId: { type: 'string' } } },
@@ -67,6 +68,7 @@ export async function desk({
         ...lookupOptions,
       }),
       defineTool({
+        trust: 'trusted',
         name: 'refund',
         description: 'Refund an order',
         inputType: REFUND_INPUT,

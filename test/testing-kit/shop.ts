@@ -26,6 +26,7 @@ export const untouchable = (...methods) =>
 const Refund = z.object({ cents: z.number(), currency: z.string().default('EUR') });
 const tool = (name, permission, sideEffectLevel, more = {}) =>
   defineTool({
+    trust: 'trusted',
     name,
     description: name,
     sideEffectLevel,

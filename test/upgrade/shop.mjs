@@ -42,6 +42,7 @@ export async function openShop(
   const paid = [];
   const tool = (name, inputType, approval, more) =>
     defineTool({
+      trust: 'trusted',
       ...naming(name),
       description: `Make a ${name}`,
       inputType,

@@ -46,6 +46,7 @@ export function shop(ledger, reach) {
     spend: { limits: [limit] },
   }).map(([name, options]) =>
     defineTool({
+      trust: 'trusted',
       name,
       description: name,
       inputType,

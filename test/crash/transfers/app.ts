@@ -24,7 +24,13 @@ async function open({ database, worldUrl, version, repeats, tenantId, manager })
   }
   const book = (leg, { transfer }, { attributes: { request }, workflowRunId, idempotencyKey }) =>
     tellWorld('/payments', { leg, transfer, request, workflowRunId, idempotencyKey });
-  const write = { inputType, sideEffectLevel: 'WRITE', permission: 'pay', repeats };
+  const write = {
+    inputType,
+    sideEffectLevel: 'WRITE',
+    permission: 'pay',
+    trust: 'trusted',
+    repeats,
+  };
   const unattended = { ...write, risk: 'LOW', approval: 'AUTO' };
 
   @Injectable()

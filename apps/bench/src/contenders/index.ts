@@ -6,7 +6,7 @@ export interface Entrant {
   /** A file of this folder. */
   readonly module: string;
   readonly options?: object;
-  /** Gives a peer Toolgate's HTTP transport. */
+  /** Gives a peer bare undici requests, as Toolgate makes, in place of `fetch`. */
   readonly leanTransport?: boolean;
 }
 

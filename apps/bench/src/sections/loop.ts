@@ -57,6 +57,6 @@ export async function concurrent(): Promise<void> {
 export async function transport(): Promise<void> {
   const peers = PEERS.map((peer) => ({ ...peer, leanTransport: true }));
   for (const [name, ratio] of await compare(peers)) {
-    console.log(`- ${name}, over the fastest peer on Toolgate's transport: ${figure(ratio)}`);
+    console.log(`- ${name}, over the fastest peer on bare undici: ${figure(ratio)}`);
   }
 }

@@ -15,7 +15,12 @@ import { dtoOf } from './dto.js';
 
 export const PERMISSION = 'order.read';
 
-const READ = { sideEffectLevel: 'READ_ONLY', risk: 'LOW', approval: 'AUTO' } as const;
+const READ = {
+  sideEffectLevel: 'READ_ONLY',
+  risk: 'LOW',
+  approval: 'AUTO',
+  trust: 'trusted',
+} as const;
 const WRITE = { ...READ, sideEffectLevel: 'WRITE' } as const;
 
 const KINDS = {

@@ -17,6 +17,7 @@ export class SupportTools {
   constructor(private readonly orders: Orders) {}
 
   @AiTool({
+    trust: 'trusted',
     name: 'list_orders',
     description: "List the customer's orders, with what has been refunded on each",
     sideEffectLevel: 'READ_ONLY',
@@ -57,6 +58,7 @@ export class SupportTools {
   }
 
   @AiTool({
+    trust: 'trusted',
     name: 'delete_account',
     description: "Delete the customer's account",
     sideEffectLevel: 'WRITE',

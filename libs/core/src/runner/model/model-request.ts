@@ -5,10 +5,12 @@ import type {
   ModelMessage,
   ModelReply,
   ModelRequest,
+  UserMessage,
   ToolChoice,
 } from '../../contracts/model-provider.js';
 import type { Route } from '../../contracts/routes.js';
 import { isExposed, toolsetOf, type Toolset } from '../../declare/toolset.js';
+import type { CallerMessage } from '../../declare/user-message.js';
 import { fingerprint } from '../../shared/values/canonical.js';
 import { observe } from '../telemetry/spans.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -18,8 +20,18 @@ import { transcriptFor, type History } from '../../state/transcript.js';
 // Providers cache encodings by identity, so each message has one object per way of replaying it.
 const foreign = new WeakMap<StoredReply, AssistantMessage>();
 const outdated = new WeakMap<StoredReply, AssistantMessage>();
+const unmarked = new WeakMap<CallerMessage, UserMessage>();
+
+/** A caller's message without what tracing keeps beside it. */
+function asSent(message: CallerMessage): UserMessage {
+  const { json, trusted, ...plain } = message;
+  if (!json && trusted === undefined) return message;
+  if (!unmarked.has(message)) unmarked.set(message, plain);
+  return unmarked.get(message) ?? plain;
+}
 
 function replayed(message: TranscriptMessage, route: Route, prefix: string): ModelMessage {
+  if (message.role === 'user') return asSent(message);
   if (message.role !== 'assistant' || message.native === undefined) return message;
   const { origin } = message;
   const isOwn = origin?.providerName === route.providerName && origin.model === route.model;

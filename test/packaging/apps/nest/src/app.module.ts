@@ -62,6 +62,7 @@ class PaymentTools {
   constructor(@Inject(REQUEST) private readonly request: { user: Principal }) {}
 
   @AiTool({
+    trust: 'trusted',
     description: 'Refund an order',
     sideEffectLevel: 'WRITE',
     permission: 'payment.refund',
