@@ -76,6 +76,7 @@ export async function consoleApp({
   class Tools {
     @AiTool({
       description: 'Refund an order',
+      trust: 'trusted',
       inputType: { type: 'object', additionalProperties: true },
       permission: 'payment.refund',
       summary: ({ orderId }: { orderId: string }) => `Refund order ${orderId}`,

@@ -7,7 +7,9 @@ export const WRITE = { sideEffectLevel: 'WRITE', security: AUTO };
 /** The desk, with an operation that lists one MCP server, called `remote`. */
 export async function remoteDesk(server, options = {}) {
   const made = await desk({
-    mcpServers: { remote: mcpServer(server) },
+    mcpServers: {
+      remote: mcpServer({ ...server, defaults: { trust: 'trusted', ...server.defaults } }),
+    },
     policy: allowAll({ allowedTools: ['*'] }),
     operation: { tools: [], mcpServices: ['remote'] },
     ...options,

@@ -94,7 +94,7 @@ describe('tools are found', () => {
   });
 
   test('in the tools option', async () => {
-    const { sideEffectLevel, description, ...security } = READ;
+    const { sideEffectLevel, description, trust: _, ...security } = READ;
     const tool = defineTool({
       name: 'one',
       description,

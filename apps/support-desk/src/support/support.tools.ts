@@ -31,6 +31,7 @@ export class SupportTools {
 
   @AiTool<RefundInput>({
     description: 'Refund part or all of an order',
+    trust: 'trusted',
     sideEffectLevel: 'WRITE',
     idempotent: true,
     permission: 'payment.refund',

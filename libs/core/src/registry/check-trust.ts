@@ -30,7 +30,8 @@ export function checkTrust(
   const lines = silent.map((tool) => {
     const needsAuthority = unattended.includes(tool) && !tool.options.authority;
     const fields = Object.keys(tool.schema.valueSchema.properties ?? {}).map((name) => `'${name}'`);
-    const authority = needsAuthority ? ` authority: [${fields.join(', ')}],` : '';
+    const authority =
+      needsAuthority && fields.length > 0 ? ` authority: [${fields.join(', ')}],` : '';
     return `    ${tool.where}:  trust: 'untrusted',${authority}`;
   });
   diagnostics.problem(
