@@ -8,7 +8,7 @@ import { root } from './lib/project.mjs';
 const preactLicence = readFileSync(join(root, 'node_modules/preact/LICENSE'), 'utf8');
 const hashOf = (text) => `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 
-async function buildPage(folder) {
+async function buildPage(folder, banner = '') {
   const { outputFiles } = await build({
     entryPoints: [join(folder, 'ui/main.tsx')],
     outdir: 'unused',
@@ -16,7 +16,7 @@ async function buildPage(folder) {
     bundle: true,
     minify: true,
     target: ['chrome111', 'firefox115', 'safari16.4'],
-    banner: { js: `/*! Includes Preact.\n${preactLicence}*/` },
+    banner: { js: banner },
   });
   const [script, style] = ['.js', '.css'].map(
     (extension) => outputFiles.find(({ path }) => path.endsWith(extension)).text,
@@ -47,6 +47,7 @@ async function buildPage(folder) {
   writeFileSync(path, source);
 }
 
-await Promise.all(
-  ['libs/console', 'apps/support-desk'].map((folder) => buildPage(join(root, folder))),
-);
+await Promise.all([
+  buildPage(join(root, 'libs/console'), `/*! Includes Preact.\n${preactLicence}*/`),
+  buildPage(join(root, 'apps/support-desk')),
+]);

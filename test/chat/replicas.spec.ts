@@ -3,26 +3,12 @@ import { postgresStore } from 'toolgate/postgres';
 import { describeWith } from '../support/describe-with.js';
 import { bob, ORDER } from '../support/desk.js';
 import { startPostgres, type TestPostgres } from '../support/postgres.js';
-import { encodeReply, frame } from '../support/wire-server-replies.js';
 import { WireServer } from '../support/wire-server.js';
 import { chatApp } from './chat-app.js';
 import { drawn, gate, textOf, until } from './client.js';
+import { pausing } from './pausing-reply.js';
 
 const calls = (name, input = ORDER) => ({ calls: [{ name, arguments: input }] });
-
-/** A streamed answer that stops after its first piece of text until `rest` resolves. */
-function pausing(whole: string, rest: Promise<unknown>) {
-  const { events } = encodeReply('chat', { text: whole.split(/(?= )/) }, 0);
-  const pause = events.findIndex((event) => event.choices?.[0]?.delta?.content) + 1;
-  return {
-    async respond(response) {
-      response.writeHead(200, { 'content-type': 'text/event-stream' });
-      response.write(events.slice(0, pause).map(frame).join(''));
-      await rest;
-      response.end(events.slice(pause).map(frame).join(''));
-    },
-  };
-}
 
 describeWith('postgres')('two replicas on PostgreSQL', () => {
   let postgres: TestPostgres;

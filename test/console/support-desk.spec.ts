@@ -1,6 +1,7 @@
-import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { DefaultChatTransport } from 'ai';
+import { Tab } from '../chat/client.js';
 import { WireServer } from '../support/wire-server.js';
 import { checkLayout, describeInBrowser, openPage, pressByKeyboard, tabTo } from './browser.js';
 import { startSupportDesk } from './support-desk-process.js';
@@ -64,7 +65,7 @@ describeInBrowser('the support desk in a browser', () => {
     await timeline.waitFor();
     await checkLayout(console, 'run');
     expect(await timeline.locator('li strong').allInnerTexts()).toEqual([
-      '3 tools offered',
+      '4 tools offered',
       'Model turn 1',
       'Call allowed',
       'Tool succeeded',
@@ -103,20 +104,21 @@ test.each([
     const wire = await WireServer.start();
     try {
       const { url } = await startSupportDesk(envFor(wire.url));
-      const conversationId = randomUUID();
+      const tab = new Tab(url, {
+        transport: new DefaultChatTransport({
+          api: `${url}/api/chat`,
+          headers: { cookie: 'demo_account=demo-customer' },
+        }),
+      });
       async function refund(orderId, amountCents) {
         wire.reply({ calls: [{ name: 'refund', arguments: { orderId, amountCents } }] }, 'Done');
-        const response = await fetch(`${url}/api/chat`, {
-          method: 'POST',
-          headers: { cookie: 'demo_account=demo-customer', 'content-type': 'application/json' },
-          body: JSON.stringify({ message: 'Refund me', conversationId }),
-        });
-        return (await response.text()).match(/(?<=^event: ).*/gm);
+        await tab.sendMessage({ text: `Refund order ${orderId}` });
+        return tab.metadata;
       }
-      const paid = ['tool-started', 'tool-finished', 'text', 'result'];
-      expect(await refund('1003', 4800)).toEqual(paid);
-      expect(await refund('1004', 4500)).toEqual(paid);
-      expect(await refund('1001', 1800)).toEqual(['approval-required']);
+      const paid = { status: 'done', effects: 'made' };
+      expect(await refund('1003', 4800)).toMatchObject(paid);
+      expect(await refund('1004', 4500)).toMatchObject(paid);
+      expect(await refund('1001', 1800)).toMatchObject({ waitsFor: ['approval'], effects: 'none' });
       expect(wire.requests[0]).toMatchObject({ api, model: 'local', stream: true });
     } finally {
       await wire.close();

@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { PolicyConfiguration, ToolgateModule } from 'toolgate';
+import { ToolgateChatModule } from 'toolgate/chat';
 import { ToolgateConsoleModule } from 'toolgate/console';
 import { findAccount } from './accounts/demo-accounts.js';
 import { SessionGuard, type SignedInRequest } from './accounts/session.guard.js';
@@ -7,10 +8,9 @@ import { SignInController } from './accounts/sign-in.controller.js';
 import { model } from './model/choose-model.js';
 import { Orders } from './shop/orders.js';
 import { ShopModule } from './shop/shop.module.js';
-import { ChatController } from './support/chat.controller.js';
-import { deletionRule, refundRule } from './support/rules.js';
+import { cancellationRule, deletionRule, refundRule } from './support/rules.js';
 import { SupportAssistant } from './support/support.assistant.js';
-import { SupportTools } from './support/support.tools.js';
+import { SupportModule } from './support/support.module.js';
 
 @Module({
   imports: [
@@ -25,18 +25,24 @@ import { SupportTools } from './support/support.tools.js';
         policy: PolicyConfiguration.secure({
           allowedProviders: [model.providerName],
           allowedModels: [model.id],
-          allowedTools: ['list_orders', 'refund', 'delete_account'],
-          allowedPermissions: ['order.read', 'payment.refund', 'account.delete'],
-          allowWorkflowResume: true,
+          allowedTools: ['list_orders', 'refund', 'cancel_order', 'delete_account'],
+          allowedPermissions: ['order.read', 'order.cancel', 'payment.refund', 'account.delete'],
         }),
-        rules: [refundRule(orders), deletionRule],
+        rules: [refundRule(orders), cancellationRule(orders), deletionRule],
         principal: (context) => context.switchToHttp().getRequest<SignedInRequest>().user,
         reloadPrincipal: ({ id }) => findAccount(id),
       }),
     }),
+    ToolgateChatModule.forRoot({
+      service: SupportAssistant,
+      method: 'chat',
+      guards: [SessionGuard],
+      imports: [SupportModule],
+      // The page posts no files, and only its last two messages.
+      maxBodyBytes: 64 * 1024,
+    }),
     ToolgateConsoleModule.forRoot({ path: 'console', guards: [SessionGuard] }),
   ],
-  controllers: [SignInController, ChatController],
-  providers: [SupportAssistant, SupportTools],
+  controllers: [SignInController],
 })
 export class AppModule {}

@@ -26,6 +26,6 @@ To choose one, set OPENAI_API_KEY, ANTHROPIC_API_KEY, or OPENAI_BASE_URL and MOD
 Sign in as the demo customer, and try:
 ${SUGGESTIONS.map(({ message, outcome }) => `  ${message.padEnd(32)}${outcome}`).join('\n')}
 
-While the large refund waits, restart this server. Then open the console as the demo manager and
-approve it: the answer arrives in the chat. To start afresh, delete .toolgate/.
+While the large refund waits, close the page or restart this server. Then open the console as the
+demo manager and approve it: the answer arrives in the chat. To start afresh, delete .toolgate/.
 `);

@@ -1,49 +1,39 @@
-import type { OperationEvent } from 'toolgate';
-import type { RunResult } from 'toolgate/console';
+import type { ChatHistory } from 'toolgate/chat';
+import type { Order } from '../src/shop/order.js';
 
-/** What the chat keeps of a run that waits for a manager. */
-export interface Waiting {
-  readonly workflowRunId: string;
-  readonly challenge: string;
+export interface Shop {
+  readonly model: string;
+  readonly orders: readonly Order[];
+  /** Latest first. */
+  readonly chats: readonly { readonly conversationId: string; readonly title: string }[];
 }
 
-async function post(path: string, body: object): Promise<Response> {
-  const headers = { 'content-type': 'application/json' };
-  const response = await fetch(path, { method: 'POST', headers, body: JSON.stringify(body) });
+export class SignedOut extends Error {}
+
+async function request(path: string, init?: RequestInit): Promise<Response> {
+  const response = await fetch(path, { ...init, signal: AbortSignal.timeout(10_000) });
+  if (response.status === 401) throw new SignedOut();
   if (!response.ok) throw new Error(`The shop answered ${response.status}.`);
   return response;
 }
 
+const get = async (path: string) => (await request(path)).json();
+const post = (path: string, body: object) =>
+  request(path, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(body),
+  });
+
 export const signIn = (role: 'customer' | 'manager') => post('/api/sign-in', { role });
 
-/** Reads the server-sent events of one reply. `EventSource` cannot post. */
-export async function* chat(
-  message: string,
-  conversationId: string,
-): AsyncIterable<OperationEvent> {
-  const response = await post('/api/chat', { message, conversationId });
-  const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = '';
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const frames = (rest + chunk.value).split('\n\n');
-    rest = frames.pop()!;
-    for (const frame of frames) {
-      const [type, data] = [/^event: (.*)/m, /^data: ([^\n]*)/m].map(
-        (field) => field.exec(frame)?.[1],
-      );
-      if (type && data) yield { type, data: JSON.parse(data) } as OperationEvent;
-    }
-  }
+export async function readShop(): Promise<Shop> {
+  const [shop, { items }] = await Promise.all([get('/api/shop'), get('/api/chat')]);
+  return { ...shop, chats: items };
 }
 
-/** The run's end, or nothing while it waits or the server is away. */
-export async function resultOf({
-  workflowRunId,
-  challenge,
-}: Waiting): Promise<RunResult | undefined> {
-  const response = await fetch(`/console/api/runs/${workflowRunId}/result`, {
-    headers: { 'toolgate-challenge': challenge },
-  }).catch(() => undefined);
-  if (!response || response.status === 202 || response.status >= 500) return undefined;
-  return response.ok ? response.json() : { workflowRunId, status: 'failed' };
-}
+export const readHistory = (chatId: string): Promise<ChatHistory> => get(`/api/chat/${chatId}`);
+
+/** Ends the run. `chat.stop()` would only close the connection. */
+export const stop = (chatId: string, workflowRunId?: string) =>
+  post(`/api/chat/${chatId}/stop`, { workflowRunId });

@@ -1,56 +1,113 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useChat } from '@ai-sdk/react';
+import { useCallback, useEffect, useRef, useState, type SubmitEvent } from 'react';
 import { SUGGESTIONS } from '../src/support/suggestions.js';
-import { ManagerButton } from './manager-button.js';
-import { useChat } from './use-chat.js';
+import { Answer } from './answer.js';
+import { stop } from './api.js';
+import { catchUp, isUnderWay, openConversation } from './conversation.js';
+import type { Conversation, Message } from './conversation.js';
+import { usePolling } from './use-polling.js';
 
-export function Chat({ model, onAnswered }: { model: string; onAnswered: () => void }) {
-  const { lines, waiting, streaming, send, reset } = useChat(onAnswered);
+/** Give it the chat's id as its key. */
+export function Chat({ id, onChange }: { id: string; onChange: () => void }) {
+  const [chat, setChat] = useState<Conversation>();
+  usePolling(
+    useCallback(
+      async () => (chat ? catchUp(chat) : setChat(await openConversation(id))),
+      [chat, id],
+    ),
+  );
+  // This closes the connection. The run goes on, and is there when the chat is opened again.
+  useEffect(() => () => void chat?.stop(), [chat]);
+  return chat ? (
+    <OpenChat chat={chat} onChange={onChange} />
+  ) : (
+    <p className="muted welcome">Loading…</p>
+  );
+}
+
+const textOf = ({ parts }: Message) =>
+  parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+
+function OpenChat({ chat, onChange }: { chat: Conversation; onChange: () => void }) {
+  const { messages, status } = useChat({ chat });
   const [draft, setDraft] = useState('');
   const log = useRef<HTMLDivElement>(null);
-  const busy = streaming || waiting !== undefined;
-  useEffect(() => {
-    log.current?.scrollTo(0, log.current.scrollHeight);
-  }, [lines]);
+  const input = useRef<HTMLInputElement>(null);
+  const isAtEnd = useRef(true);
+  const last = messages.at(-1);
+  const underWay = messages.findLast(isUnderWay);
+  const busy = status === 'submitted' || status === 'streaming' || underWay !== undefined;
+  const unsent = !busy && last?.role === 'user' ? last : undefined;
 
-  function submit(event: Event) {
+  useEffect(() => onChange(), [busy, onChange]);
+  useEffect(() => {
+    if (isAtEnd.current) log.current?.scrollTo(0, log.current.scrollHeight);
+  }, [messages, busy]);
+
+  /** With its first `id`, a message that did arrive is not taken twice. */
+  function send(text: string, id?: string) {
+    if (busy) return;
+    if (unsent) chat.messages = messages.slice(0, -1);
+    isAtEnd.current = true;
+    void chat.sendMessage({ id, role: 'user', parts: [{ type: 'text', text }] });
+  }
+
+  function submit(event: SubmitEvent) {
     event.preventDefault();
     if (busy || !draft.trim()) return;
-    void send(draft);
+    send(draft);
     setDraft('');
   }
 
+  /** The button that was pressed is about to go, and the keyboard's place would go with it. */
+  function decide(decision: { id: string; approved: boolean }) {
+    log.current?.focus();
+    return chat.addToolApprovalResponse(decision);
+  }
+
+  function stopAnswer() {
+    input.current?.focus();
+    // If the server is away, the page says so already.
+    stop(chat.id, underWay?.id).catch(() => {});
+  }
+
   return (
-    <section class="card chat" aria-label="Support chat">
-      <header>
-        <div>
-          <h2>Support</h2>
-          <p class="muted">Answered by {model}.</p>
-        </div>
-        <button disabled={streaming} onClick={reset}>
-          New chat
-        </button>
-      </header>
-      <div class="log" role="log" aria-busy={streaming} tabIndex={0} ref={log}>
-        {lines.length === 0 && (
-          <p class="muted welcome">Ask about an order, or try a suggestion below.</p>
-        )}
-        {lines.map(({ from, text }) => (
-          <p class={`line ${from}`}>{text}</p>
-        ))}
-        {waiting && (
-          <div class="waiting">
-            <strong>Waiting for a manager</strong>
-            <p>
-              Nothing has been paid yet. You can restart the server now: the answer will still
-              arrive here.
+    <>
+      <div
+        className="log"
+        role="log"
+        aria-busy={busy}
+        tabIndex={0}
+        ref={log}
+        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) =>
+          (isAtEnd.current = scrollHeight - scrollTop - clientHeight < 40)
+        }
+      >
+        {!last && <p className="muted welcome">Ask about an order, or try a suggestion below.</p>}
+        {messages.map((message) =>
+          message.role === 'user' ? (
+            <p key={message.id} className="line customer">
+              {textOf(message)}
             </p>
-            <ManagerButton />
-          </div>
+          ) : (
+            <Answer
+              key={message.id}
+              message={message}
+              onDecide={message === last ? decide : undefined}
+            />
+          ),
+        )}
+        {busy && <p className="notice working">Working on it…</p>}
+        {unsent && (
+          <p className="notice problem">
+            This message did not get through.
+            <button onClick={() => send(textOf(unsent), unsent.id)}>Send it again</button>
+          </p>
         )}
       </div>
-      <div class="suggestions">
+      <div className="suggestions">
         {SUGGESTIONS.map(({ message }) => (
-          <button aria-disabled={busy} onClick={() => busy || send(message)}>
+          <button key={message} aria-disabled={busy} onClick={() => send(message)}>
             {message}
           </button>
         ))}
@@ -60,13 +117,19 @@ export function Chat({ model, onAnswered }: { model: string; onAnswered: () => v
           aria-label="Message"
           placeholder="Write a message"
           maxLength={2000}
+          ref={input}
           value={draft}
-          onInput={(event) => setDraft(event.currentTarget.value)}
+          onChange={(event) => setDraft(event.currentTarget.value)}
         />
-        <button class="primary" aria-disabled={busy}>
+        {busy && (
+          <button type="button" onClick={stopAnswer}>
+            Stop
+          </button>
+        )}
+        <button className="primary" aria-disabled={busy}>
           Send
         </button>
       </form>
-    </section>
+    </>
   );
 }

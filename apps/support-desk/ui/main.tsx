@@ -1,84 +1,60 @@
-import { render } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
-import { dollars } from '../src/shop/money.js';
-import type { Order } from '../src/shop/order.js';
-import { signIn } from './api.js';
-import { Chat } from './chat.js';
+import './no-eval.js';
+import { useCallback, useState } from 'react';
+import { createRoot } from 'react-dom/client';
+import { readShop, SignedOut, signIn, type Shop } from './api.js';
+import { Desk } from './desk.js';
 import { ManagerButton } from './manager-button.js';
 import './style.css';
-
-type Shop = { model: string; orders: Order[] };
+import { usePolling } from './use-polling.js';
 
 function App() {
   const [shop, setShop] = useState<Shop | 'signed-out'>();
   const [offline, setOffline] = useState(false);
-  async function load(first?: Promise<unknown>) {
+  const load = useCallback(async () => {
     try {
-      await first;
-      const response = await fetch('/api/shop');
-      setShop(response.ok ? await response.json() : 'signed-out');
+      setShop(await readShop());
       setOffline(false);
-    } catch {
-      setOffline(true);
+    } catch (error) {
+      if (error instanceof SignedOut) setShop('signed-out');
+      setOffline(!(error instanceof SignedOut));
     }
-  }
-  useEffect(() => void load(), []);
+  }, []);
+  const refresh = useCallback(() => void load(), [load]);
+  // A refund can be paid at any time, from a chat that is not open.
+  usePolling(load);
 
   return (
     <>
-      <header class="top">
+      <header className="top">
         <h1>Demo coffee shop</h1>
         {typeof shop === 'object' && (
           <>
-            <p class="muted">Signed in as the demo customer</p>
+            <p className="muted">Signed in as the demo customer</p>
             <ManagerButton />
           </>
         )}
       </header>
       {offline && (
-        <p class="offline" role="alert">
-          The shop’s server cannot be reached.
+        <p className="offline" role="alert">
+          The shop’s server cannot be reached. We keep trying.
         </p>
       )}
       {shop === 'signed-out' && (
-        <main class="card sign-in">
+        <main className="card sign-in">
           <h2>Choose a demo account</h2>
-          <p class="muted">
+          <p className="muted">
             The accounts are made up and have no password. You can be both at once: the customer in
             this tab, the manager in another.
           </p>
-          <button class="primary" onClick={() => load(signIn('customer'))}>
+          <button className="primary" onClick={() => signIn('customer').then(load, load)}>
             Shop as the demo customer
           </button>
           <ManagerButton />
         </main>
       )}
-      {typeof shop === 'object' && (
-        <main class="desk">
-          <Chat model={shop.model} onAnswered={load} />
-          <Orders orders={shop.orders} />
-        </main>
-      )}
+      {typeof shop === 'object' && <Desk shop={shop} onChange={refresh} />}
     </>
   );
 }
 
-function Orders({ orders }: { orders: Order[] }) {
-  return (
-    <section class="card orders" aria-label="Your orders">
-      <h2>Your orders</h2>
-      <ul>
-        {orders.map(({ id, item, totalCents, refundedCents }) => (
-          <li key={id}>
-            <strong>{item}</strong>
-            <span>{dollars(totalCents)}</span>
-            <span class="muted">Order {id}</span>
-            {refundedCents > 0 && <span class="refunded">{dollars(refundedCents)} refunded</span>}
-          </li>
-        ))}
-      </ul>
-    </section>
-  );
-}
-
-render(<App />, document.getElementById('app')!);
+createRoot(document.getElementById('app')!).render(<App />);

@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useState } from 'react';
 import { signIn } from './api.js';
 
 export function ManagerButton() {

@@ -1,6 +1,6 @@
 import type { Principal } from 'toolgate';
 
-const CUSTOMER = ['order.read', 'payment.refund', 'account.delete'];
+const CUSTOMER = ['order.read', 'order.cancel', 'payment.refund', 'account.delete'];
 const MANAGER = [
   'payment.refund:approve',
   'toolgate.runs.read',

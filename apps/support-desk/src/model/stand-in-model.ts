@@ -2,12 +2,15 @@ import { setTimeout } from 'node:timers/promises';
 import type { ModelMessage, ModelProvider, ModelReply, ModelRequest } from 'toolgate/spi';
 import { dollars } from '../shop/money.js';
 import { refundableCents, type Order } from '../shop/order.js';
+import { explainRefusal } from './explain-refusal.js';
 import { readRefund } from './read-refund.js';
 
 type Move = string | { readonly call: string; readonly input?: object };
 
 const REFUND = /\b(refund|money back)\b/i;
 const ORDERS = /\b(order|refund|money back|buy|bought|purchase)/i;
+
+const CANCEL = /^\s*(?:please )?cancel (?:my )?order #?(\d+)[.!]?\s*$/i;
 
 const NO_TOKENS = {
   inputTokens: 0,
@@ -43,22 +46,31 @@ function nextMove(messages: readonly ModelMessage[]): Move {
   if (last.role !== 'tool') {
     if (/\b(delete|close|remove|erase)\b.*\baccount\b/i.test(request))
       return { call: 'delete_account' };
+    const orderId = CANCEL.exec(request)?.[1];
+    if (orderId) return { call: 'cancel_order', input: { orderId } };
     if (ORDERS.test(request)) return { call: 'list_orders' };
-    return 'I only match keywords. I can show your orders, or refund one: try "Refund $5 on order 1003".';
+    return 'I only match keywords. I can show your orders, and cancel or refund one: try "Refund $5 on order 1003".';
   }
 
   const { content, isError } = last.results[0]!;
-  if (isError) return `Sorry, I could not do that. ${content}`;
+  if (isError) return explainRefusal(content);
   switch (messages.findLast((message) => message.role === 'assistant')!.calls[0]!.name) {
     case 'list_orders': {
       const orders: Order[] = JSON.parse(content);
       return REFUND.test(request) ? refundFor(request, orders) : describe(orders);
     }
     case 'refund': {
-      const { orderId, refundedCents }: { orderId: string; refundedCents: number } =
-        JSON.parse(content);
-      return `Done. I have refunded ${dollars(refundedCents)} on order ${orderId}.`;
+      // What a manager changed or wrote comes before the result.
+      const { orderId, refundedCents }: { orderId: string; refundedCents: number } = JSON.parse(
+        content.slice(content.lastIndexOf('{')),
+      );
+      const start = content.startsWith('A reviewer changed')
+        ? 'A manager changed the amount.'
+        : 'Done.';
+      return `${start} I have refunded ${dollars(refundedCents)} on order ${orderId}.`;
     }
+    case 'cancel_order':
+      return 'The order is cancelled, and you get your money back.';
     default:
       return 'Done.';
   }

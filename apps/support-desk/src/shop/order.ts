@@ -1,6 +1,7 @@
 export interface Order {
   readonly id: string;
   readonly item: string;
+  readonly status: 'open' | 'shipped' | 'cancelled';
   readonly totalCents: number;
   readonly refundedCents: number;
 }

@@ -10,12 +10,15 @@ import { refundableCents, type Order } from './order.js';
 const SCHEMA = `
   create table if not exists orders (id text primary key, customer text, item text, total integer);
   create table if not exists refunds (key text primary key, order_id text, amount integer);
+  create table if not exists unshipped (order_id text primary key, status text);
   insert or ignore into orders values
     ('1001', 'demo-customer', 'Enamel mug', 1800),
     ('1002', 'demo-customer', 'Espresso machine', 42900),
     ('1003', 'demo-customer', 'Pour-over kettle', 4800),
     ('1004', 'demo-customer', 'Hand grinder', 4500),
+    ('1005', 'demo-customer', 'Filter papers', 900),
     ('2001', 'another-customer', 'Milk frother', 3900);
+  insert or ignore into unshipped values ('1005', 'open');
 `;
 
 /** The shop's own data. It knows nothing of Toolgate. */
@@ -32,6 +35,7 @@ export class Orders implements OnApplicationShutdown {
     return this.database
       .prepare<[string], Order>(
         `select id, item, total as totalCents,
+           coalesce((select status from unshipped where order_id = orders.id), 'shipped') as status,
            (select coalesce(sum(amount), 0) from refunds where order_id = orders.id) as refundedCents
          from orders where customer = ? order by id`,
       )
@@ -49,6 +53,19 @@ export class Orders implements OnApplicationShutdown {
       throw new UnprocessableEntityException('That is more than is left to refund on the order.');
     }
     this.database.prepare('insert into refunds values (?, ?, ?)').run(key, orderId, amountCents);
+  }
+
+  /** Pays back what is left of the order. A second time changes nothing. */
+  cancel(customerId: string, orderId: string, key: string): void {
+    const order = this.find(customerId, orderId);
+    if (!order || order.status === 'shipped')
+      throw new UnprocessableEntityException('That order cannot be cancelled.');
+    this.database.transaction(() => {
+      this.refund(customerId, orderId, refundableCents(order), key);
+      this.database
+        .prepare("update unshipped set status = 'cancelled' where order_id = ?")
+        .run(orderId);
+    })();
   }
 
   forgetCustomer(customerId: string): void {

@@ -2,7 +2,7 @@ import { defineRule, PolicyDecision } from 'toolgate';
 import { dollars } from '../shop/money.js';
 import { refundableCents } from '../shop/order.js';
 import type { Orders } from '../shop/orders.js';
-import { DAY_MS, RefundInput } from './support.tools.js';
+import { CancelInput, DAY_MS, RefundInput } from './support.tools.js';
 
 const SMALL_REFUND_CENTS = 50_00;
 
@@ -23,6 +23,20 @@ export function refundRule(orders: Orders) {
         reason: `Refunds over ${dollars(SMALL_REFUND_CENTS)} need a manager.`,
         timeoutMs: DAY_MS,
       });
+    },
+  });
+}
+
+/** The tool itself asks for the customer's confirmation. This spares them a question in vain. */
+export function cancellationRule(orders: Orders) {
+  return defineRule({
+    tool: 'cancel_order',
+    inputType: CancelInput,
+    decide({ input: { orderId }, principal }) {
+      const order = principal && orders.find(principal.id, orderId);
+      if (!order) return PolicyDecision.Deny('This account has no such order.', 'not-own-order');
+      if (order.status === 'open') return PolicyDecision.Allow;
+      return PolicyDecision.Deny(`The order has already been ${order.status}.`, 'not-open');
     },
   });
 }

@@ -1,6 +1,7 @@
 export const SUGGESTIONS = [
   { message: 'Show my orders', outcome: 'lists only your own' },
   { message: 'Refund $18 on order 1001', outcome: 'goes through' },
-  { message: 'Refund order 1002', outcome: 'waits for a manager' },
+  { message: 'Cancel order 1005', outcome: 'asks you to confirm' },
+  { message: 'Refund order 1002', outcome: 'waits for a manager, who can change the amount' },
   { message: 'Delete my account', outcome: 'is denied' },
 ] as const;

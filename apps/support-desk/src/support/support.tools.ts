@@ -11,6 +11,10 @@ export class RefundInput {
   @FunctionParameter({ description: 'The amount, in cents' }) @IsInt() @Min(1) amountCents!: number;
 }
 
+export class CancelInput {
+  @FunctionParameter({ description: 'The order to cancel' }) orderId!: string;
+}
+
 /** No tool takes a customer id: who is asking comes from the session, never from the model. */
 @Injectable()
 export class SupportTools {
@@ -38,6 +42,7 @@ export class SupportTools {
     risk: 'MEDIUM',
     approval: 'AUTO',
     summary: ({ orderId, amountCents }) => `Refund ${dollars(amountCents)} on order ${orderId}`,
+    editable: ['amountCents'],
     // Many small refunds must not add up to a large one unseen.
     limits: [
       {
@@ -56,6 +61,21 @@ export class SupportTools {
   ) {
     this.orders.refund(principal!.id, orderId, amountCents, idempotencyKey);
     return { orderId, refundedCents: amountCents };
+  }
+
+  @AiTool<CancelInput>({
+    name: 'cancel_order',
+    description: 'Cancel an order that has not been shipped, and pay it back',
+    sideEffectLevel: 'WRITE',
+    idempotent: true,
+    permission: 'order.cancel',
+    risk: 'MEDIUM',
+    approval: 'CONFIRM',
+    summary: ({ orderId }) => `Cancel order ${orderId}`,
+  })
+  cancelOrder({ orderId }: CancelInput, { principal, idempotencyKey }: ToolExecutionContext) {
+    this.orders.cancel(principal!.id, orderId, idempotencyKey);
+    return { orderId };
   }
 
   @AiTool({
