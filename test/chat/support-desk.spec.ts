@@ -167,7 +167,7 @@ describeInBrowser('the support desk’s chat', () => {
     const banner = desk.page.getByRole('alert');
     await banner.waitFor();
     await desk.say('Refund $18 on order 1001');
-    await desk.shows('did not get through');
+    await desk.shows('has not been answered');
     await checkLayout(desk.page, 'shop-offline');
 
     await server.start();

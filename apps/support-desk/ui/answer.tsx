@@ -68,7 +68,7 @@ function Call({ part, onDecide }: { part: ToolUIPart | DynamicToolUIPart; onDeci
   if (part.state === 'approval-responded') return <p className="notice">{summary}</p>;
   return (
     <p className={status === 'done' ? 'notice done' : 'notice'}>
-      {summary}: {status === 'withdrawn' ? 'Not done.' : notice}
+      {summary}: {notice}
     </p>
   );
 }

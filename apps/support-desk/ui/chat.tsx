@@ -33,22 +33,18 @@ function OpenChat({ chat, onChange }: { chat: Conversation; onChange: () => void
   const [draft, setDraft] = useState('');
   const log = useRef<HTMLDivElement>(null);
   const input = useRef<HTMLInputElement>(null);
-  const isAtEnd = useRef(true);
   const last = messages.at(-1);
   const underWay = messages.findLast(isUnderWay);
   const busy = status === 'submitted' || status === 'streaming' || underWay !== undefined;
   const unsent = !busy && last?.role === 'user' ? last : undefined;
 
   useEffect(() => onChange(), [busy, onChange]);
-  useEffect(() => {
-    if (isAtEnd.current) log.current?.scrollTo(0, log.current.scrollHeight);
-  }, [messages, busy]);
 
   /** With its first `id`, a message that did arrive is not taken twice. */
   function send(text: string, id?: string) {
     if (busy) return;
     if (unsent) chat.messages = messages.slice(0, -1);
-    isAtEnd.current = true;
+    log.current?.scrollTo(0, log.current.scrollHeight);
     void chat.sendMessage({ id, role: 'user', parts: [{ type: 'text', text }] });
   }
 
@@ -73,37 +69,30 @@ function OpenChat({ chat, onChange }: { chat: Conversation; onChange: () => void
 
   return (
     <>
-      <div
-        className="log"
-        role="log"
-        aria-busy={busy}
-        tabIndex={0}
-        ref={log}
-        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) =>
-          (isAtEnd.current = scrollHeight - scrollTop - clientHeight < 40)
-        }
-      >
-        {!last && <p className="muted welcome">Ask about an order, or try a suggestion below.</p>}
-        {messages.map((message) =>
-          message.role === 'user' ? (
-            <p key={message.id} className="line customer">
-              {textOf(message)}
+      <div className="log" role="log" aria-busy={busy} tabIndex={0} ref={log}>
+        <div>
+          {!last && <p className="muted welcome">Ask about an order, or try a suggestion below.</p>}
+          {messages.map((message) =>
+            message.role === 'user' ? (
+              <p key={message.id} className="line customer">
+                {textOf(message)}
+              </p>
+            ) : (
+              <Answer
+                key={message.id}
+                message={message}
+                onDecide={message === last ? decide : undefined}
+              />
+            ),
+          )}
+          {busy && <p className="notice working">Working on it…</p>}
+          {unsent && (
+            <p className="notice problem">
+              This message has not been answered.
+              <button onClick={() => send(textOf(unsent), unsent.id)}>Send it again</button>
             </p>
-          ) : (
-            <Answer
-              key={message.id}
-              message={message}
-              onDecide={message === last ? decide : undefined}
-            />
-          ),
-        )}
-        {busy && <p className="notice working">Working on it…</p>}
-        {unsent && (
-          <p className="notice problem">
-            This message did not get through.
-            <button onClick={() => send(textOf(unsent), unsent.id)}>Send it again</button>
-          </p>
-        )}
+          )}
+        </div>
       </div>
       <div className="suggestions">
         {SUGGESTIONS.map(({ message }) => (

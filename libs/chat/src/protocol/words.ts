@@ -27,7 +27,7 @@ export const CALL_NOTICES: Record<ChatCallMetadata['status'], string> = {
   done: 'Done.',
   failed: 'This did not work.',
   declined: 'This was not approved.',
-  withdrawn: 'Cancelled.',
+  withdrawn: 'You did not confirm this, so it was not done.',
   expired: 'This was not decided in time, so it was not done.',
   'not-run': 'This was not done.',
 };
