@@ -65,6 +65,7 @@ export class SupportTools {
 
   @AiTool<CancelInput>({
     name: 'cancel_order',
+    trust: 'trusted',
     description: 'Cancel an order that has not been shipped, and pay it back',
     sideEffectLevel: 'WRITE',
     idempotent: true,
