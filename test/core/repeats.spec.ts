@@ -357,6 +357,7 @@ describe('what counts as identical', () => {
   });
 
   test.each([
+    ['a short id', z.string(), (now) => `r-${now.toString(36)}`],
     ['seconds', z.number(), (now) => Math.floor(now / 1000)],
     ['a date', z.string(), (now) => new Date(now).toISOString().slice(0, 10)],
     ['a reference', z.string(), (now) => `REF-${now}`],

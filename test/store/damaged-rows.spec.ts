@@ -4,7 +4,7 @@ import { bob, failure, ORDER } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
 
 /** SQLite keeps a value of any type in any column. */
-const GARBAGE = ["'text'", '1.5', "x'00ff'"];
+const GARBAGE = ["'text'", '9.5', "x'00ff'"];
 
 /** The store changes these without a commit, so a run does not vouch for them. */
 const NOT_VOUCHED_FOR = ['wake_at', 'conversation_key', 'pruned_version', 'checkpointed_count'];

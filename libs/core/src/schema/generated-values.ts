@@ -32,11 +32,15 @@ function isTime(value: unknown): boolean {
   return [value, value / 1000].some((seconds) => seconds > 1.58e9 && seconds < 4.1e9);
 }
 
-/** Text to which the schema added a date or a time, such as `REF-1767225600000`, by its digits. */
+const WEEK_MS = 7 * 86_400_000;
+
+/** Text to which the schema added a date or a time, such as `REF-1767225600000` or `mjuohs00`. */
 function isStamped(value: unknown, sent: unknown): boolean {
   if (typeof value !== 'string' || value === sent) return false;
   const digitsIn = (text: unknown) => String(text).replace(/\D/g, '').length;
-  return digitsIn(value) >= digitsIn(sent) + 4;
+  const isNow = (word: string) =>
+    [16, 36].some((base) => Math.abs(parseInt(word, base) - Date.now()) < WEEK_MS);
+  return digitsIn(value) >= digitsIn(sent) + 4 || value.split(/[^a-z\d]/i).some(isNow);
 }
 
 /** A copy of valid arguments in which each declared field that is missing is `undefined`. */
