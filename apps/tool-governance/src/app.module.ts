@@ -19,7 +19,6 @@ export class AppModule {
         allowedModels: [model],
         allowedTools: ['customer_lookup', 'account_delete', 'payment'],
         allowedPermissions: ['customer.read', 'account.delete', 'payment.execute'],
-        allowWorkflowResume: true,
       }),
       // The model sees this tool, and its call is still refused: exposure and execution are
       // separate decisions.
