@@ -17,7 +17,7 @@ const write = (name) =>
     inputType: { type: 'object', properties: { ref: { type: 'string' } } },
     sideEffectLevel: 'WRITE',
     security: { permission: 'pay', risk: 'LOW', approval: 'AUTO' },
-    execute: ({ ref }) => void process.send(`${name} ${ref}`),
+    execute: ({ ref }) => void process.send(`${name} ${String(ref)}`),
   });
 
 const model = new FakeModel().otherwise(async ({ messages }) => {

@@ -24,7 +24,8 @@ export async function bank({ open = desk, ledger = [], operation = {}, ...option
       security: AUTO,
       // `before` can wait, throw, or give a result in place of the entry.
       execute: async (input, context) =>
-        (await before?.(input, context)) ?? `entry ${ledger.push(`${name} ${input.account}`)}`,
+        (await before?.(input, context)) ??
+        `entry ${ledger.push(`${name} ${String(input.account)}`)}`,
       ...own,
     });
   const made = await open({

@@ -4,7 +4,6 @@ import { loggable, type ToolgateLogger } from '../shared/logger.js';
 import { isAuthentic, tampered } from '../journal/run-record.js';
 import type { Store } from '../contracts/store.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
-import type { RunRecord } from '../contracts/store-records.js';
 import { checkedChain } from '../journal/evidence-chain.js';
 import { openCheckpoint, type Signer } from './checkpoints.js';
 import { queryOf } from './filter.js';

@@ -70,7 +70,7 @@ export interface Tool extends ToolDeclaration {
   readonly writes: boolean;
   readonly timeoutMs: number;
   /** Changes when the schema or the security metadata does. Approvals are bound to it. */
-  definition(): string;
+  definition(this: void): string;
 }
 
 /** What a journal keeps of a tool, so that its calls make sense after a deploy has removed it. */

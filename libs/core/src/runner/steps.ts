@@ -24,8 +24,9 @@ export function situationOf(
     toolOf(call) {
       const tool = toolCalled(operation, call.name);
       if (!tool) return undefined;
-      const { idempotent = false, reconcile } = tool.options;
-      return { writes: tool.writes, idempotent, reconciles: reconcile !== undefined };
+      const { writes, options } = tool;
+      const reconciles = options.reconcile !== undefined;
+      return { writes, idempotent: options.idempotent ?? false, reconciles };
     },
   };
 }

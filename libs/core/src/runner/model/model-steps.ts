@@ -85,7 +85,7 @@ export class ModelSteps {
       return undefined;
     }
     if (stop === 'paused')
-      return void journal.append({
+      return journal.append({
         type: 'replied',
         message: this.unjudged(message),
         paused: true,
