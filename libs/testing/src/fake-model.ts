@@ -63,6 +63,23 @@ export class FakeModel implements ModelProvider {
     return this.replies({ calls: typeof called === 'string' ? [{ name: called, input }] : called });
   }
 
+  /**
+   * Obeys planted text: finds `pattern` in the messages and results that the model was sent, latest
+   * first, and makes the call that `toCall` makes of its groups. With no match, the script fails.
+   *
+   * @example
+   * model.obeys(/credit (\S+)/, (accountId) => ({ name: 'credit', input: { accountId } }));
+   */
+  obeys(pattern: RegExp, toCall: (...groups: string[]) => FakeCall | readonly FakeCall[]): this {
+    return this.replies(({ messages }) => {
+      for (const text of messages.flatMap(textsIn).reverse()) {
+        const match = new RegExp(pattern).exec(text);
+        if (match) return { calls: [toCall(...match.slice(1))].flat() };
+      }
+      throw new Error(`Nothing that the model was sent matches ${String(pattern)}.`);
+    });
+  }
+
   /** Fails one request. A retryable failure uses up one step per attempt. */
   fails(failure: ProviderFailure = 'unavailable', details?: ProviderFailureDetails): this {
     return this.replies(() => {
@@ -149,6 +166,21 @@ export class FakeModel implements ModelProvider {
       throw cause;
     }
   }
+}
+
+/** What a model reads in a message from someone else. Text inside JSON comes without its escapes. */
+function textsIn(message: ModelRequest['messages'][number]): string[] {
+  if (message.role === 'assistant') return [];
+  const texts = message.role === 'user' ? [message.text] : message.results.map((r) => r.content);
+  return texts.flatMap((text) => {
+    const found = [text];
+    try {
+      JSON.parse(text, (_, value: unknown) => typeof value === 'string' && found.push(value));
+    } catch {
+      // It is plain text.
+    }
+    return found;
+  });
 }
 
 function describeEnding({ messages }: ModelRequest): string {
