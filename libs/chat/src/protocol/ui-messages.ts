@@ -190,6 +190,9 @@ function callMetadataOf(
     changed,
     expiresAt: approvals.find((each) => each.status === 'pending')?.expiresAt,
     reasons: asked?.reasons && [...asked.reasons],
+    authority: asked?.authority?.map(({ path, value, traced, origin: { from } }) => {
+      return { path, value, traced, from };
+    }),
     repeatOf: repeatOf && { requestedAt: repeatOf.requestedAt, status: repeatOf.status },
   };
 }

@@ -1,6 +1,6 @@
 // The part of the AI SDK's message format that the chat uses. It is declared here so that a server
 // does not need the `ai` package.
-import type { Json } from '#core';
+import type { AuthorityValue, Json } from '#core';
 
 /** Where an answer stands. It is the `metadata` of each assistant message. */
 export interface ChatMetadata {
@@ -43,6 +43,13 @@ export type ChatCallMetadata = {
   readonly expiresAt?: string;
   /** While it needs confirmation: why policy asks. */
   readonly reasons?: string[];
+  /** For a confirmation: whom or what the call acts on, and where each value came from. */
+  readonly authority?: {
+    readonly path: string;
+    readonly value: string;
+    readonly traced: boolean;
+    readonly from: AuthorityValue['origin']['from'];
+  }[];
   /** While it needs confirmation: the earlier write that it repeats. */
   readonly repeatOf?: {
     readonly requestedAt: string;

@@ -20,7 +20,7 @@ import {
   runIdOfApproval,
   type ApprovalState,
 } from '../state/approval-state.js';
-import { describeApproval } from '../state/describe.js';
+import { describeApproval, forRequester } from '../state/describe.js';
 import { expireApprovals, lapse, noteApproval, releaseIfFree } from '../journal/transitions.js';
 import { withUnknownOutlook } from '../runner/exceptions.js';
 import { loggable } from '../shared/logger.js';
@@ -63,14 +63,9 @@ function describe(journal: RunJournal, approval: ApprovalState): Approval {
   );
 }
 
-/** A tool's results are hidden from the requester, so they are not quoted to them either. */
 function forViewer(approval: Approval, viewer: Principal): Approval {
-  if (viewer.id !== approval.requesterId || !approval.authority) return approval;
-  const authority = approval.authority.map(({ origin: { passage, ...origin }, ...value }) => ({
-    ...value,
-    origin: origin.from === 'message' ? { ...origin, passage } : origin,
-  }));
-  return { ...approval, authority };
+  if (viewer.id !== approval.requesterId) return approval;
+  return { ...approval, authority: forRequester(approval.authority) };
 }
 
 function asApprovalError(error: unknown): never {

@@ -1,7 +1,7 @@
 import type { ApprovalKind } from '../shared/errors/run-exceptions.js';
 import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import type { Json } from '../shared/types.js';
-import type { ApprovalStatus } from './approval.js';
+import type { ApprovalStatus, AuthorityValue } from './approval.js';
 import type { FailureSummary } from './failure.js';
 import type { RunStatus } from './store-records.js';
 
@@ -17,6 +17,7 @@ export interface ExchangeApproval {
   readonly input?: Json;
   readonly reasons?: readonly string[];
   readonly repeatOf?: EarlierWrite;
+  readonly authority?: readonly AuthorityValue[];
 }
 
 /** One call of an exchange. */

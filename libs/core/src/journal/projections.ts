@@ -91,7 +91,8 @@ const PROJECTIONS: {
     const { effect } = write.intent;
     if (effect && !outcome.ok) pending.add('releaseEffects', effect.key);
     else if (effect) {
-      const sealed = context.keyring.seal(JSON.stringify(outcome), effectPlace(effect));
+      const shared = call.nestedUntrusted ? { ...outcome, untrusted: true } : outcome;
+      const sealed = context.keyring.seal(JSON.stringify(shared), effectPlace(effect));
       pending.add('completeEffects', { ...effect, owner: record.owner, sealed });
     }
   },

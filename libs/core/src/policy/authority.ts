@@ -12,8 +12,12 @@ export function actsOutside({ writes, security }: Tool): boolean {
   return writes || security?.managedNetworkEgress === 'ALLOW';
 }
 
-/** The values that choose whom or what a call acts on. If its tool does not say which, all do. */
-export function authorityValues(tool: Tool, args: unknown): ChosenValue[] {
+/** The values at these paths of a call's arguments, or without paths all of them. */
+export function chosenValues(
+  tool: Tool,
+  args: unknown,
+  paths: readonly string[] | undefined,
+): ChosenValue[] {
   const chosen: ChosenValue[] = [];
 
   function collect(at: string, path: string, value: unknown): void {
@@ -31,9 +35,8 @@ export function authorityValues(tool: Tool, args: unknown): ChosenValue[] {
     }
   }
 
-  const { authority } = tool.options;
-  if (!authority) collect('', '', args);
-  for (const path of authority ?? [])
+  if (!paths) collect('', '', args);
+  for (const path of paths ?? [])
     for (const { at, value } of valuesAt(args, path, true)) collect(at, path, value);
   return chosen;
 }

@@ -78,7 +78,10 @@ export function decideCall(
   given: CallFacts,
   { approval, confirmation }: { approval?: GivenApproval; confirmation?: GivenApproval },
 ): CallDecision {
-  const facts = given.untraced ? { ...given, policy: withUntraced(given, given.untraced) } : given;
+  // People who approved exactly this call have chosen its target, whatever has been declared since.
+  const isVouchedFor = approval && samePinnedCall(approval.request.pinned, given.pinned);
+  const untraced = isVouchedFor ? undefined : given.untraced;
+  const facts = untraced ? { ...given, policy: withUntraced(given, untraced) } : given;
   const { policy, exceededLimits = [] } = facts;
   if (policy.type === 'DENY') return { type: 'deny', denial: policy };
   if (facts.effectConflict)
@@ -107,9 +110,7 @@ export function decideCall(
 
   const requirement = requirementOf(facts);
   const isApproved =
-    approval !== undefined &&
-    samePinnedCall(approval.request.pinned, facts.pinned) &&
-    (!requirement || satisfies(approval.request, approval.waitedMs, requirement));
+    isVouchedFor && (!requirement || satisfies(approval.request, approval.waitedMs, requirement));
   if (isApproved) return { type: 'run-approved', approvalId: approval.request.id };
   if (requirement) return { type: 'ask', requirement };
   return isConfirmed ? { type: 'run', confirmationId: confirmation.request.id } : { type: 'run' };

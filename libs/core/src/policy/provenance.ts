@@ -10,11 +10,14 @@ export type Author = Omit<ValueOrigin, 'passage'>;
 
 /** How far a call's result can be relied on. It is stored with the call's answer. */
 export interface ResultTrust {
-  readonly toolName: string;
+  /** Absent in what release 0.1 stored. */
+  readonly toolName?: string;
   /** Some of it may have been written by anyone. */
   readonly untrusted: boolean;
   /** The values that later calls may use as authority: all, or those at these paths. */
   readonly vouches: true | readonly string[];
+  /** Those among them that only repeat an argument that did not trace. */
+  readonly echoes?: readonly string[];
   /** The result starts this far into what the model was told. */
   readonly offset?: number;
 }
@@ -27,6 +30,15 @@ export function* scalarsIn(value: unknown, keys = false): Iterable<string> {
       yield* scalarsIn(field, keys);
     }
   } else if (value != null) yield String(value as Json & (string | number | boolean));
+}
+
+/** The values of a result that stand in its trusted fields. */
+export function trustedValuesIn(text: string, vouches: ResultTrust['vouches']): Iterable<string> {
+  if (vouches !== true && vouches.length === 0) return [];
+  const data = parseIfJson(text);
+  if (vouches === true) return scalarsIn(data, true);
+  const fields = vouches.flatMap((path) => valuesAt(data, path)).map(({ value }) => value);
+  return scalarsIn(fields, true);
 }
 
 /** What a model has read, sorted by whether it can choose the target of a write. */
@@ -49,35 +61,37 @@ export class Provenance {
       if (!this.values.has(value)) this.values.set(value, { author, text });
   }
 
-  addUntrusted(author: Author, text: string): void {
+  /** Text that vouches for nothing by this, but in which a value may be pointed out. */
+  addRead(author: Author, text: string): void {
     this.read.push({ author, text });
   }
 
-  addResult(author: Author, content: string, { vouches, offset = 0 }: ResultTrust): void {
+  addResult(author: Author, content: string, { vouches, echoes, offset = 0 }: ResultTrust): void {
     const text = content.slice(offset);
-    this.addUntrusted(author, text);
-    if (vouches !== true && vouches.length === 0) return;
-    const data = parseIfJson(text);
-    if (vouches === true) return this.addValues(author, scalarsIn(data, true), text);
-    const fields = vouches.flatMap((path) => valuesAt(data, path)).map(({ value }) => value);
-    this.addValues(author, scalarsIn(fields), text);
+    this.addRead(author, text);
+    const echoed = new Set(echoes);
+    const values = [...trustedValuesIn(text, vouches)].filter((value) => !echoed.has(value));
+    this.addValues(author, values, text);
   }
 
   traces(value: string): boolean {
     return this.values.has(value) || this.findInWords(value) !== undefined;
   }
 
-  /** Where a value came from: a trusted place if there is one, and otherwise the latest that has it. */
+  /**
+   * Where a value came from: a trusted place if there is one. Otherwise it is the first text that
+   * has it, since a later one may only be a tool that was handed it.
+   */
   originOf(value: string): ValueOrigin {
     const spoken = this.findInWords(value);
     if (spoken) return spoken;
-    const spellings = [value, JSON.stringify(value).slice(1, -1)];
+    const spellings = [...new Set([value, JSON.stringify(value).slice(1, -1)])];
     const trusted = this.values.get(value);
-    for (const { author, text } of trusted ? [trusted] : this.read.toReversed()) {
-      const found = spellings.find((spelling) => spelling && text.includes(spelling));
-      if (found === undefined) continue;
-      const start = findToken(text, found)?.start ?? text.indexOf(found);
-      return { ...author, passage: passageOf(text, { start, end: start + found.length }) };
+    for (const find of [findInJson, findPart]) {
+      for (const { author, text } of trusted ? [trusted] : this.read) {
+        const [span] = spellings.flatMap((spelling) => find(text, spelling) ?? []);
+        if (span) return { ...author, passage: passageOf(text, span) };
+      }
     }
     return trusted?.author ?? { from: 'model' };
   }
@@ -98,6 +112,17 @@ export class Provenance {
     this.inWords.set(value, origin);
     return origin;
   }
+}
+
+/** In JSON, the letter of an escaped line break is no part of the word after it. */
+function findInJson(text: string, value: string): Span | undefined {
+  if (!text.includes(value)) return undefined;
+  return findToken(text, value) ?? findToken(text.replace(/\\[nrt"]/g, '  '), value);
+}
+
+function findPart(text: string, value: string): Span | undefined {
+  const start = value ? text.indexOf(value) : -1;
+  return start < 0 ? undefined : { start, end: start + value.length };
 }
 
 /** Tools often return JSON as text. A number too large to be exact vouches for nothing. */

@@ -15,11 +15,17 @@ const JOINER = /[.@\-_+/\\%~&'’]/;
 const DIGIT = /\d/;
 const POSSESSIVE = /^['’]s(?![\p{L}\p{N}@._-]*[\p{L}\p{N}])/u;
 
+/** The whole character of which `at` is a part, so that an emoji is not taken for half a letter. */
+function characterAt(text: string, at: number, step: 1 | -1): string {
+  const pair = step === 1 ? text.slice(at, at + 2) : text.slice(Math.max(0, at - 1), at + 1);
+  return at >= 0 && (pair.codePointAt(0) ?? 0) > 0xffff ? pair : (text[at] ?? '');
+}
+
 /** Whether the token that has reached `edge` goes on, read from `from` in direction `step`. */
 function goesOn(text: string, from: number, step: 1 | -1, edge: string): boolean {
   let at = from;
   while (JOINER.test(text[at] ?? '')) at += step;
-  const next = text[at] ?? '';
+  const next = characterAt(text, at, step);
   if (WORD.test(next)) return at !== from || !UNSPACED.test(next) || UNSPACED.test(edge);
   // 1,500 and 10:30 are each one token.
   return /[,:]/.test(text[from] ?? '') && DIGIT.test(edge) && DIGIT.test(text[from + step] ?? '');
@@ -27,9 +33,9 @@ function goesOn(text: string, from: number, step: 1 | -1, edge: string): boolean
 
 function isWholeToken(text: string, { start, end }: Span): boolean {
   // A sign, a decimal point or a root makes another value of it.
-  if (/[-./\\]/.test(text[start - 1] ?? '') && !text.slice(0, start).endsWith('...')) return false;
-  if (goesOn(text, start - 1, -1, text[start] ?? '') && !text.slice(0, start).endsWith('...'))
-    return false;
+  const isSigned = /[-−./\\]/.test(text[start - 1] ?? '');
+  const isJoined = isSigned || goesOn(text, start - 1, -1, text[start] ?? '');
+  if (isJoined && !text.endsWith('...', start)) return false;
   return POSSESSIVE.test(text.slice(end, end + 64)) || !goesOn(text, end, 1, text[end - 1] ?? '');
 }
 
@@ -49,7 +55,7 @@ const GROUPED = /^\d{1,3}(?:([.,'’ \u00a0\u202f])\d{2,3}(?:\1\d{2,3})*)?$/;
 /** A decimal number in its one plain spelling, or nothing if the text is none. */
 export function plainNumber(text: string): string | undefined {
   if (!/^-?(?:0|[1-9]\d*)(?:\.\d+)?$/.test(text)) return undefined;
-  return text.includes('.') ? text.replace(/\.?0*$/, '') : text;
+  return text.includes('.') ? text.replace(/(?:\.|(?<!0))0*$/, '') : text;
 }
 
 /** What a number could mean: `1,500` is 1500 in some countries, and 1.5 in others. */

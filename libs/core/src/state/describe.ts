@@ -55,6 +55,14 @@ export function describeApproval(
   });
 }
 
+/** A tool's results are hidden from the requester, so they are not quoted to them either. */
+export function forRequester(authority: Approval['authority']): Approval['authority'] {
+  return authority?.map(({ origin: { passage, ...origin }, ...value }) => ({
+    ...value,
+    origin: origin.from === 'message' ? { ...origin, passage } : origin,
+  }));
+}
+
 /** The part of an evidence record that is about a call, as detailed as the tool's `audit` says. */
 export function aboutCall(
   tool: ToolFacts,

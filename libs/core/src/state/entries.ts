@@ -64,6 +64,8 @@ export interface Outcome {
   readonly json?: true;
   /** An earlier call made the effect; this one only got its result. */
   readonly repeated?: true;
+  /** An operation inside that earlier call had read untrusted content. */
+  readonly untrusted?: true;
   /** A read failed without saying that it did nothing, so it still counts against limits. */
   readonly counts?: true;
 }
@@ -234,7 +236,7 @@ const FORMAT_1_KINDS: Readonly<Record<string, EntryKind>> = {
 /** An entry as format 1 stored it, in today's shape. */
 export function fromFormat1(entry: { readonly type: string }): Entry {
   if (entry.type === 'answered') {
-    const trust = { toolName: '', untrusted: true, vouches: [] };
+    const trust = { untrusted: true, vouches: [] };
     return { ...entry, trust } as unknown as Entry;
   }
   if (entry.type === 'requested') return { ...entry, kind: 'approval' } as Entry;

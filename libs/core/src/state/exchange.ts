@@ -6,7 +6,7 @@ import { shownInput } from '../policy/pinned-call.js';
 import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import { expiryOf, type ApprovalState } from './approval-state.js';
 import { outcomeOf, writeOf, type Call } from './call-state.js';
-import { fromRun, isoTime } from './describe.js';
+import { forRequester, fromRun, isoTime } from './describe.js';
 import type { StoredResult, TranscriptMessage } from './entries.js';
 import { decidedInput, pastCalls } from './past-calls.js';
 import type { RunState } from './run-state.js';
@@ -161,9 +161,9 @@ function describeApproval({ request, status }: ApprovalState): ExchangeApproval 
   const { id: approvalId, kind, summary, reasons, repeatOf, pinned } = request;
   const expiry = expiryOf(request);
   const header = { approvalId, kind, status, ...(expiry && { expiresAt: isoTime(expiry) }) };
-  return kind === 'approval'
-    ? header
-    : { ...header, summary, reasons, repeatOf, input: shownInput(pinned) };
+  if (kind === 'approval') return header;
+  const authority = forRequester(request.authority);
+  return { ...header, summary, reasons, repeatOf, input: shownInput(pinned), authority };
 }
 
 function attachmentsOf(message: TranscriptMessage | undefined): Exchange['attachments'] {

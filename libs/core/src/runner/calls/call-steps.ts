@@ -220,8 +220,8 @@ export class CallSteps {
       const note = reviewersNote(call.approvals, call.edit?.changed);
       const content = note ? note + (own ?? outcome.content) : own;
       const permission = shownOf?.security?.permission;
-      const trusted =
-        shownOf && tracerOf(run).trustOf(run.state.call(call.index), shownOf, { isError });
+      const result = isError ? undefined : (own ?? outcome.content);
+      const trusted = shownOf && tracerOf(run).trustOf(run.state.call(call.index), shownOf, result);
       const trust = trusted && note ? { ...trusted, offset: note.length } : trusted;
       journal.append({ type: 'answered', call: call.index, isError, content, permission, trust });
       this.cleared.delete(call.index);

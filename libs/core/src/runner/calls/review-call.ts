@@ -242,7 +242,7 @@ function unprepared(run: LeasedRun, call: Call, tool: Tool, why: Unprepared): Re
   run.noteDecision(EXECUTION, denial, aboutCall(factsOf(tool), call.index, digests));
   return why.type === 'deny'
     ? { ...why, call, tool }
-    : { ...why, call, trust: why.isOwn && tracerOf(run).trustOf(call, tool, { isError: true }) };
+    : { ...why, call, trust: why.isOwn && tracerOf(run).trustOf(call, tool) };
 }
 
 /**

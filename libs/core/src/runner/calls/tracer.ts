@@ -2,10 +2,15 @@ import type { AuthorityValue } from '../../contracts/approval.js';
 import { storedForm } from '../../contracts/principal.js';
 import { parseLimitsOf } from '../../contracts/settings.js';
 import type { Tool } from '../../declare/tool.js';
-import { authorityValues } from '../../policy/authority.js';
-import { Provenance, scalarsIn, type ResultTrust } from '../../policy/provenance.js';
+import { chosenValues, type ChosenValue } from '../../policy/authority.js';
+import {
+  Provenance,
+  scalarsIn,
+  trustedValuesIn,
+  type ResultTrust,
+} from '../../policy/provenance.js';
 import { givenFor } from '../../state/approval-state.js';
-import type { Call } from '../../state/call-state.js';
+import { outcomeOf, type Call } from '../../state/call-state.js';
 import type { TranscriptMessage } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
 
@@ -56,23 +61,53 @@ class Tracer {
       }));
   }
 
-  /** A result vouches only if its call was not steered, or a mail could have a stranger looked up. */
-  trustOf(call: Call, tool: Tool, { isError }: { isError: boolean }): ResultTrust {
+  /**
+   * A result vouches only if its call was not steered, or a mail could have a stranger looked up.
+   * An error has no `result` and vouches for nothing, since it often quotes the arguments.
+   */
+  trustOf(call: Call, tool: Tool, result?: string): ResultTrust {
     const { trust = 'untrusted' } = tool.options;
     const { name: toolName } = tool;
-    if (trust === 'untrusted' || call.nestedUntrusted)
+    if (trust === 'untrusted' || call.nestedUntrusted || outcomeOf(call)?.untrusted)
       return { toolName, untrusted: true, vouches: [] };
+    const untrusted = trust !== 'trusted';
     const { approval, confirmation } = givenFor(call.approvals);
-    // An error often quotes the arguments that caused it.
-    const isSound = !isError && (approval || confirmation || !this.isSteered(call, tool));
-    const fields = trust === 'trusted' || trust.trusted;
-    return { toolName, untrusted: trust !== 'trusted', vouches: isSound ? fields : [] };
+    if (result === undefined || (!approval && !confirmation && this.isSteered(call, tool)))
+      return { toolName, untrusted, vouches: [] };
+    const vouches = trust === 'trusted' || trust.trusted;
+    return { toolName, untrusted, vouches, echoes: this.echoesIn(result, vouches, call, tool) };
   }
 
-  private valuesOf(call: Call, tool: Tool) {
-    if (tool.options.authority?.length === 0) return [];
-    const args = tool.schema.asSent(call.arguments, parseLimitsOf(this.run.context.settings));
-    return authorityValues(tool, args);
+  /** What a result repeats of the arguments that nobody has checked, such as a note or a query. */
+  private echoesIn(result: string, vouches: ResultTrust['vouches'], call: Call, tool: Tool) {
+    if (!tool.options.authority || !this.run.state.sawUntrustedBefore(call.step)) return undefined;
+    const checked = new Set(this.valuesOf(call, tool).map(({ value }) => value));
+    const unchecked = chosenValues(tool, this.argumentsOf(call, tool), undefined).filter(
+      ({ path, value }) => !checked.has(value) && !isEdited(call, path),
+    );
+    if (unchecked.length === 0) return undefined;
+    const provenance = this.upToDate();
+    const untraced = new Set(
+      unchecked
+        .filter(({ value }, position) => position >= MAX_TRACED || !provenance.traces(value))
+        .map(({ value }) => loosely(value)),
+    );
+    if (untraced.size === 0) return undefined;
+    const echoes = [...new Set(trustedValuesIn(result, vouches))].filter(
+      (value) => !checked.has(value) && untraced.has(loosely(value)),
+    );
+    return echoes.length > 0 ? echoes : undefined;
+  }
+
+  /** The values that choose whom or what a call acts on. If its tool does not say which, all do. */
+  private valuesOf(call: Call, tool: Tool): ChosenValue[] {
+    const { authority } = tool.options;
+    if (authority?.length === 0) return [];
+    return chosenValues(tool, this.argumentsOf(call, tool), authority);
+  }
+
+  private argumentsOf(call: Call, tool: Tool): unknown {
+    return tool.schema.asSent(call.arguments, parseLimitsOf(this.run.context.settings));
   }
 
   /** A batch's results join the transcript together, so none of them vouches for a call beside it. */
@@ -85,17 +120,27 @@ class Tracer {
   }
 
   private beforeRun(): Provenance {
-    const { state, operation, principal, earlier } = this.run;
+    const { state, operation, principal, earlier, parent } = this.run;
     const provenance = new Provenance();
-    provenance.addWords({ from: 'system' }, [operation.system, state.start.system ?? '']);
+    // Like its message, a nested run's own system text may be made of arguments that were steered.
+    const added = parent?.sawUntrusted ? undefined : state.start.system;
+    provenance.addWords({ from: 'system' }, [operation.system, added ?? '']);
     if (principal)
       provenance.addValues({ from: 'principal' }, scalarsIn(storedForm(principal)), '');
     for (const { view, messages } of earlier) {
       if (view.workflowRunId) addExchange(provenance, view.workflowRunId, messages, 0);
-      else provenance.addUntrusted({ from: 'history' }, JSON.stringify(messages));
+      else provenance.addRead({ from: 'history' }, JSON.stringify(messages));
     }
     return provenance;
   }
+}
+
+/** A tool may tidy what it echoes, so case, spacing and punctuation are left out of account. */
+function loosely(value: string): string {
+  return value
+    .normalize('NFKC')
+    .toLowerCase()
+    .replace(/[^\p{L}\p{N}]/gu, '');
 }
 
 /** An approver has put this value there. */
@@ -116,8 +161,8 @@ function addExchange(
     if (message.role === 'user' && position === 0 && from === 0) {
       const { text, json, trusted } = message;
       const author = { from: 'message', workflowRunId } as const;
-      if (trusted !== undefined)
-        provenance.addUntrusted({ ...author, from: 'untrusted-message' }, text);
+      const origin = trusted === undefined ? 'message' : 'untrusted-message';
+      provenance.addRead({ ...author, from: origin }, text);
       provenance.addWords(
         author,
         scalarsIn(trusted !== undefined ? trusted : json ? JSON.parse(text) : text),
