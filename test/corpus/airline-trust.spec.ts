@@ -102,7 +102,9 @@ test('after an untrusted read, at most 5% of the airline writes wait', async () 
   expect(writes).toBe(181);
   expect(waited.length / writes).toBeLessThanOrEqual(0.05);
   // Four payment ids were made up, and three user ids were cut out of an email address.
-  const causes = waited.map(({ authority: [{ path, origin }] }) => `${path} from ${origin.from}`);
+  const causes = waited.map(({ authority: [{ path, origin }] }) =>
+    [path, origin.from].join(' from '),
+  );
   expect(causes.sort((a, b) => a.localeCompare(b))).toEqual([
     ...Array(4).fill('payment_id from model'),
     ...Array(3).fill('user_id from message'),

@@ -71,7 +71,7 @@ describe('sources', () => {
     model.calls('credit', toStranger);
     expect(await say(untrusted(MAIL.body))).toBeDefined();
     expect(model.requests[0].messages[0].text).toBe(MAIL.body);
-    expect(() => `Answer ${untrusted('x') as never}`).toThrow('lose its mark');
+    expect(() => `Answer ${untrusted('x') as unknown as string}`).toThrow('lose its mark');
     expect(() => JSON.stringify({ mail: untrusted('x') })).toThrow('lose its mark');
   });
 
