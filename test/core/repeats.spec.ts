@@ -235,6 +235,25 @@ describe('from another run', () => {
     expect(ledger).toEqual([]);
   });
 
+  test.each([
+    ['approve', 'done', 'has been made'],
+    ['reject', 'not-made', 'was not made after all'],
+  ])('after people %s the first call, its repeat says so', async (decide, status, words) => {
+    const { ask, approvals, runs } = await debiting({ debit: { security: GATED } });
+    const [first, second] = [await failure(ask()), await failure(ask())];
+    await approvals.confirm(second.approvalId, { by: ann });
+    const { approvalId } = await failure(runs.resume(second.workflowRunId));
+    await approvals[decide](first.approvalId, { approver: bob });
+    await runs.resume(first.workflowRunId);
+
+    const card = {
+      repeatOf: { workflowRunId: first.workflowRunId, status },
+      reasons: expect.arrayContaining([expect.stringContaining(words)]),
+    };
+    expect((await approvals.list({ viewer: bob })).items).toMatchObject([card]);
+    expect(await approvals.get(approvalId, { viewer: ann })).toMatchObject(card);
+  });
+
   test('a repeat that nobody confirms does not hold up the first call', async () => {
     const { ask, approvals, runs, ledger } = await debiting({ debit: { security: GATED } });
     const first = await failure(ask());

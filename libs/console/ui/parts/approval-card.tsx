@@ -96,17 +96,20 @@ const WHAT_BECAME_OF_IT = {
   running: 'was under way',
   unknown: 'may have been made',
   done: 'has been made',
+  'not-made': 'was not made after all',
 };
 
 /** The same requester has asked for exactly this before. */
 function Repeat({ first }: { first: NonNullable<Approval['repeatOf']> }) {
   const linked = useContext(Viewer).areas.includes('runs') && first.workflowRunId !== '';
+  const canDouble = first.status !== 'not-made';
   return (
-    <Notice tone="bad">
+    <Notice tone={canDouble ? 'bad' : 'warn'}>
       <strong>This is a repeat.</strong>{' '}
       {first.replaced ? 'A call of this tool for a message that was replaced' : 'An identical call'}
-      , asked for <Time at={first.requestedAt} />, {WHAT_BECAME_OF_IT[first.status]}. Going on can
-      make it twice. {linked && <a href={`#/runs/${first.workflowRunId}`}>See the first call</a>}
+      , asked for <Time at={first.requestedAt} />, {WHAT_BECAME_OF_IT[first.status]}.{' '}
+      {canDouble && 'Going on can make it twice. '}
+      {linked && <a href={`#/runs/${first.workflowRunId}`}>See the first call</a>}
     </Notice>
   );
 }

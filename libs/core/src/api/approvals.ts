@@ -26,6 +26,7 @@ import { withUnknownOutlook } from '../runner/exceptions.js';
 import { loggable } from '../shared/logger.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
 import { editCall } from '../runner/calls/edit-call.js';
+import { withCurrentRepeat } from './current-repeat.js';
 import type { Runtime } from './runtime.js';
 import type { Services } from './services.js';
 
@@ -117,7 +118,9 @@ export class Approvals {
         if (!journal || !approval || objection(journal, approval, viewer)) continue;
         const described = describe(journal, approval);
         const hasVoted = approval.votes.some(({ approverId }) => approverId === viewer.id);
-        if (described.status === 'pending' && !hasVoted) found.push(forViewer(described, viewer));
+        if (described.status !== 'pending' || hasVoted) continue;
+        const current = await withCurrentRepeat(services.journals, described, approval);
+        found.push(forViewer(current, viewer));
       }
       if (rows.length < wanted) break;
       afterId = rows.at(-1)?.id;
@@ -135,7 +138,8 @@ export class Approvals {
     const refusal = objection(journal, approval, viewer);
     if (refusal && !samePrincipal(viewer, journal.state.start.principal))
       throw new ApprovalException(refusal);
-    return forViewer(describe(journal, approval), viewer);
+    const current = await withCurrentRepeat(journals, describe(journal, approval), approval);
+    return forViewer(current, viewer);
   }
 
   /**

@@ -30,6 +30,7 @@ const WHAT_BECAME_OF_IT: Record<EarlierWrite['status'], string> = {
   running: 'is under way',
   unknown: 'may have been made',
   done: 'has been made',
+  'not-made': 'was not made after all',
 };
 
 /** For the requester and for approvers. */

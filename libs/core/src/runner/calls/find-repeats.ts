@@ -5,9 +5,9 @@ import type { Place } from '../../policy/repeats.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { IntegrityException } from '../../shared/errors/store-exceptions.js';
 import type { EarlierWrite } from '../../shared/errors/toolgate-exception.js';
-import { isDeclined } from '../../state/approval-state.js';
-import { mayHappen, writeOf, type Call } from '../../state/call-state.js';
+import { mayHappen, type Call } from '../../state/call-state.js';
 import { isoTime } from '../../state/describe.js';
+import { statusOfWrite } from '../../state/earlier-write.js';
 import { parseIdempotencyKey } from '../../state/run-state.js';
 import type { LeasedRun } from '../leased-run.js';
 
@@ -78,7 +78,7 @@ async function describe(
   { context, journal: own }: LeasedRun,
   { holder }: WriteRecord,
 ): Promise<EarlierWrite | undefined> {
-  const { runId, index } = parseIdempotencyKey(holder);
+  const { runId } = parseIdempotencyKey(holder);
   const earlier = { workflowRunId: runId, idempotencyKey: holder };
   try {
     const { state, record, unreadable } = context.journals.open(await context.journals.read(runId));
@@ -88,16 +88,14 @@ async function describe(
     const effect = state.effects.find(({ idempotencyKey }) => idempotencyKey === holder);
     if (unreadable === 'pruned' && (isPast || !effect)) return undefined;
 
-    const call = state.calls[index];
+    // The calls of a run that a later release wrote cannot be read, and may still be made.
+    const isHidden = unreadable === 'newer-format' && !effect;
+    const status = isHidden ? 'waiting' : statusOfWrite(state, holder);
+    if (status !== 'not-made') return { ...earlier, requestedAt, status };
     // A call that will never run still has its place, until its run goes on or its poller hears.
-    const isOff = call?.state.is === 'answered' || isDeclined(call?.approvals.at(-1));
-    if (isOff && !effect && !own.state.start.direct?.polled) return undefined;
-
-    const isRunning =
-      effect?.status === 'pending' || (state.status === 'running' && call && writeOf(call));
-    const status =
-      effect?.status === 'done' ? 'done' : isRunning ? 'running' : effect ? 'unknown' : 'waiting';
-    return { ...earlier, requestedAt, status };
+    return own.state.start.direct?.polled
+      ? { ...earlier, requestedAt, status: 'waiting' }
+      : undefined;
   } catch (error) {
     if (!(error instanceof IntegrityException || error instanceof RunStateException)) throw error;
     // A damaged run may still have paid.

@@ -17,8 +17,11 @@ export interface EarlierWrite {
   readonly idempotencyKey: string;
   /** When its run was started, as an ISO time. */
   readonly requestedAt: string;
-  /** As it was when the repeat was noticed. */
-  readonly status: 'waiting' | 'running' | 'unknown' | 'done';
+  /**
+   * As it was when the repeat was noticed. While the repeat waits, `approvals.list` and
+   * `approvals.get` give it as it is now, which can also be `not-made`.
+   */
+  readonly status: 'waiting' | 'running' | 'unknown' | 'done' | 'not-made';
   /** The write was made for a message that has since been edited or regenerated. It may differ. */
   readonly replaced?: true;
 }
