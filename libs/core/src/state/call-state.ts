@@ -21,9 +21,9 @@ export interface Write {
  * ```text
  * proposed ⇄ waiting
  *    ↓ ↑
- * cleared → started → (pending) → unknown      (a read or a repeat goes straight to done or failed)
+ * cleared → started → (pending) → unknown      (a read goes straight to done or failed)
  *              ↓         ↓
- *             done or failed → answered      (a refused call is answered from any state)
+ *             done or failed → answered      (a repeat or a refused call is answered at once)
  * ```
  */
 export type CallState =
