@@ -188,3 +188,40 @@ describe('hidden fields', () => {
     expect(await sent(new Post())).toEqual({ author: { id: 1 }, editor: { kind: 'user' } });
   });
 });
+
+describe('collections', () => {
+  class Member {
+    name = 'Kim';
+    @Exclude() pin = '1234';
+    toString() {
+      return `${this.name} ${this.pin}`;
+    }
+  }
+
+  test("a map's keys keep their hidden fields hidden, whatever their toString says", async () => {
+    expect(await sent(new Map([[new Member(), 1]]))).toEqual([[{ name: 'Kim' }, 1]]);
+    expect(await sent(new Map([[[new Member(), 2], 1]]))).toEqual([[[{ name: 'Kim' }, 2], 1]]);
+    expect(await sent(new Map([[new Date(5), 1]]))).toEqual({ '1970-01-01T00:00:00.005Z': 1 });
+  });
+
+  test("a collection's own toJSON applies, and so do the rules of its items", async () => {
+    class Keys extends Map<string, string> {
+      toJSON() {
+        return [...this.keys()];
+      }
+    }
+    class Page extends Array<Member> {
+      toJSON() {
+        return { total: 50, rows: Array.from(this, (each) => Object.assign({}, each)) };
+      }
+    }
+    class First extends Array<number> {
+      toJSON() {
+        return this.slice(0, 1);
+      }
+    }
+    expect(await sent(new Keys([['bank', 'sk-1']]))).toEqual(['bank']);
+    expect(await sent(Page.of(new Member()))).toEqual({ total: 50, rows: [{ name: 'Kim' }] });
+    expect(await sent(First.of(1, 2))).toEqual([1]);
+  });
+});

@@ -4,8 +4,16 @@ import { UsageException } from '../errors/usage-exception.js';
 import { isThenable } from '../time.js';
 import type { Json } from '../types.js';
 import { ownRules } from './objects.js';
-import { Serializer } from './serialization-rules.js';
-import { hasToJson, isPlain, MAX_VALUES, snapshot, tooLarge } from './snapshot.js';
+import { Serializer, type Origin } from './serialization-rules.js';
+import {
+  hasToJson,
+  isObject,
+  isPlain,
+  MAX_VALUES,
+  snapshot,
+  tooLarge,
+  type Replacement,
+} from './snapshot.js';
 
 const HANDLES = new Set(['Request', 'Response', 'ReadableStream', 'Blob', 'File']);
 
@@ -101,10 +109,28 @@ class Sender extends Serializer {
     return value;
   }
 
+  /** A collection's own `toJSON` may leave items out. That of Mongoose's maps only drops classes. */
+  readCollection(value: object, origin?: Origin): Replacement<Origin> | undefined {
+    if (!hasToJson(value) || '$isMongooseMap' in value) return undefined;
+    // As in JSON, what `toJSON` gave is not asked again. A `slice()` is of the same class.
+    if (origin?.source && origin.source === origin.original) return undefined;
+    const instead = value.toJSON();
+    const hint = { declared: origin?.declared, source: value, original: value };
+    return instead === value ? undefined : { instead, hint };
+  }
+
   /** A function beside an object's data is a method, and nothing is lost with it. */
   onOmitted(value: unknown, isField: boolean): void {
     if (typeof value !== 'function' || !isField) throw holds(`a ${typeof value}`);
   }
+}
+
+const received = new WeakSet<object>();
+
+/** Notes that a value is another service's JSON, however much it looks like an entity or a response. */
+export function markAsReceived<T>(value: T): T {
+  if (isObject(value)) received.add(value);
+  return value;
 }
 
 /**
@@ -112,5 +138,6 @@ class Sender extends Serializer {
  * Throws `UsageException` if JSON would misstate it, or if what it hides cannot be told.
  */
 export function sendable(value: unknown): Json | undefined {
+  if (isObject(value) && received.has(value)) return snapshot(value);
   return snapshot(value, new Sender('model'));
 }

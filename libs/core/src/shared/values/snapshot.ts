@@ -5,13 +5,17 @@ import type { Json } from '../types.js';
 /** A hint is whatever the rules want to be told when they come to that value. */
 export type Field<Hint> = readonly [key: string, value: unknown, hint?: Hint | undefined];
 
+export type Replacement<Hint> = { readonly instead: unknown; readonly hint?: Hint };
+
 /** The fields to keep of an object, or another value to copy in its place. */
-export type Reading<Hint> = Field<Hint>[] | { readonly instead: unknown; readonly hint?: Hint };
+export type Reading<Hint> = Field<Hint>[] | Replacement<Hint>;
 
 export interface SnapshotRules<Hint> {
   /** Gives what to copy in place of an object, which is usually the object itself. */
   screen?(value: object): unknown;
   readFields?(value: object, hint?: Hint): Reading<Hint> | undefined;
+  /** Gives what to copy in place of an array, a set or a map, unless that is its items. */
+  readCollection?(value: object, hint?: Hint): Replacement<Hint> | undefined;
   /** Passes the hint for an array, a set or a map on to one of its items. */
   hintForItem?(hint: Hint, key: unknown, size: number): Hint;
   /** Called for a function or a symbol, which is left out. */
@@ -75,10 +79,11 @@ export function snapshot<Hint = never>(
   }
 
   function copyObject(value: object, hint: Hint | undefined): Json | undefined {
-    if (Array.isArray(value)) return copyItems(value, hint);
-    if ('size' in value) {
-      if (types.isSet(value)) return copyItems([...value], hint);
-      if (types.isMap(value)) return copyMap(value, hint);
+    if (Array.isArray(value) || ('size' in value && (types.isSet(value) || types.isMap(value)))) {
+      const other = rules.readCollection?.(value, hint);
+      if (other) return copy(other.instead, other.hint);
+      if (Array.isArray(value)) return copyItems(value, hint);
+      return types.isMap(value) ? copyMap(value, hint) : copyItems([...value], hint);
     }
     const screened = rules.screen ? rules.screen(value) : value;
     if (screened !== value) return copy(screened);
@@ -109,14 +114,21 @@ export function snapshot<Hint = never>(
 
   /** A map whose keys make no distinct names becomes a list of pairs. */
   function copyMap(map: ReadonlyMap<unknown, unknown>, hint: Hint | undefined): Json {
-    const copyAt = (key: unknown, item: unknown) =>
-      copy(item, hint && rules.hintForItem?.(hint, key, map.size));
-    const names = new Set(Array.from(map.keys(), String));
-    if (names.size < map.size || names.has('[object Object]')) {
-      return Array.from(map, ([key, item]) => [copy(key) ?? null, copyAt(key, item) ?? null]);
+    // A key is copied like any value. Its `toString` would show the fields that the rules hide.
+    const pairs = Array.from(map, ([key, item]) => ({
+      name: Object(key) === key ? copy(key) : String(key),
+      key,
+      item: copy(item, hint && rules.hintForItem?.(hint, key, map.size)),
+    }));
+    const names = new Set(pairs.map(({ name }) => name).filter((name) => typeof name === 'string'));
+    if (names.size < map.size) {
+      return pairs.map(({ name, key, item }) => [
+        (Object(key) === key ? name : copy(key)) ?? null,
+        item ?? null,
+      ]);
     }
     const result = {};
-    for (const [key, item] of map) put(result, String(key), copyAt(key, item));
+    for (const { name, item } of pairs) put(result, name as string, item);
     return result;
   }
 
