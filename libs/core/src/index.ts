@@ -88,3 +88,4 @@ export type { Page, PageRequest } from './shared/page.js';
 export * from './shared/time.js';
 export type * from './shared/types.js';
 export * from './shared/values/canonical.js';
+export { markAsReceived } from './shared/values/sendable.js';
