@@ -136,6 +136,13 @@ describe('results', () => {
   test.each([
     ['text beside data', [text('A'), text('B')], { v: 3 }, '{"v":3,"_text":"A\\nB"}'],
     ['a field with the same name', [text('A')], { _text: 1 }, '{"_text":1,"__text":"A"}'],
+    [
+      'data in the shape of an axios response',
+      [],
+      { data: 1, status: 402, statusText: 'Unpaid', headers: {}, config: {} },
+      '{"data":1,"status":402,"statusText":"Unpaid","headers":{},"config":{}}',
+    ],
+    ['data in the shape of an entity', [], { row: { $__: 1 } }, '{"row":{"$__":1}}'],
     ['text beside a list', [text('A')], [1], '{"result":[1],"_text":"A"}'],
     ['a repeat', [text('{ "b": 1.50,\n "a": 2 }')], { a: 2, b: 1.5 }, '{"b":1.5,"a":2}'],
     ['a repeat and more', [text('{"a":1}'), text('Old')], { a: 1 }, '{"a":1,"_text":"Old"}'],

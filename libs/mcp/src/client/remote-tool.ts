@@ -1,5 +1,6 @@
 import type { CallToolResult, Tool } from '@modelcontextprotocol/client';
 import {
+  markAsReceived,
   MAX_TIMER_MS,
   PolicyDecision,
   ToolResult,
@@ -81,7 +82,7 @@ export class RemoteTool implements ToolBinding {
       listing.connection.retire();
       return this.send(input, context, false);
     }
-    if (!result.isError) return ToolResult.Success(valueOf(result));
+    if (!result.isError) return ToolResult.Success(markAsReceived(valueOf(result)));
     const message = messageOf(result);
     return this.failed(textOf(result) || message, message);
   }
