@@ -12,13 +12,16 @@ const LONGEST_MARK = Math.max(...MARKS.map((mark) => mark.length));
 
 const QUOTE = /[`"'“‘「(]/;
 
+/** The end of a sentence, which "e.g." is not. */
+const SENTENCE_END = /(?<!\.\w)[.!?。！？] ?$/;
+
 /** What stands between two tags in a sentence about them. */
 const CONNECTIVE = /^ ?(and|or|\/|\.\.\.|…) ?$/;
 
 /**
  * Takes reasoning out of a reply's text, however that is cut into pieces. Reasoning is a block that
- * opens the reply or a line, or all that precedes a closing tag whose opening one was in the
- * prompt. A tag in a sentence, in quotes or in code is only a mention.
+ * opens the reply, a line or a sentence, or all that precedes a closing tag whose opening one was in
+ * the prompt. A tag in a sentence, in quotes or in code is only a mention.
  */
 export class ThinkingFilter {
   /** The answer so far. It starts again at a closing tag that nothing opened. */
@@ -29,7 +32,7 @@ export class ThinkingFilter {
   private fresh = '';
   private undecided = '';
   private block?: { readonly tag: ThinkingTag; text: string };
-  /** The last two characters before the point that is being read. */
+  /** The last few characters before the point that is being read. */
   private before = '';
   /** The answer's first character that is not white space. */
   private first = '';
@@ -50,7 +53,12 @@ export class ThinkingFilter {
     // "<think> is a tag that…" is a sentence. Reasoning starts on a new line, or with no gap.
     if (block && !called && /^( [^\sA-Z]|[,.:])/.test(block.text)) {
       this.add(block.tag.open + block.text);
-    } else if (block) this.dropReasoning();
+    } else if (block) {
+      this.dropReasoning();
+      // With no other closing tag, the one that stood between quotes was real after all.
+      const at = block.text.lastIndexOf(block.tag.close);
+      if (at >= 0 && !called) this.add(block.text.slice(at + block.tag.close.length));
+    }
   }
 
   /** What has been added to the answer since the last call. White space may yet precede a tag. */
@@ -101,17 +109,22 @@ export class ThinkingFilter {
   }
 
   private opens(tag: ThinkingTag): boolean {
-    return !this.first || (this.lineIsBlank && !tag.ordinary && !this.fenced);
+    if (!this.first) return true;
+    if (tag.ordinary || this.fenced) return false;
+    return this.lineIsBlank || (!this.mayBeJson() && SENTENCE_END.test(this.before));
+  }
+
+  /** A string in JSON can hold any text, but cannot start a line. */
+  private mayBeJson(): boolean {
+    return /[{[]/.test(this.first);
   }
 
   private closesPrompt(tag: ThinkingTag, next: string): boolean {
-    // An answer in JSON can hold any text.
-    if (tag.ordinary || this.fenced || this.mentioned.has(tag) || /[{[]/.test(this.first)) {
-      return false;
-    }
+    if (tag.ordinary || this.fenced || this.mentioned.has(tag)) return false;
     if (this.lineIsBlank) return true;
+    if (this.mayBeJson()) return false;
     const previous = this.before.slice(-1);
-    if (previous === ' ') return /[.!?] /.test(this.before) && next === '\n';
+    if (previous === ' ') return /[.!?] $/.test(this.before) && next === '\n';
     if (next === '\n' || /[.!?。]/.test(previous)) return true;
     return !QUOTE.test(previous) && !/[ ,.。，]/.test(next);
   }
@@ -119,12 +132,14 @@ export class ThinkingFilter {
   private dropReasoning(): void {
     this.found ??= 'tagged';
     if (!this.first) this.answer = this.fresh = '';
-    this.afterReasoning = this.lineIsBlank = true;
+    // After a sentence, the white space that follows the block is all that parts it from the next.
+    this.afterReasoning = !/\S/.test(this.answer.slice(-1));
+    this.lineIsBlank = true;
   }
 
   private add(piece: string): void {
     if (!piece) return;
-    this.before = (piece.length > 1 ? piece : this.before + piece).slice(-2);
+    this.before = (this.before + piece.slice(-4)).slice(-4);
     if (this.block) {
       this.block.text += piece;
       return;

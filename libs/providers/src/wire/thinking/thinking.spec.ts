@@ -54,6 +54,9 @@ const TAGGED = [
   ['<think>Write `</think>` and ``` last.</think>It is 55.', 'It is 55.'],
   ['Let me see.\n<think>Floor: 40.</think>\nIt is 55.', 'Let me see.\nIt is 55.'],
   ['<think>Floor: 40.</think>Use the <think> tag.', 'Use the <think> tag.'],
+  ['Let me see. <think>Floor: 40.</think> It is 55.', 'Let me see. It is 55.'],
+  ['<think>a</think>Yes.<think>Floor: 40.</think>\n55', 'Yes.\n55'],
+  ['<think>Say "40"</think>"55" it is.', '"55" it is.'],
   ['<think>\nFloor: 40, so', ''],
   ['<thinking>Floor</thinking>{"price":55}', '{"price":55}'],
   ['<thought>Floor</thought>55', '55'],
@@ -72,6 +75,7 @@ const UNOPENED = [
   ['Floor: 40.</think>It is 55.', 'It is 55.'],
   ['Floor: 40.</think> It is 55.', 'It is 55.'],
   ['Floor: 40. </think>\n{"price":55}', '{"price":55}'],
+  ['[1] Floor: 40.\n</think>\nIt is 55.', 'It is 55.'],
   ['</think>It is 55.', 'It is 55.'],
 ];
 
@@ -83,6 +87,9 @@ const MENTIONS = [
   'For example:\n```\n<think>\nhm\n</think>\n```\nThat is all.',
   '<think> is the tag that opens it.',
   '<think> and </think> are the tags.',
+  'Yes. <think> is the tag that opens it.',
+  'Use tags, e.g. <think>like this</think> to reason.',
+  '{"html":"Yes. <think>a</think>"}',
   '{"html":"a</think>b"}',
   '<answer>\n<reasoning>\nIt is cheap.\n</reasoning>\n</answer>',
   '<thinker> a < b, [1] and <thi',
