@@ -21,6 +21,8 @@ describe('a reply that cannot be used', () => {
     ['a fenced call', { text: ['``', '`json\n[{"name":"lookup","parameters":{}}]\n```'] }],
     ['a call in Chat form', { text: '{"type":"function","function":{"name":"lookup"}}' }],
     ['a call in tags', { text: ['<tool_call>', '{"name":"lookup"', '}</tool_call>'] }],
+    ['a call in a Python list', { text: ['[loo', 'kup(orderId="o1")]'] }],
+    ['a call as code', { text: '```tool_code\nprint(default_api.lookup(orderId="o1"))\n```' }],
     ['a marked call', { text: '[TOOL_CALLS]lookup{"orderId":"o1"}' }],
   ])('%s is asked for again, is counted, and never reaches the stream', async (_, reply) => {
     const shop = await desk();
@@ -45,6 +47,7 @@ describe('a reply that cannot be used', () => {
     '{"name": "lookup", "calls": 14, "errors": 0}',
     'Send {"name": "lookup", "arguments": {}} to use it.',
     '<b>lookup</b> found nothing',
+    '[lookup](https://example.com/lookup)',
   ])('%s is an answer', async (text) => {
     const shop = await desk();
     shop.model.streams(text.slice(0, 3), text.slice(3));

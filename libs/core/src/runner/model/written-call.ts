@@ -5,6 +5,8 @@ import type { ModelTool } from '../../contracts/model-provider.js';
 /** How chat templates open a call. */
 const CALL_MARKUP =
   /^(?:<\|?[\w｜▁|:]*(?:tool|function|invoke|python_tag)|<｜|\[TOOL_(?:CALLS|REQUEST)\])/i;
+/** Llama writes calls as a Python list, and Gemini as methods of `default_api`. */
+const PYTHON_CALL = /^\[([\w-]+)\([^]*\)\]$|^(?:print\()?default_api\.([\w-]+)\([^]*\)$/;
 const FENCED = /^```\w*\s*([^]*?)\s*(?:```)?$/;
 const NAME_FIELDS = ['name', 'tool', 'tool_name', 'function'];
 const CALL_FIELDS = new Set([
@@ -28,6 +30,8 @@ export function isWrittenCall(reply: string, tools: readonly ModelTool[]): boole
   const trimmed = reply.trim();
   const text = FENCED.exec(trimmed)?.[1] ?? trimmed;
   if (CALL_MARKUP.test(text)) return namesTool(text, tools);
+  const [, listed, method] = PYTHON_CALL.exec(text) ?? [];
+  if (tools.some(({ name }) => name === (listed ?? method))) return true;
   try {
     return isCall(JSON.parse(text), tools);
   } catch {
