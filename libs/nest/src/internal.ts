@@ -11,4 +11,5 @@ export {
   type ResultLocator,
 } from './module/tokens.js';
 export { Callers } from './request/callers.js';
+export * from './request/http.js';
 export { disconnectSignal } from './request/transport.js';

@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import type { RunFeed } from '../feeds/run-feed.js';
 import { ChunkWriter, type HeldAnswer } from '../protocol/chunk-writer.js';
 import { REFUSALS } from '../protocol/words.js';
-import { rawOf, writeHead, type HttpResponse } from './platform.js';
+import { rawOf, takeOver, type HttpResponse } from '#nest';
 
 /** Well under the 30 to 60 seconds after which proxies close a quiet connection. */
 const HEARTBEAT_MS = 15_000;
@@ -129,7 +129,7 @@ export class AnswerStream {
     // Something of the application's, such as a timeout, has answered first.
     if (this.raw.headersSent) this.release();
     else {
-      writeHead(this.response, HEADERS);
+      takeOver(this.response).writeHead(200, HEADERS);
       this.isOpen = true;
     }
     return this.isOpen;

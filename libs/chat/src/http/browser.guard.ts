@@ -7,8 +7,9 @@ import {
   type ExecutionContext,
 } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
+import { isFromTrustedOrigin } from '#nest';
 import { ChatSettings } from '../options.js';
-import type { HttpRequest } from './platform.js';
+import type { HttpRequest } from './request.js';
 
 export const JSON_TYPE = /^application\/json\s*(;|$)/i;
 
@@ -25,7 +26,7 @@ export class BrowserGuard implements CanActivate {
     const request = http.getRequest<HttpRequest>();
     this.host.httpAdapter.setHeader(http.getResponse(), 'cache-control', 'no-store');
     this.host.httpAdapter.setHeader(http.getResponse(), 'x-content-type-options', 'nosniff');
-    if (!this.isTrusted(request)) {
+    if (!isFromTrustedOrigin(request.headers, this.settings.trustedOrigins)) {
       throw new ForbiddenException(
         "The request came from another origin, which is not in the chat's trustedOrigins.",
       );
@@ -35,13 +36,5 @@ export class BrowserGuard implements CanActivate {
     if (request.method === 'POST' && type !== undefined && !JSON_TYPE.test(type))
       throw new UnsupportedMediaTypeException('The body must be application/json.');
     return true;
-  }
-
-  private isTrusted({ headers }: HttpRequest): boolean {
-    const { origin, host, 'sec-fetch-site': site } = headers;
-    if (origin && this.settings.trustedOrigins.includes(origin)) return true;
-    if (site) return site === 'same-origin' || site === 'none';
-    // Browsers leave that header out over plain HTTP, but name the origin of any cross-site call.
-    return origin === undefined || (URL.canParse(origin) && new URL(origin).host === host);
   }
 }

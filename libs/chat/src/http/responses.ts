@@ -7,12 +7,11 @@ import {
   summarizeFailure,
   ToolgateException,
 } from '#core';
-import { httpStatusOf } from '#nest';
+import { httpStatusOf, type HttpResponse } from '#nest';
 import type { RunFeed } from '../feeds/run-feed.js';
 import { REFUSALS } from '../protocol/words.js';
 import { Refusal } from '../refusal.js';
 import { AnswerStream, type StreamOptions } from './answer-stream.js';
-import type { HttpResponse } from './platform.js';
 
 const BY_REASON: Readonly<Record<string, string | undefined>> = {
   attachment: REFUSALS.attachment,

@@ -4,8 +4,9 @@ import {
   type CanActivate,
   type ExecutionContext,
 } from '@nestjs/common';
+import { isFromTrustedOrigin } from '#nest';
 import { Replies } from '../http/replies.js';
-import { requestOf, type HttpRequest } from '../http/request.js';
+import { requestOf } from '../http/request.js';
 import { ConsoleSettings } from '../options.js';
 
 const HEADERS = {
@@ -33,19 +34,12 @@ export class SameOriginGuard implements CanActivate {
   constructor(private readonly settings: ConsoleSettings) {}
 
   canActivate(context: ExecutionContext): boolean {
-    if (this.accepts(requestOf(context))) return true;
+    if (isFromTrustedOrigin(requestOf(context).headers, this.settings.trustedOrigins)) return true;
     throw new ForbiddenException({
       statusCode: 403,
       reason: 'cross-site',
       message:
         "The request came from another origin, which is not in the console's trustedOrigins.",
     });
-  }
-
-  private accepts({ headers: { origin, host, 'sec-fetch-site': site } }: HttpRequest): boolean {
-    if (origin && this.settings.trustedOrigins.includes(origin)) return true;
-    if (site) return site === 'same-origin' || site === 'none';
-    // Browsers leave that header out over plain HTTP, but name the origin of any cross-site call.
-    return origin === undefined || (URL.canParse(origin) && new URL(origin).host === host);
   }
 }

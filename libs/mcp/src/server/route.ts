@@ -1,4 +1,4 @@
-import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import {
   All,
   Controller,
@@ -17,31 +17,14 @@ import {
   type Type,
 } from '@nestjs/common';
 import { ConfigurationException, currentScope, toPrincipal } from '#core';
-import { Callers } from '#nest';
+import { Callers, takeOver, type HttpResponse } from '#nest';
 import { Toolgate } from '#standalone';
 import { bearerChallenge } from './challenge.js';
 import { openEndpoint, type Endpoint } from './endpoint.js';
 import { problemsOf, type RouteSettings } from './options.js';
 
-/** Express hands over Node's own objects, and Fastify wraps them. */
+/** Express hands over Node's own request, and Fastify wraps it. */
 type PlatformRequest = IncomingMessage & { raw?: IncomingMessage; body?: unknown };
-type PlatformResponse = ServerResponse | FastifyReply;
-
-interface FastifyReply {
-  raw: ServerResponse;
-  hijack(): void;
-  getHeaders(): OutgoingHttpHeaders;
-}
-
-/** Node's response, with the headers that the application has set so far, such as CORS. */
-function takeOver(response: PlatformResponse): ServerResponse {
-  if (!('hijack' in response)) return response;
-  response.hijack();
-  for (const [name, value] of Object.entries(response.getHeaders())) {
-    if (value !== undefined) response.raw.setHeader(name, value);
-  }
-  return response.raw;
-}
 
 /** The controller for one route, its middleware, and the provider that checks its set-up. */
 export function routeFor(settings: RouteSettings): Omit<DynamicModule, 'module'> {
@@ -68,7 +51,7 @@ export function routeFor(settings: RouteSettings): Omit<DynamicModule, 'module'>
     constructor(@Inject(McpRoute) private readonly route: McpRoute) {}
 
     @All()
-    async handle(@Req() request: PlatformRequest, @Res() response: PlatformResponse) {
+    async handle(@Req() request: PlatformRequest, @Res() response: HttpResponse) {
       const { endpoint } = this.route;
       const refusal = endpoint.refusalOf(request.headers);
       if (refusal) throw new ForbiddenException(refusal);
