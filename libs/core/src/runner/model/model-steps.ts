@@ -84,12 +84,10 @@ export class ModelSteps {
       if (showsText) await run.commit();
       return undefined;
     }
-    if (stop === 'paused')
-      return journal.append({
-        type: 'replied',
-        message: this.unjudged(message),
-        paused: true,
-      });
+    if (stop === 'paused') {
+      journal.append({ type: 'replied', message: this.unjudged(message), paused: true });
+      return undefined;
+    }
 
     const parsed = await parseAnswer(context, operation, text);
     // A typed answer that is valid is an answer, whatever else it looks like.
