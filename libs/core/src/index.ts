@@ -1,6 +1,7 @@
 // What the other libs build on. Users get only the names in `public.ts` and `spi.ts`.
 export * from './api/approvals.js';
 export * from './api/catalogue.js';
+export * from './api/describe-origin.js';
 export * from './api/conversations.js';
 export type * from './contracts/conversation.js';
 export * from './api/direct-calls.js';
