@@ -10,10 +10,49 @@ class Payments {
   refund() {}
 }
 
+const unattended = {
+  description: 'Help',
+  permission: 'desk',
+  risk: 'LOW',
+  approval: 'AUTO',
+  inputType: { type: 'object' },
+  trust: 'trusted',
+} as const;
+
+class Desk {
+  @AiTool({ ...unattended, sideEffectLevel: 'READ_ONLY', trust: { trusted: ['id'] } })
+  ticket() {}
+
+  @AiTool({
+    ...unattended,
+    sideEffectLevel: 'READ_ONLY',
+    trust: 'untrusted',
+    managedNetworkEgress: 'ALLOW',
+  })
+  browse() {}
+
+  @AiTool({ ...unattended, authority: ['to[]'], untraced: 'deny' })
+  mail() {}
+
+  @AiTool({ ...unattended, authority: [] })
+  note() {}
+
+  @AiTool({ ...unattended, approval: 'CONFIRM' })
+  close() {}
+
+  @AiTool({ ...unattended, trust: 'untrusted' })
+  forbidden() {}
+}
+
 @AiService()
 class Assistant {
   @Operation({ model: 'm', tools: ['refund'] })
   resolve(request) {
+    return ask(request);
+  }
+
+  @Operation({ model: 'm', tools: ['ticket', 'browse', 'mail', 'note', 'close', 'forbidden'] })
+  triage(request) {
     return ask(request);
   }
 }
@@ -21,13 +60,12 @@ class Assistant {
 const policy = PolicyConfiguration.secure({
   allowedProviders: ['fake'],
   allowedModels: ['m'],
-  allowedTools: ['refund'],
-  allowedPermissions: ['payment.refund'],
-  allowWorkflowResume: true,
+  allowedTools: ['refund', 'ticket', 'browse', 'mail', 'note', 'close'],
+  allowedPermissions: ['payment.refund', 'desk'],
 });
 
 @Module({
   imports: [ToolgateModule.forRoot({ providers: { fake: new FakeModel() }, policy })],
-  providers: [Payments, Assistant],
+  providers: [Payments, Desk, Assistant],
 })
 export class AppModule {}

@@ -65,6 +65,7 @@ export async function consoleApp({
   toolgate = {},
   refund = {},
   toolGuards = [],
+  tools = ['refund'],
   configure = (_app) => {},
   providers = [],
 } = {}) {
@@ -91,7 +92,7 @@ export async function consoleApp({
 
   @AiService()
   class Assistant {
-    @Operation({ model: 'm', tools: ['refund'] })
+    @Operation({ model: 'm', tools })
     resolve(text: string) {
       return ask(text);
     }

@@ -66,10 +66,10 @@ describeInBrowser('the support desk in a browser', () => {
     await checkLayout(console, 'run');
     expect(await timeline.locator('li strong').allInnerTexts()).toEqual([
       '4 tools offered',
-      'Model turn 1',
+      'Step 1',
       'Call allowed',
       'Tool succeeded',
-      'Model turn 2',
+      'Step 2',
       'Call needs approval',
       'Approval requested',
       'Approved',
@@ -77,7 +77,7 @@ describeInBrowser('the support desk in a browser', () => {
       'Call allowed',
       'Write started',
       'Tool succeeded',
-      'Model turn 3',
+      'Step 3',
       'Run completed',
     ]);
 

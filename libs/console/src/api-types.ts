@@ -24,7 +24,7 @@ export interface UnsettledRun extends RunHeader {
 
 /** A call that a run waits on. A confirmation also says what is to be confirmed. */
 export type WaitingCall = PendingApproval &
-  Partial<Pick<Approval, 'summary' | 'input' | 'reasons'>>;
+  Partial<Pick<Approval, 'summary' | 'input' | 'reasons' | 'authority'>>;
 
 /** What the requester, or the bearer of the challenge token, learns of a run. */
 export interface RunResult {

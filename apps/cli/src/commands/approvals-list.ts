@@ -1,4 +1,5 @@
 import { IntegrityException, type Approval, type Runs, type Store } from '#core';
+import { describeSources } from '../approval-sources.js';
 import { defineCommand, JSON_OPTION } from '../command.js';
 import { print, printJson, table, warn } from '../output.js';
 import { READER_OPTIONS, withReader } from '../reader.js';
@@ -45,7 +46,7 @@ export const approvalsList = defineCommand({
       approval.repeatOf && `${approval.repeatOf.workflowRunId} (${approval.repeatOf.status})`,
       approval.summary,
     ]);
-    return print(table([heading, ...rows]));
+    return print([table([heading, ...rows]), ...approvals.flatMap(describeSources)].join('\n\n'));
   },
 });
 

@@ -1,4 +1,5 @@
 import type { RunTimeline } from '#core';
+import { describeSources } from '../approval-sources.js';
 import { defineCommand, JSON_OPTION } from '../command.js';
 import { print, printJson, table } from '../output.js';
 import { READER_OPTIONS, withReader } from '../reader.js';
@@ -66,6 +67,7 @@ function describe(run: RunTimeline): string {
     ...section('Outcome to settle', unsettled),
     ...section('Effects', effects),
     ...section('Approvals', approvals),
+    ...run.approvals.flatMap(describeSources),
     ...section('Evidence', evidence),
   ].join('\n\n');
 }

@@ -10,6 +10,8 @@ const HEADING = [
   'RISK',
   'DECISION',
   'REPEATS',
+  'TRUST',
+  'AUTHORITY',
   'EGRESS',
   'RULES',
   'LIMITS',
@@ -40,6 +42,8 @@ function rowOf({
   reasonCode,
   repeats,
   hasEffectKey,
+  trust,
+  authority,
   rules,
   limits,
 }: CatalogueTool) {
@@ -57,21 +61,47 @@ function rowOf({
     security?.risk,
     reasonCode ? `${decision} (${reasonCode})` : decisions,
     hasEffectKey ? 'effectKey' : repeats,
+    typeof trust === 'string' ? trust : `only [${trust.trusted.join(',')}]`,
+    authority ? `[${authority.join(',')}]` : undefined,
     security?.allowedHosts.join(',') || security?.managedNetworkEgress,
     rules,
     caps.join('; ') || undefined,
   ];
 }
 
+const UNTRACED = { approve: 'needs approval', confirm: 'needs confirmation', deny: 'is denied' };
+
+/** Where untrusted text can enter an operation, and what it can reach with nobody asked. */
+function reachOf(
+  { untrustedSources, unattended }: Catalogue['operations'][number],
+  listed: readonly CatalogueTool[],
+): string {
+  const reached = listed
+    .filter((tool) => unattended.some(({ name }) => name === tool.name))
+    .map(({ name, authority, untraced = 'approve' }) => {
+      if (!authority) return `${name}: no authority is declared, so it then ${UNTRACED[untraced]}`;
+      if (authority.length === 0) return `${name}: with any arguments`;
+      return `${name}: if ${authority.join(', ')} can be traced; otherwise it ${UNTRACED[untraced]}`;
+    });
+  return table(
+    [
+      ['Untrusted sources', untrustedSources.join(', ') || 'no tool'],
+      ['Can reach', reached[0] ?? 'no unattended write'],
+      ...reached.slice(1).map((line) => ['', line]),
+    ],
+    '  ',
+  );
+}
+
 function describe(catalogue: Catalogue): string {
   const block = (title: string, listed: readonly CatalogueTool[]) =>
     `${visible(title)}\n${listed.length > 0 ? table([HEADING, ...listed.map(rowOf)], '  ') : '  No tools.'}`;
-  const blocks = catalogue.operations.map(({ name, models, tools: names }) =>
-    block(
-      `${name} (${models.map(({ provider, model }) => `${provider}/${model}`).join(', ')})`,
-      catalogue.tools.filter((tool) => names.includes(tool.name)),
-    ),
-  );
+  const blocks = catalogue.operations.map((operation) => {
+    const models = operation.models.map(({ provider, model }) => `${provider}/${model}`);
+    const listed = catalogue.tools.filter(({ name }) => operation.tools.includes(name));
+    const rows = block(`${operation.name} (${models.join(', ')})`, listed);
+    return listed.length > 0 ? `${rows}\n\n${reachOf(operation, listed)}` : rows;
+  });
   const offered = new Set(catalogue.operations.flatMap((operation) => operation.tools));
   const others = catalogue.tools.filter(({ name }) => !offered.has(name));
   if (others.length > 0) blocks.push(block('In no operation', others));

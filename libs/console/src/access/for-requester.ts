@@ -6,5 +6,10 @@ export function forRequester(approval: Approval): WaitingCall {
   const { approvalId, kind, toolName, toolCallId, repeatOf, expiresAt } = approval;
   const { summary, input, reasons } = approval;
   const call = { approvalId, kind, toolName, toolCallId, repeatOf, expiresAt };
-  return kind === 'confirmation' ? { ...call, summary, input, reasons } : call;
+  // Nothing is quoted, since this also goes to whoever bears the run's challenge token.
+  const authority = approval.authority?.map((each) => ({
+    ...each,
+    origin: { ...each.origin, passage: undefined },
+  }));
+  return kind === 'confirmation' ? { ...call, summary, input, reasons, authority } : call;
 }

@@ -67,7 +67,7 @@ const EVENTS: Partial<Record<string, Wording>> = {
   'run pending': ['Run waits for a result', 'plain', true],
   'run nested': ['Started inside a tool', 'plain'],
   'run ready': ['Run ready to go on', 'plain', true],
-  'run unknown': ['Run parked', 'plain', true],
+  'run unknown': ['Run waits on an unknown outcome', 'plain', true],
   'run completed': ['Run completed', 'good'],
   'run failed': ['Run failed', 'bad'],
   'run interrupted': ['Run interrupted', 'warn'],
@@ -112,7 +112,7 @@ function fromTurn(
     `${count(usage.inputTokens, 'token')} in, ${usage.outputTokens.toLocaleString('en')} out`,
     usage.cacheReadTokens > 0 ? `${usage.cacheReadTokens.toLocaleString('en')} cached` : undefined,
   ];
-  const title = `Model turn ${n}`;
+  const title = `Step ${n}`;
   return { time, icon: 'model', tone: 'accent', title, subject: modelName, details, durationMs };
 }
 

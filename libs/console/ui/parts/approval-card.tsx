@@ -3,6 +3,7 @@ import { useContext, useId } from 'preact/hooks';
 import type { Approval, ApprovalStatus } from '#core';
 import { words } from '../data/format.js';
 import { Viewer } from '../data/viewer.js';
+import { Authority, Request } from './authority.js';
 import { Badge, RiskBadge, type Tone } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
 import { Changed } from './changes.js';
@@ -54,7 +55,9 @@ export function ApprovalCard({
         </dl>
         {repeatOf && <Repeat first={repeatOf} />}
         {approval.changed && <Changed changed={approval.changed} />}
+        {approval.request !== undefined && <Request text={approval.request} />}
         <Arguments input={approval.input} summary={summary} />
+        <Authority approval={approval} />
         {reasons.map((reason) => (
           <Notice tone="plain" key={reason}>
             <Text>{reason}</Text>

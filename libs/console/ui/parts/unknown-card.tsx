@@ -23,7 +23,7 @@ export function UnknownCard({ run }: { run: UnsettledRun }) {
         </header>
         <dl class="facts">
           <Requester id={run.principalId} />
-          <Fact label="Parked">
+          <Fact label="Waiting since">
             <Time at={run.updatedAt} />
           </Fact>
           <Fact label="Attempts">{attempts}</Fact>

@@ -73,7 +73,7 @@ function Overview({ run }: { run: RunTimeline }) {
         </Fact>
         {!run.pruned && (
           <>
-            <Fact label="Model turns">{run.steps}</Fact>
+            <Fact label="Steps">{run.steps}</Fact>
             <Fact label="Tokens in">{usage.inputTokens.toLocaleString('en')}</Fact>
             <Fact label="Tokens out">{usage.outputTokens.toLocaleString('en')}</Fact>
             {usage.cost !== undefined && (

@@ -14,6 +14,9 @@ const DECISIONS = {
   CUSTOM: ['Custom policy', 'accent'],
 } as const;
 
+const authorityOf = ({ authority }: Pick<CatalogueTool, 'authority'>) =>
+  authority ? authority.join(', ') || 'Any argument is harmless' : 'Not declared';
+
 export function Tools() {
   const resource = useResource<Catalogue>('catalogue');
   return (
@@ -34,7 +37,7 @@ export function Tools() {
               <ToolCard key={tool.name} tool={tool} />
             ))}
             {operations.length > 0 && <h2 class="section">Operations</h2>}
-            {operations.map(({ name, models, tools: listed, maxSteps }) => (
+            {operations.map(({ name, models, tools: listed, maxSteps, ...reach }) => (
               <article class="card padded" key={name} aria-label={name}>
                 <h3>{name}</h3>
                 <dl class="facts">
@@ -42,7 +45,15 @@ export function Tools() {
                     {models.map(({ provider, model }) => `${model} (${provider})`).join(', then ')}
                   </Fact>
                   <Fact label="Tools">{listed.join(', ') || 'None'}</Fact>
-                  <Fact label="Most turns">{maxSteps}</Fact>
+                  <Fact label="Most steps">{maxSteps}</Fact>
+                  <Fact label="Untrusted sources">
+                    {reach.untrustedSources.join(', ') || 'No tool'}
+                  </Fact>
+                  <Fact label="Can reach unattended">
+                    {reach.unattended
+                      .map((tool) => `${tool.name} (authority: ${authorityOf(tool)})`)
+                      .join(', ') || 'No write'}
+                  </Fact>
                 </dl>
               </article>
             ))}
@@ -57,7 +68,7 @@ export function Tools() {
 }
 
 function ToolCard({ tool }: { tool: CatalogueTool }) {
-  const { name, security, rules } = tool;
+  const { name, security, rules, trust } = tool;
   const [decision, tone] = DECISIONS[tool.decision];
   const confirmsFirst =
     security?.approval === 'CONFIRM' && ['REQUIRE_APPROVAL', 'CUSTOM'].includes(tool.decision);
@@ -97,6 +108,12 @@ function ToolCard({ tool }: { tool: CatalogueTool }) {
                 : 'Runs again'}
           </Fact>
         )}
+        <Fact label="Results">
+          {typeof trust === 'string'
+            ? words(trust)
+            : `Trusted fields: ${trust.trusted.join(', ') || 'none'}`}
+        </Fact>
+        {(tool.authority ?? tool.untraced) && <Fact label="Authority">{authorityOf(tool)}</Fact>}
         <Fact label="Timeout">{duration(tool.timeoutMs)}</Fact>
         {security && (
           <Fact label="Managed network">

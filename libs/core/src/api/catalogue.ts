@@ -1,6 +1,9 @@
 import type { ApprovalRequirement } from '../contracts/policy-decision.js';
+import { actsOutside } from '../policy/authority.js';
 import { GATES } from '../policy/gates.js';
 import type { Application } from '../registry/application.js';
+import { unattendedTools } from '../registry/check-trust.js';
+import type { CompiledOperation } from '../declare/operation.js';
 import type { SideEffectLevel, ToolSecurity } from '../contracts/tool-security.js';
 import type { Tool } from '../declare/tool.js';
 import type { JsonSchema } from '../shared/types.js';
@@ -15,6 +18,12 @@ export interface CatalogueTool {
   readonly repeats?: 'ask' | 'allow';
   /** For a write: it has an `effectKey`, which goes before `repeats`. */
   readonly hasEffectKey?: boolean;
+  /** Whether its results can hold other people's text. A tool that does not say is `untrusted`. */
+  readonly trust: 'trusted' | 'untrusted' | { readonly trusted: readonly string[] };
+  /** The paths of the input that choose its target. Null if it does not say. */
+  readonly authority: readonly string[] | null;
+  /** For a write, or a read that can send data anywhere: what becomes of a call that does not trace. */
+  readonly untraced?: 'approve' | 'confirm' | 'deny';
   readonly timeoutMs: number;
   readonly security: ToolSecurity | null;
   readonly limits: readonly {
@@ -49,6 +58,10 @@ export interface Catalogue {
     readonly models: readonly { provider: string; model: string }[];
     readonly tools: readonly string[];
     readonly maxSteps: number;
+    /** The tools whose results can hold other people's text. A message or a conversation can too. */
+    readonly untrustedSources: readonly string[];
+    /** What such text can reach: the tools that can write, or send data anywhere, with nobody asked. */
+    readonly unattended: readonly Pick<CatalogueTool, 'name' | 'authority'>[];
   }[];
   readonly tools: readonly CatalogueTool[];
 }
@@ -56,7 +69,11 @@ export interface Catalogue {
 const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
 
 export function catalogueOf(application: Application): Catalogue {
-  const { operations, tools } = application.registry;
+  const { operations } = application.registry;
+  const tools = [...application.registry.tools.values()]
+    .sort(byName)
+    .map((tool) => describeTool(tool, application));
+  const denied = new Set(tools.flatMap(({ name, decision }) => (decision === 'DENY' ? name : [])));
   return {
     policyVersion: application.policy.guard.version,
     operations: [...operations.values()].sort(byName).map((operation) => ({
@@ -67,8 +84,22 @@ export function catalogueOf(application: Application): Catalogue {
       })),
       tools: [...operation.tools.keys()],
       maxSteps: operation.maxSteps,
+      ...describeReach(operation, denied, application),
     })),
-    tools: [...tools.values()].sort(byName).map((tool) => describeTool(tool, application)),
+    tools,
+  };
+}
+
+/** Where untrusted text can enter an operation, and what it can reach. Only a tool that runs counts. */
+function describeReach(operation: CompiledOperation, denied: Set<string>, { policy }: Application) {
+  const runs = ({ name }: Tool) => operation.kind !== 'pass-through' && !denied.has(name);
+  return {
+    untrustedSources: [...operation.tools.values()]
+      .filter((tool) => runs(tool) && tool.options.trust !== 'trusted')
+      .map(({ name }) => name),
+    unattended: unattendedTools(operation, policy.allowlists?.configuration)
+      .filter(runs)
+      .map(({ name, options }) => ({ name, authority: options.authority ?? null })),
   };
 }
 
@@ -97,6 +128,11 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
     ...(tool.writes && {
       repeats: options.repeats ?? 'ask',
       hasEffectKey: options.effectKey !== undefined,
+    }),
+    trust: options.trust ?? 'untrusted',
+    authority: options.authority ?? null,
+    ...(actsOutside(tool) && {
+      untraced: options.untraced ?? (isOnlyConfirmed ? 'confirm' : 'approve'),
     }),
     timeoutMs: tool.timeoutMs,
     security: security ?? null,
