@@ -85,7 +85,7 @@ function reachOf(
     });
   return table(
     [
-      ['Untrusted sources', untrustedSources.join(', ') || 'no tool'],
+      ['Untrusted sources', untrustedSources.join(', ') || 'no tool, though a message can be one'],
       ['Can reach', reached[0] ?? 'no unattended write'],
       ...reached.slice(1).map((line) => ['', line]),
     ],
