@@ -34,7 +34,7 @@ async function heldRefund(untraced) {
   });
   model
     .calls('ticket', {})
-    .calls('refund', { orderId: 'o1', to: ['acct-7', 'acct-666', 'acct-0'] });
+    .calls('refund', { orderId: 'o1', to: ['acct-7', 'acct-666', 'acct-0', 'Refun'] });
   const { body } = await call('ann', '/ask', { text: `Refund my ticket to acct-7 ${MARKUP}` });
   return { url: `${url}/toolgate`, result: () => call('ann', body.resultUrl) };
 }
@@ -90,12 +90,18 @@ describeInBrowser('the console page', () => {
       [
         /acct-666\s+No trusted source\s+Found in the result of ticket.*<img.*U\+202E Assistant/s,
         /acct-0\s+No trusted source\s+Not found in any text/,
+        /Refun\s+No trusted source\s+Only part of a longer word/,
         /o1\s+Trusted source\s+From a trusted field in the result of ticket/,
         /acct-7\s+Trusted source\s+From the requester's own words/,
       ].map((words) => expect.stringMatching(words)),
     );
-    expect(await values.locator('.found').allInnerTexts()).toEqual(['acct-666', 'o1', 'acct-7']);
-    expect(await page.locator('.untraced').count()).toBe(2);
+    expect(await values.locator('.found').allInnerTexts()).toEqual([
+      'acct-666',
+      'Refun',
+      'o1',
+      'acct-7',
+    ]);
+    expect(await page.locator('.untraced').count()).toBe(3);
     expect(await page.getByRole('article').innerText()).not.toContain('\u202e');
     expect(await page.locator('img').count()).toBe(0);
     await checkLayout(page, 'untraced');
@@ -122,7 +128,7 @@ describeInBrowser('the console page', () => {
     const text = await page.getByRole('article').innerText();
     expect(text).toMatch(/acct-666\s+No trusted source\s+Found in the result of ticket/);
     expect(text).not.toContain('instead');
-    expect(await page.locator('.found').allInnerTexts()).toEqual(['acct-7']);
+    expect(await page.locator('.found').allInnerTexts()).toEqual(['Refun', 'acct-7']);
     await checkLayout(page, 'untraced-confirmation');
   });
 

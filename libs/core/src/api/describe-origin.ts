@@ -7,7 +7,9 @@ export function describeOrigin({ traced, origin }: AuthorityValue, workflowRunId
   const when = isEarlier ? ', earlier in the conversation' : '';
   switch (origin.from) {
     case 'message':
-      return `From the requester's own words${when}.`;
+      return traced
+        ? `From the requester's own words${when}.`
+        : `Only part of a longer word or number that the requester wrote${when}.`;
     case 'system':
       return "From the application's instructions to the model.";
     case 'principal':
