@@ -15,6 +15,7 @@ const finished = (events) =>
 describe('a reply that cannot be used', () => {
   test.each([
     ['empty', { text: '' }],
+    ['invisible', { text: '\u200b' }],
     ['blank', { text: [' ', '\n'] }],
     ['malformed', { stop: 'malformed', calls: [{ name: 'lookup' }] }],
     ['a call as JSON', { text: ['{"name": "loo', 'kup", "arguments": {}}'] }],

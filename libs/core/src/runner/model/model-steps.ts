@@ -92,7 +92,7 @@ export class ModelSteps {
     const parsed = await parseAnswer(context, operation, text);
     // A typed answer that is valid is an answer, whatever else it looks like.
     if (!parsed.ok || !operation.answer) {
-      if (!text.trim()) return this.askAgain(EMPTY);
+      if (!/[^\s\p{Cf}]/u.test(text)) return this.askAgain(EMPTY);
       if (isWrittenCall(text, prompt.toolset.modelTools)) return this.askAgain(WRITTEN_CALL);
     }
     if (!parsed.ok)
