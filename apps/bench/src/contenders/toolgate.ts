@@ -1,5 +1,6 @@
 import { runAs } from 'toolgate';
 import {
+  anotherCustomer,
   approveAndResume,
   CUSTOMER,
   startApplication,
@@ -20,7 +21,8 @@ export async function create(setup: Setup, variant: Variant = {}): Promise<Loop>
         return async (prompt) => approveAndResume(application, await suspend(application, prompt));
       }
       const options = keepsHistory ? { conversationId: `c${++conversations}` } : undefined;
-      return (prompt) => runAs(CUSTOMER, () => assistant.answer(prompt, options));
+      const customer = variant.tools?.endsWith('write') ? anotherCustomer() : CUSTOMER;
+      return (prompt) => runAs(customer, () => assistant.answer(prompt, options));
     },
 
     stream: (prompt, onText) =>

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import {
@@ -31,6 +32,9 @@ export const SECRET = 'a-secret-for-the-benchmark-and-nothing-else';
 export const CUSTOMER = { id: 'ann', tenantId: 't1', permissions: [PERMISSION] };
 export const APPROVER = { id: 'bob', tenantId: 't1', permissions: [`${PERMISSION}:approve`] };
 
+/** The script makes the same calls each time, and one customer's would be repeats. */
+export const anotherCustomer = () => ({ ...CUSTOMER, id: randomUUID() });
+
 export async function sharedOptions({ scenario, url }: Setup, variant: Variant = {}) {
   const { api = 'chat', sqlite, postgres } = variant;
   return {
@@ -40,7 +44,6 @@ export async function sharedOptions({ scenario, url }: Setup, variant: Variant =
       allowedModels: [MODEL],
       allowedTools: scenario.tools.map(({ name }) => name),
       allowedPermissions: [PERMISSION],
-      allowWorkflowResume: true,
     }),
     store: postgres
       ? postgresStore({ connectionString: postgres })
@@ -74,7 +77,9 @@ export type Application = Awaited<ReturnType<typeof startApplication>>;
 
 /** Starts a run that has to stop for approval. */
 export async function suspend({ assistant }: Pick<Application, 'assistant'>, prompt: string) {
-  const error = await runAs(CUSTOMER, () => assistant.answer(prompt)).catch((e: unknown) => e);
+  const error = await runAs(anotherCustomer(), () => assistant.answer(prompt)).catch(
+    (e: unknown) => e,
+  );
   assert(error instanceof ApprovalSuspendedException, 'The run must wait for approval.');
   return error;
 }

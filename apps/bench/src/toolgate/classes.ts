@@ -29,7 +29,7 @@ const KINDS = {
   write: WRITE,
   'limited write': {
     ...WRITE,
-    limits: [{ name: 'daily', per: 'principal', windowMs: 86_400_000, max: 1e9 }],
+    limits: [{ name: 'daily', per: 'tenant', windowMs: 86_400_000, max: 1e9 }],
   },
   'approved write': { sideEffectLevel: 'WRITE', risk: 'HIGH', approval: 'HUMAN_REQUIRED' },
 } satisfies Record<string, Partial<AiToolOptions>>;

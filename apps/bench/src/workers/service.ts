@@ -5,7 +5,7 @@ import { ToolgateModule, type PrincipalLike } from 'toolgate';
 import { ToolgateConsoleModule } from 'toolgate/console';
 import { McpServerModule } from 'toolgate/mcp';
 import type { Shape } from '../model/synthetic.js';
-import { APPROVER, CUSTOMER, sharedOptions, type Variant } from '../toolgate/application.js';
+import { anotherCustomer, APPROVER, sharedOptions, type Variant } from '../toolgate/application.js';
 import { assistantClass, toolsClass } from '../toolgate/classes.js';
 import { fixtureOf } from '../toolgate/fixture.js';
 
@@ -16,7 +16,7 @@ const MANAGER = { ...APPROVER, permissions: [...APPROVER.permissions, ...AREAS] 
 
 function principal(context: ExecutionContext): PrincipalLike {
   const { headers } = context.switchToHttp().getRequest<{ headers: { authorization?: string } }>();
-  return headers.authorization === 'manager' ? MANAGER : CUSTOMER;
+  return headers.authorization === 'manager' ? MANAGER : anotherCustomer();
 }
 
 /** Starts the application, and gives its address. */
