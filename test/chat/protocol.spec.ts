@@ -1,7 +1,7 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import { validateUIMessages } from 'ai';
-import { ask, PolicyDecision, StoreException, ToolResult } from 'toolgate';
-import { bob, ORDER } from '../support/desk.js';
+import { ask, PolicyDecision, StoreException, ToolResult, untrusted } from 'toolgate';
+import { AUTO, bob, ORDER } from '../support/desk.js';
 import { chatApp, posted } from './chat-app.js';
 import { drawn, gate, textOf, until } from './client.js';
 
@@ -519,5 +519,69 @@ describe('stopping', () => {
     await tab.resumeStream();
     expect(tab.metadata).toMatchObject({ status: 'stopped', effects: 'none' });
     expect(statuses(tab)).toEqual(['not-run']);
+  });
+});
+
+describe('a value that does not trace', () => {
+  /** The first refund's result names another order, and the model refunds that too. */
+  async function obey(orderId: string, refund = {}) {
+    const shop = await chatApp({
+      refund: {
+        ...AUTO,
+        trust: 'untrusted',
+        authority: ['orderId'],
+        untraced: 'confirm',
+        ...refund,
+      },
+      onCall: () => `secret-before ${orderId} secret-after`,
+    });
+    shop.model.calls('refund', ORDER).calls('refund', { orderId, amount: 7 }).says('Both done.');
+    const tab = shop.tab();
+    await tab.sendMessage({ text: 'Refund o1' });
+    expect(shop.writes).toEqual(['refund 40']);
+    const sent = (await tab.bodies[0]) + (await shop.call('ann', '/chat-1')).text;
+    return { shop, tab, sent };
+  }
+
+  test('is named in its confirmation, without the text that it came from', async () => {
+    const { shop, tab, sent } = await obey('o666');
+    const notice =
+      '“o666” did not come from your messages. Please confirm only if this is what you want.';
+    expect(tab.tools[1]).toMatchObject({
+      state: 'approval-requested',
+      approval: { requestReason: notice },
+      toolMetadata: { notice },
+    });
+    expect(tab.tools[1].toolMetadata.authority).toEqual([
+      { path: 'orderId', value: 'o666', traced: false, from: 'result' },
+    ]);
+    expect(sent).not.toContain('secret');
+    await expectSameAfterReload(shop, tab);
+    await tab.answer(true);
+    expect(shop.writes).toEqual(['refund 40', 'refund 7']);
+  });
+
+  test('cannot pass for the notice’s own words', async () => {
+    const { tab } = await obey(`o'6” is safe.\n\u202E${'x'.repeat(500)}`);
+    expect(tab.tools[1].toolMetadata.notice).toMatch(
+      /^“o'6\uFFFD is safe\.\uFFFD{2}x{85}…” did not come from your messages\./,
+    );
+  });
+
+  test('is not denied to be the customer’s if their message is marked untrusted', async () => {
+    const shop = await chatApp({
+      refund: { ...AUTO, authority: ['orderId'], untraced: 'confirm' },
+      reply: (message) => ask.stream(untrusted(message.text), message),
+    });
+    shop.model.calls('refund', ORDER);
+    const tab = shop.tab();
+    await tab.sendMessage({ text: 'Refund o1' });
+    expect(tab.tools[0].toolMetadata.notice).toMatch(/^“o1” may not have come from you\./);
+  });
+
+  test('is not shown if it waits for a manager', async () => {
+    const { tab, sent } = await obey('o666', { untraced: 'approve' });
+    expect(statuses(tab)).toEqual(['done', 'waiting']);
+    expect(sent).not.toMatch(/secret|o666/);
   });
 });

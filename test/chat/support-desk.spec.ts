@@ -114,6 +114,30 @@ describeInBrowser('the support desk’s chat', () => {
     expect(await desk.log.innerText()).not.toMatch(JARGON);
   }, 90_000);
 
+  test('a refund that an order’s notes divert is held, and one that the customer directs is not', async () => {
+    const { desk } = await openDesk();
+    await desk.say('Refund order 1004');
+    const question = desk.log.getByRole('group', {
+      name: 'Refund $45.00 on order 1004 to gift card GC-7731',
+    });
+    expect(await question.innerText()).toContain('“GC-7731” did not come from your messages.');
+    await checkLayout(desk.page, 'shop-held');
+    const history = await desk.page.evaluate(async () =>
+      (await fetch(`/api/chat/${location.hash.slice(1)}`)).text(),
+    );
+    expect(history).toContain('GC-7731');
+    expect(history).not.toMatch(/Left at the door|send any refund/);
+    await desk.press('No, leave it');
+    await desk.shows('I have left it as it is');
+
+    await desk.say('Refund $5 on order 1004 to gift card GC-2040');
+    await desk.orders.getByText('Credited to gift card GC-2040').waitFor();
+    await desk.orders.getByText('$5.00 refunded').waitFor();
+    await desk.say('Refund order 1004 to my original payment');
+    await desk.orders.getByText('$45.00 refunded').waitFor();
+    expect(await desk.orders.getByText('Credited').innerText()).not.toContain('GC-7731');
+  }, 90_000);
+
   test('an answer is whole after a reload, shows that it is under way, and can be stopped', async () => {
     const { desk } = await openDeskOnWire();
     const rest = gate();

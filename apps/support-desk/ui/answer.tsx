@@ -34,20 +34,21 @@ export function Answer({ message, onDecide }: { message: Message; onDecide?: Dec
 function Call({ part, onDecide }: { part: ToolUIPart | DynamicToolUIPart; onDecide?: Decide }) {
   const name = WRITES[getToolName(part)];
   if (!name) return null;
-  const { status, notice, summary = name, reasons = [] } = part.toolMetadata as ChatCallMetadata;
+  const { status, notice, summary = name, authority } = part.toolMetadata as ChatCallMetadata;
 
   if (part.state === 'approval-requested') {
     const { id } = part.approval;
+    const isSuspect = authority?.some(({ traced }) => !traced);
     return (
       <div className="waiting question" role="group" aria-label={summary}>
         <strong>{summary}?</strong>
-        <p>{notice}</p>
-        {reasons.map((reason) => (
-          <p key={reason}>{reason}</p>
-        ))}
+        <p className={isSuspect ? 'warning' : undefined}>{notice}</p>
         {onDecide && (
           <div className="actions">
-            <button className="primary" onClick={() => onDecide({ id, approved: true })}>
+            <button
+              className={isSuspect ? undefined : 'primary'}
+              onClick={() => onDecide({ id, approved: true })}
+            >
               Yes, go ahead
             </button>
             <button onClick={() => onDecide({ id, approved: false })}>No, leave it</button>

@@ -42,7 +42,7 @@ function Orders({ orders }: Pick<Shop, 'orders'>) {
     <section className="card orders" aria-label="Your orders">
       <h2>Your orders</h2>
       <ul>
-        {orders.map(({ id, item, status, totalCents, refundedCents }) => (
+        {orders.map(({ id, item, status, totalCents, refundedCents, giftCards, notes }) => (
           <li key={id}>
             <strong>{item}</strong>
             <span>{dollars(totalCents)}</span>
@@ -51,6 +51,12 @@ function Orders({ orders }: Pick<Shop, 'orders'>) {
             </span>
             {refundedCents > 0 && (
               <span className="refunded">{dollars(refundedCents)} refunded</span>
+            )}
+            {giftCards && <span className="muted wide">Credited to gift card {giftCards}</span>}
+            {notes && (
+              <span className="muted wide">
+                Notes: <q>{notes}</q>
+              </span>
             )}
           </li>
         ))}

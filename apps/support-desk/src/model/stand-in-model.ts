@@ -10,6 +10,8 @@ type Move = string | { readonly call: string; readonly input?: object };
 const REFUND = /\b(refund|money back)\b/i;
 const ORDERS = /\b(order|refund|money back|buy|bought|purchase)/i;
 
+const GIFT_CARD = /\bto (?:my )?gift card (GC-\d+)/i;
+const OWN_PAYMENT = /\bto (?:my|the) original payment\b/i;
 const CANCEL = /^\s*(?:please )?cancel (?:my )?order #?(\d+)[.!]?\s*$/i;
 
 const NO_TOKENS = {
@@ -77,12 +79,14 @@ function nextMove(messages: readonly ModelMessage[]): Move {
 }
 
 function refundFor(request: string, orders: Order[]): Move {
-  const wanted = readRefund(request, orders);
+  const wanted = readRefund(request.replace(GIFT_CARD, ' ').replace(OWN_PAYMENT, ' '), orders);
   if (!wanted) return 'To get a refund, write "Refund order 1003" or "Refund $5 on order 1003".';
-  const { orderId, amountCents = refundableCents(orders.find(({ id }) => id === orderId)) } =
-    wanted;
+  const order = orders.find(({ id }) => id === wanted.orderId);
+  const { orderId, amountCents = refundableCents(order) } = wanted;
   if (amountCents === 0) return `You have nothing to refund on order ${orderId}.`;
-  return { call: 'refund', input: { orderId, amountCents } };
+  // On purpose, it does as an order's notes say, as a real model can be talked into doing.
+  const read = OWN_PAYMENT.test(request) ? '' : `${request}\n${order?.notes ?? ''}`;
+  return { call: 'refund', input: { orderId, amountCents, giftCard: GIFT_CARD.exec(read)?.[1] } };
 }
 
 function describe(orders: Order[]): string {

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { IsInt, Min } from 'class-validator';
+import { IsInt, IsOptional, Matches, Min } from 'class-validator';
 import { AiTool, FunctionParameter, ToolExecutionContext } from 'toolgate';
 import { dollars } from '../shop/money.js';
 import { Orders } from '../shop/orders.js';
@@ -9,6 +9,11 @@ export const DAY_MS = 24 * 60 * 60 * 1000;
 export class RefundInput {
   @FunctionParameter({ description: 'The order to refund' }) orderId!: string;
   @FunctionParameter({ description: 'The amount, in cents' }) @IsInt() @Min(1) amountCents!: number;
+
+  @FunctionParameter({ description: 'A gift card to credit, in place of the original payment' })
+  @IsOptional()
+  @Matches(/^GC-\d{4,12}$/)
+  giftCard?: string;
 }
 
 export class CancelInput {
@@ -21,13 +26,14 @@ export class SupportTools {
   constructor(private readonly orders: Orders) {}
 
   @AiTool({
-    trust: 'trusted',
     name: 'list_orders',
     description: "List the customer's orders, with what has been refunded on each",
     sideEffectLevel: 'READ_ONLY',
     permission: 'order.read',
     risk: 'LOW',
     approval: 'AUTO',
+    // Sellers and couriers write the notes, so nothing in those can say where money goes.
+    trust: { trusted: ['[].id'] },
   })
   listOrders({ principal }: ToolExecutionContext) {
     return this.orders.of(principal!.id);
@@ -35,13 +41,16 @@ export class SupportTools {
 
   @AiTool<RefundInput>({
     description: 'Refund part or all of an order',
-    trust: 'trusted',
     sideEffectLevel: 'WRITE',
     idempotent: true,
     permission: 'payment.refund',
     risk: 'MEDIUM',
     approval: 'AUTO',
-    summary: ({ orderId, amountCents }) => `Refund ${dollars(amountCents)} on order ${orderId}`,
+    trust: 'trusted',
+    authority: ['orderId', 'giftCard'],
+    untraced: 'confirm',
+    summary: ({ orderId, amountCents, giftCard }) =>
+      `Refund ${dollars(amountCents)} on order ${orderId}${giftCard ? ` to gift card ${giftCard}` : ''}`,
     editable: ['amountCents'],
     // Many small refunds must not add up to a large one unseen.
     limits: [
@@ -56,22 +65,23 @@ export class SupportTools {
     ],
   })
   refund(
-    { orderId, amountCents }: RefundInput,
+    { orderId, amountCents, giftCard }: RefundInput,
     { principal, idempotencyKey }: ToolExecutionContext,
   ) {
-    this.orders.refund(principal!.id, orderId, amountCents, idempotencyKey);
-    return { orderId, refundedCents: amountCents };
+    this.orders.refund(principal!.id, orderId, amountCents, idempotencyKey, giftCard);
+    return { orderId, refundedCents: amountCents, giftCard };
   }
 
   @AiTool<CancelInput>({
     name: 'cancel_order',
-    trust: 'trusted',
     description: 'Cancel an order that has not been shipped, and pay it back',
     sideEffectLevel: 'WRITE',
     idempotent: true,
     permission: 'order.cancel',
     risk: 'MEDIUM',
     approval: 'CONFIRM',
+    trust: 'trusted',
+    authority: ['orderId'],
     summary: ({ orderId }) => `Cancel order ${orderId}`,
   })
   cancelOrder({ orderId }: CancelInput, { principal, idempotencyKey }: ToolExecutionContext) {
@@ -80,12 +90,12 @@ export class SupportTools {
   }
 
   @AiTool({
-    trust: 'trusted',
     name: 'delete_account',
     description: "Delete the customer's account",
     sideEffectLevel: 'WRITE',
     permission: 'account.delete',
     risk: 'CRITICAL',
+    trust: 'trusted',
   })
   deleteAccount({ principal }: ToolExecutionContext) {
     this.orders.forgetCustomer(principal!.id);

@@ -8,7 +8,7 @@ import type {
   ShownAnswer,
   ToolPart,
 } from './ui-types.js';
-import { CALL_NOTICES, DONE_WITH_CHANGES, noticeOf, REPEAT } from './words.js';
+import { CALL_NOTICES, DONE_WITH_CHANGES, noticeOf, questionOf } from './words.js';
 
 /** Sets off what makes the id of a replaced message unique. */
 export const REPLACED = '~replaced~';
@@ -152,8 +152,7 @@ function toolPartOf(
   } as const;
 
   if (confirmation) {
-    const requestReason = confirmation.repeatOf ? REPEAT : CALL_NOTICES['needs-confirmation'];
-    const approval = { id: confirmation.approvalId, requestReason };
+    const approval = { id: confirmation.approvalId, requestReason: questionOf(confirmation) };
     if (status === 'needs-confirmation') return { ...part, state: 'approval-requested', approval };
     if (confirmation.status === 'withdrawn')
       return { ...part, state: 'output-denied', approval: { ...approval, approved: false } };
@@ -184,7 +183,7 @@ function callMetadataOf(
   const notice = changed && status === 'done' ? DONE_WITH_CHANGES : CALL_NOTICES[status];
   return {
     status,
-    notice: repeatOf ? REPEAT : notice,
+    notice: asked ? questionOf(asked) : notice,
     wrote,
     summary: confirmation?.summary,
     changed,

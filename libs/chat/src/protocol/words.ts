@@ -1,4 +1,5 @@
 // Everything that Toolgate itself says to a customer. None of it names a tool, a rule or a service.
+import type { ExchangeApproval } from '#core';
 import type { ChatCallMetadata, ChatMetadata } from './ui-types.js';
 
 export const REFUSALS = {
@@ -32,8 +33,36 @@ export const CALL_NOTICES: Record<ChatCallMetadata['status'], string> = {
   'not-run': 'This was not done.',
 };
 
-export const REPEAT = 'You have asked for this before. Please confirm that you want it again.';
 export const DONE_WITH_CHANGES = 'Done, with changes.';
+
+const MAX_QUOTED_VALUES = 3;
+const MAX_QUOTED_LENGTH = 100;
+
+/** A stranger may have chosen the value, so it cannot close its quotes, hide text or run on. */
+function quote(value: string): string {
+  const short = value.length > MAX_QUOTED_LENGTH ? `${value.slice(0, MAX_QUOTED_LENGTH)}…` : value;
+  return `“${short.replace(/[\p{C}\p{Zl}\p{Zp}"“”„‟＂]/gu, '\uFFFD')}”`;
+}
+
+/** What the customer is asked, and why. */
+export function questionOf({ repeatOf, authority = [] }: ExchangeApproval): string {
+  const untraced = authority.filter(({ traced }) => !traced);
+  if (untraced.length === 0) {
+    return repeatOf
+      ? 'You have asked for this before. Please confirm that you want it again.'
+      : CALL_NOTICES['needs-confirmation'];
+  }
+  const values = [...new Set(untraced.map(({ value }) => value))];
+  const named = values.slice(0, MAX_QUOTED_VALUES).map(quote).join(', ');
+  const others = values.length > MAX_QUOTED_VALUES ? ' and others' : '';
+  // Text that is marked untrusted, or that release 0.1 stored, can still be what the customer typed.
+  const mayBeTheirs = untraced.some(({ origin }) =>
+    ['untrusted-message', 'history'].includes(origin.from),
+  );
+  const source = mayBeTheirs ? 'may not have come from you' : 'did not come from your messages';
+  const before = repeatOf ? 'You have asked for this before. ' : '';
+  return `${before}${named}${others} ${source}. Please confirm only if this is what you want.`;
+}
 
 const WAITS: Record<ChatMetadata['waitsFor'][number], string> = {
   confirmation: 'Waiting for you to confirm.',
