@@ -47,7 +47,7 @@ describeInBrowser('the page of "Build a chat"', () => {
     });
     const page = await openPage(`${url}/page`, { name: 'user', value: 'ann' });
     const shows = (text: string) => page.getByText(text).first().waitFor();
-    const press = (name: string) => page.getByRole('button', { name }).click();
+    const press = (name: string) => page.getByRole('button', { name }).first().click();
     const say = async (text: string) => {
       await page.getByLabel('Message').fill(text);
       await press('Send');
@@ -68,13 +68,25 @@ describeInBrowser('the page of "Build a chat"', () => {
     await press('Yes');
     await shows('It is cancelled.');
 
-    model.replies(calls('refund')).says('It is refunded.');
+    // After the approval, a message that is no longer the last asks for two confirmations.
+    const more = [1, 2].map((amount) => ({ name: 'cancel', input: { orderId: 'o2', amount } }));
+    model
+      .replies(calls('refund'))
+      .says('Still here.')
+      .replies({ calls: more })
+      .says('It is refunded.');
     await say('Refund it');
     await shows('Waiting for approval.');
+    await say('Hello?');
+    await shows('Still here.');
     const [{ approvalId }] = (await toolgate.approvals.list({ viewer: bob })).items;
     await toolgate.approvals.approve(approvalId, { approver: bob });
+    await press('Yes');
+    await shows('Not started yet.');
+    await press('No');
     await shows('It is refunded.');
-    expect(writes).toEqual([`cancel ${ORDER.amount}`, `refund ${ORDER.amount}`]);
+    expect(await page.locator('article').last().innerText()).toBe('Still here.');
+    expect(writes).toEqual([`cancel ${ORDER.amount}`, `refund ${ORDER.amount}`, 'cancel 1']);
 
     const rest = gate();
     model.pausesAfter('Three ', rest.opened).says('days.');

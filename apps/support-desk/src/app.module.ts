@@ -38,7 +38,7 @@ import { SupportModule } from './support/support.module.js';
       method: 'chat',
       guards: [SessionGuard],
       imports: [SupportModule],
-      // The page posts no files, and only its last two messages.
+      // The page posts no files, and only the messages that are needed.
       maxBodyBytes: 64 * 1024,
     }),
     ToolgateConsoleModule.forRoot({ path: 'console', guards: [SessionGuard] }),

@@ -55,10 +55,11 @@ function OpenChat({ chat, onChange }: { chat: Conversation; onChange: () => void
     setDraft('');
   }
 
-  /** The button that was pressed is about to go, and the keyboard's place would go with it. */
-  function decide(decision: { id: string; approved: boolean }) {
+  async function decide(decision: { id: string; approved: boolean }) {
+    // The button that was pressed is about to go, and the keyboard's place would go with it.
     log.current?.focus();
-    return chat.addToolApprovalResponse(decision);
+    await chat.addToolApprovalResponse(decision);
+    await chat.sendMessage();
   }
 
   function stopAnswer() {
@@ -78,11 +79,7 @@ function OpenChat({ chat, onChange }: { chat: Conversation; onChange: () => void
                 {textOf(message)}
               </p>
             ) : (
-              <Answer
-                key={message.id}
-                message={message}
-                onDecide={message === last ? decide : undefined}
-              />
+              <Answer key={message.id} message={message} onDecide={busy ? undefined : decide} />
             ),
           )}
           {busy && <p className="notice working">Working on it…</p>}

@@ -1,30 +1,24 @@
 import { Chat } from '@ai-sdk/react';
-import {
-  DefaultChatTransport,
-  lastAssistantMessageIsCompleteWithApprovalResponses,
-  type UIMessage,
-} from 'ai';
+import { DefaultChatTransport, type UIMessage } from 'ai';
 import type { ChatMetadata } from 'toolgate/chat';
 import { readHistory } from './api.js';
 
 export type Message = UIMessage<ChatMetadata>;
 export type Conversation = Chat<Message>;
 
-/** The server keeps the history, so it needs only the end. */
+/** The server keeps the history, so it needs only the end, and any message that is being confirmed. */
 const transport = new DefaultChatTransport<Message>({
-  prepareSendMessagesRequest: ({ id, trigger, messageId, messages }) => ({
-    body: { id, trigger, messageId, messages: messages.slice(-2) },
-  }),
+  prepareSendMessagesRequest: ({ id, trigger, messageId, messages }) => {
+    const needed = messages.filter(
+      (each, at) => at >= messages.length - 2 || each.id === messageId,
+    );
+    return { body: { id, trigger, messageId, messages: needed } };
+  },
 });
 
 export async function openConversation(id: string): Promise<Conversation> {
   const { messages } = await readHistory(id);
-  return new Chat<Message>({
-    id,
-    messages,
-    transport,
-    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
-  });
+  return new Chat<Message>({ id, messages, transport });
 }
 
 export const isUnderWay = ({ metadata }: Message) =>
