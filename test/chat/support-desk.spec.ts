@@ -3,7 +3,7 @@ import type { Page } from 'playwright-core';
 import { checkLayout, describeInBrowser, openPage } from '../console/browser.js';
 import { startSupportDesk } from '../console/support-desk-process.js';
 import { WireServer } from '../support/wire-server.js';
-import { gate } from './client.js';
+import { gate, until } from './client.js';
 import { pausing } from './pausing-reply.js';
 
 /** Words of the tools, or meant for the model. */
@@ -167,22 +167,26 @@ describeInBrowser('the support desk’s chat', () => {
   test('a refund shows as paid while the model is down, and is answered later', async () => {
     const { desk } = await openDeskOnWire();
     wire.reply({ calls: [{ name: 'refund', arguments: { orderId: '1002', amountCents: 42900 } }] });
-    wire.handler = () => ({ status: 503 });
+    // Enough failures to hand the run to recovery. More would only lengthen its waits.
+    wire.reply({ status: 503 }, { status: 503 }, { status: 503 });
+    const back = gate();
+    wire.handler = () => back.opened.then(() => 'You have your money back.');
     await desk.say('Refund order 1002');
     await desk.shows('Waiting for a manager');
     const card = await desk.managersCard('Refund $429.00 on order 1002');
     await card.getByRole('button', { name: 'Approve' }).click();
+    await until(() => wire.requests.length === 5);
     await desk.shows('we are still trying');
     await desk.orders.getByText('$429.00 refunded').waitFor();
     expect(await desk.log.innerText()).toContain('Refund: Done.');
     expect(await desk.log.innerText()).not.toMatch(/waiting|nothing/i);
     await checkLayout(desk.page, 'shop-outage');
 
-    wire.handler = () => 'You have your money back.';
-    await desk.log.getByText('You have your money back.').waitFor({ timeout: 60_000 });
+    back.open();
+    await desk.shows('You have your money back.');
     await desk.idle();
     expect(await desk.log.innerText()).not.toContain('still trying');
-  }, 120_000);
+  }, 90_000);
 
   test('the page says when the server is away, and no longer', async () => {
     const { desk, server } = await openDesk();
