@@ -137,6 +137,15 @@ describe('what people see', () => {
     expect(JSON.stringify(authority)).not.toContain('Fees go');
   });
 
+  test('a requester is not shown what the application added to the message', async () => {
+    const { model, ask, approvals } = await office({ credit: { untraced: 'confirm' } });
+    model.calls('mail').calls('credit', { to: ['acct-1', STRANGER] });
+    await failure(ask({}, ann, { account: 'acct-1', note: 'acct-1 is a fraud risk' }));
+    const { items } = await approvals.list({ viewer: ann });
+    expect(items[0].authority).toHaveLength(2);
+    expect(JSON.stringify(items)).not.toContain('fraud');
+  });
+
   test('a requester is told where a value came from, but is not quoted a result', async () => {
     const { model, ask, approvals, toolgate } = await office({ credit: { untraced: 'confirm' } });
     model.calls('mail').calls('credit', toStranger);

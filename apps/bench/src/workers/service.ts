@@ -5,7 +5,13 @@ import { ToolgateModule, type PrincipalLike } from 'toolgate';
 import { ToolgateConsoleModule } from 'toolgate/console';
 import { McpServerModule } from 'toolgate/mcp';
 import type { Shape } from '../model/synthetic.js';
-import { anotherCustomer, APPROVER, sharedOptions, type Variant } from '../toolgate/application.js';
+import {
+  anotherCustomer,
+  APPROVER,
+  CUSTOMER,
+  sharedOptions,
+  type Variant,
+} from '../toolgate/application.js';
 import { assistantClass, toolsClass } from '../toolgate/classes.js';
 import { fixtureOf } from '../toolgate/fixture.js';
 
@@ -14,15 +20,18 @@ export { cpuSoFar } from '../harness/measure.js';
 const AREAS = ['runs', 'evidence', 'catalogue'].map((area) => `toolgate.${area}.read`);
 const MANAGER = { ...APPROVER, permissions: [...APPROVER.permissions, ...AREAS] };
 
+let customer = () => CUSTOMER;
+
 function principal(context: ExecutionContext): PrincipalLike {
   const { headers } = context.switchToHttp().getRequest<{ headers: { authorization?: string } }>();
-  return headers.authorization === 'manager' ? MANAGER : anotherCustomer();
+  return headers.authorization === 'manager' ? MANAGER : customer();
 }
 
 /** Starts the application, and gives its address. */
 export async function open(shape: Shape, modelUrl: string, variant: Variant): Promise<string> {
   const { setup, turn } = fixtureOf(shape, modelUrl);
   const Assistant = assistantClass(setup.scenario);
+  if (variant.tools === 'approved write') customer = anotherCustomer;
   const guards = [{ canActivate: () => true }];
 
   @Controller()

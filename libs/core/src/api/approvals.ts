@@ -66,7 +66,8 @@ function describe(journal: RunJournal, approval: ApprovalState): Approval {
 
 function forViewer(approval: Approval, viewer: Principal): Approval {
   if (viewer.id !== approval.requesterId) return approval;
-  return { ...approval, authority: forRequester(approval.authority) };
+  const { request: _, ...shown } = approval;
+  return approval.authority ? { ...shown, authority: forRequester(approval.authority) } : shown;
 }
 
 function asApprovalError(error: unknown): never {

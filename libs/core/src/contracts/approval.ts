@@ -43,7 +43,7 @@ export interface ValueOrigin {
   /** For a result: the call's position in that run, and its tool. */
   readonly call?: number;
   readonly toolName?: string;
-  /** The value with the text around it. A requester is not shown that of a result. */
+  /** The value with the text around it. A requester is not shown it. */
   readonly passage?: { readonly before: string; readonly value: string; readonly after: string };
 }
 
@@ -80,7 +80,7 @@ export interface Approval {
     readonly proposed: Readonly<Record<string, Json>>;
     readonly approvalId: string;
   };
-  /** What the user asked for, cut at 4,000 characters. A call from the bridge or MCP has none. */
+  /** What the user asked for, cut at 4,000 characters. Its requester is not shown it. */
   readonly request?: string;
   /** Where its authority values came from. Those that do not trace come first, and 50 at most. */
   readonly authority?: readonly AuthorityValue[];

@@ -55,11 +55,11 @@ export function describeApproval(
   });
 }
 
-/** A tool's results are hidden from the requester, so they are not quoted to them either. */
+/** Results, and what the application added to the message, are not for the requester to read. */
 export function forRequester(authority: Approval['authority']): Approval['authority'] {
-  return authority?.map(({ origin: { passage, ...origin }, ...value }) => ({
+  return authority?.map(({ origin: { passage: _, ...origin }, ...value }) => ({
     ...value,
-    origin: origin.from === 'message' ? { ...origin, passage } : origin,
+    origin,
   }));
 }
 

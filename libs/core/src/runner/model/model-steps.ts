@@ -18,7 +18,7 @@ import { parseAnswer, proposeCall, type Completion } from '../results.js';
 import { CacheSlot } from './answer-cache.js';
 import { joinConversation } from './join-conversation.js';
 import { estimateTokens, promptOf, requestReply, type Prompt } from './model-request.js';
-import { isWrittenCall, TextFilter } from './written-call.js';
+import { isBlank, isWrittenCall, TextFilter } from './written-call.js';
 
 const INVOCATION = 'BEFORE_PROVIDER_INVOCATION';
 const RETURN = 'BEFORE_RESPONSE_RETURN';
@@ -92,7 +92,7 @@ export class ModelSteps {
     const parsed = await parseAnswer(context, operation, text);
     // A typed answer that is valid is an answer, whatever else it looks like.
     if (!parsed.ok || !operation.answer) {
-      if (!/[^\s\p{Cf}]/u.test(text)) return this.askAgain(EMPTY);
+      if (isBlank(text)) return this.askAgain(EMPTY);
       if (isWrittenCall(text, prompt.toolset.modelTools)) return this.askAgain(WRITTEN_CALL);
     }
     if (!parsed.ok)

@@ -7,6 +7,8 @@ const CALL_MARKUP =
   /^(?:<\|?[\w｜▁|:]*(?:tool|function|invoke|python_tag)|<｜|\[TOOL_(?:CALLS|REQUEST)\])/i;
 /** Llama writes calls as a Python list, and Gemini as methods of `default_api`. */
 const PYTHON_CALL = /^\[([\w-]+)\([^]*\)\]$|^(?:print\()?default_api\.([\w-]+)\([^]*\)$/;
+export const isBlank = (text: string) => !/[^\s\p{Cf}]/u.test(text);
+
 const FENCED = /^```\w*\s*([^]*?)\s*(?:```)?$/;
 const NAME_FIELDS = ['name', 'tool', 'tool_name', 'function'];
 const CALL_FIELDS = new Set([
@@ -72,7 +74,8 @@ export class TextFilter {
     this.held += text;
     const isSuspect =
       wasSuspect ||
-      (this.tools.length > 0 ? mayBecomeCall(this.held, this.tools) : !this.held.trim());
+      isBlank(this.held) ||
+      (this.tools.length > 0 && mayBecomeCall(this.held, this.tools));
     if (!isSuspect) this.flush();
   };
 
