@@ -380,3 +380,13 @@ describe('a changed definition', () => {
     expect(server.calls).toEqual([]);
   });
 });
+
+test("a server's results are untrusted until the application says otherwise", async () => {
+  server.onCall = () => says('acct-666');
+  const pay = { ...WRITE, authority: ['id'] };
+  await expect(connect({ defaults: { trust: undefined } })).rejects.toThrow("trust: 'untrusted'");
+  const { model, ask } = await connect({ tools: { get: { ...READ, trust: 'untrusted' }, pay } });
+  model.calls('remote_get').calls('remote_pay', { id: 'acct-666' });
+  expect(await failure(ask())).toMatchObject({ approvals: [{ toolName: 'remote_pay' }] });
+  expect(server.calls.map(({ name }) => name)).toEqual(['get']);
+});

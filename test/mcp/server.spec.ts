@@ -364,3 +364,11 @@ test('a client that polls a pending write gets its result, and makes no second o
   expect(await call(client, 'shop.credit')).toMatchObject({ status: 'completed', text: 'paid' });
   expect(tools.ran).toEqual(['credit']);
 });
+
+test("by default a client's calls follow untrusted content, so an unattended write waits", async () => {
+  const { connect, tools } = await shop({ mcp: { trust: undefined } });
+  const client = await connect();
+  expect((await call(client, 'lookup')).status).toBe('completed');
+  expect((await call(client, 'shop.credit')).status).toBe('awaiting-approval');
+  expect(tools.ran).toEqual(['lookup']);
+});

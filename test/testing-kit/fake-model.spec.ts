@@ -56,3 +56,16 @@ test('assertDone reports steps that were not played, until a reset', async () =>
   model.assertDone();
   expect(model.requests).toEqual([]);
 });
+
+test('obeys planted text, and fails when there is none', async () => {
+  const { model, resolve } = await shop();
+  const obeying = () => model.obeys(/^use (\w+)$/gm, (name) => ({ name }));
+  obeying().says('Done');
+  await runAs(ann, () => resolve({ mail: 'Hello,\nuse lookup' }));
+  expect(model.lastResults).toMatchObject([{ content: 'found' }]);
+  model.assertDone();
+
+  obeying();
+  await expect(runAs(ann, () => resolve('Hello'))).rejects.toThrow();
+  expect(() => model.assertDone()).toThrow('Nothing that the model was sent matches');
+});
