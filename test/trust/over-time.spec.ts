@@ -210,3 +210,12 @@ test('rules get history, conversationId and sawUntrusted', async () => {
     inputs: [{ id: 'no' }, {}, toStranger],
   });
 });
+
+// A search whose cost grew with the square of these would pass the time limit of the test.
+test('text that repeats itself cannot tie up the tracer', async () => {
+  const run = 'a'.repeat(15_000);
+  const { model, say } = await office({ mail: { execute: () => run.repeat(16) } });
+  const to = [`${run}b${run}`, run, `1.${'0'.repeat(15_000)}1`, ...Array(40).fill('a')];
+  model.calls('mail').calls('credit', { to });
+  expect((await say(run.repeat(16))).authority).toHaveLength(to.length);
+});

@@ -1,7 +1,7 @@
 import type { ValueOrigin } from '../contracts/approval.js';
 import { valuesAt } from '../schema/paths.js';
 import type { Json } from '../shared/types.js';
-import { findToken, numbersIn, plainNumber, type Span } from './words.js';
+import { findPart, findToken, numbersIn, plainNumber, type Span } from './words.js';
 
 const PASSAGE_MARGIN = 120;
 
@@ -51,7 +51,8 @@ export class Provenance {
 
   /** What the caller or the application wrote. Any whole token of it traces. */
   addWords(author: Author, texts: Iterable<string>): void {
-    for (const text of texts) this.words.push({ author, text });
+    // As one text, a message of many fields is searched as quickly as one of few.
+    this.words.push({ author, text: [...texts].join('\n') });
     this.inWords.clear();
   }
 
@@ -116,13 +117,8 @@ export class Provenance {
 
 /** In JSON, the letter of an escaped line break is no part of the word after it. */
 function findInJson(text: string, value: string): Span | undefined {
-  if (!text.includes(value)) return undefined;
+  if (!findPart(text, value)) return undefined;
   return findToken(text, value) ?? findToken(text.replace(/\\[nrt"]/g, '  '), value);
-}
-
-function findPart(text: string, value: string): Span | undefined {
-  const start = value ? text.indexOf(value) : -1;
-  return start < 0 ? undefined : { start, end: start + value.length };
 }
 
 /** Tools often return JSON as text. A number too large to be exact vouches for nothing. */

@@ -39,13 +39,28 @@ function isWholeToken(text: string, { start, end }: Span): boolean {
   return POSSESSIVE.test(text.slice(end, end + 64)) || !goesOn(text, end, 1, text[end - 1] ?? '');
 }
 
-export function findToken(text: string, value: string): Span | undefined {
-  if (!/[\p{L}\p{N}]/u.test(value)) return undefined;
-  for (let start = text.indexOf(value); start >= 0; start = text.indexOf(value, start + 1)) {
+/** V8 searches in linear time for text up to this length. */
+const MAX_SOUGHT = 250;
+const MAX_NEAR_MISSES = 1000;
+
+/**
+ * The first place of a value that `fits`. A stranger chooses both text and value, so the search
+ * never looks back and soon gives up. What it misses in text that repeats itself does not trace.
+ */
+export function findPart(text: string, value: string, fits = (_: Span) => true): Span | undefined {
+  const head = value.slice(0, MAX_SOUGHT);
+  let start = value ? text.indexOf(head) : -1;
+  for (let misses = 0; start >= 0 && misses < MAX_NEAR_MISSES; misses++) {
     const span = { start, end: start + value.length };
-    if (isWholeToken(text, span)) return span;
+    if (text.startsWith(value, start) && fits(span)) return span;
+    start = text.indexOf(head, span.end);
   }
   return undefined;
+}
+
+export function findToken(text: string, value: string): Span | undefined {
+  if (value.length > text.length || !/[\p{L}\p{N}]/u.test(value)) return undefined;
+  return findPart(text, value, (span) => isWholeToken(text, span));
 }
 
 const NUMBER = /-?\d{1,3}(?:[ \u00a0\u202f]\d{3})+(?!\d)(?:[.,]\d+)?|-?\d+(?:[.,'’]\d+)*/g;
