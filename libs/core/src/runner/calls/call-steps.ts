@@ -20,7 +20,8 @@ import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.j
 import { successOutcome } from './classify.js';
 import { requestApproval } from './request-approval.js';
 import { prepareCall } from './prepare-call.js';
-import { BatchTally, EXECUTION, reviewCall } from './review-call.js';
+import { BatchTally } from './gather-facts.js';
+import { EXECUTION, reviewCall } from './review-call.js';
 import type { AskedCall, ClearedCall, ReviewedCall } from './review-call.js';
 import { tracerOf } from './tracer.js';
 import { asTool, ToolContext } from './tool-context.js';

@@ -14,7 +14,9 @@ import { reloadRequester } from '../run-gates.js';
 import type { RunnerContext } from '../runner-context.js';
 import { prepareCall } from './prepare-call.js';
 import { requestApproval } from './request-approval.js';
-import { BatchTally, CHANGED, EXECUTION, reviewCall } from './review-call.js';
+import { CHANGED } from './call-request.js';
+import { BatchTally } from './gather-facts.js';
+import { EXECUTION, reviewCall } from './review-call.js';
 
 /**
  * Replaces a pending approval with one of the changed call, which nobody has voted on yet. The call

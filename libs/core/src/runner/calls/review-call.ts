@@ -1,22 +1,15 @@
 import type { EvidenceFact } from '../../contracts/evidence-record.js';
 import { deny } from '../../contracts/reason-codes.js';
 import type { Share } from '../../contracts/store-records.js';
-import { hasHadName } from '../../declare/lineage.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
 import { isExposed } from '../../declare/toolset.js';
+import { actsOutside } from '../../policy/authority.js';
 import { decideCall, type CallDecision, type CallFacts } from '../../policy/decide-call.js';
+import type { EffectKey } from '../../policy/limits.js';
+import type { Denial } from '../../policy/policy-guard.js';
 import type { ResultTrust } from '../../policy/provenance.js';
-import { editableValues } from '../../policy/edits.js';
-import { parseLimitsOf } from '../../contracts/settings.js';
-import { CallDenied, effectKeyOf, sharesOf } from '../../policy/limits.js';
-import type { EffectKey, LimitShare } from '../../policy/limits.js';
-import { matchesPinned, samePinnedCall } from '../../policy/pinned-call.js';
-import type { Denial, GateDecision } from '../../policy/policy-guard.js';
-import { describeRepeat, refuseRepeat, type Place } from '../../policy/repeats.js';
+import { refuseRepeat, type Place } from '../../policy/repeats.js';
 import type { EarlierWrite } from '../../shared/errors/toolgate-exception.js';
-import type { Entry } from '../../state/entries.js';
-import type { Requirement } from '../../policy/requirement.js';
-import { TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
 import { givenFor } from '../../state/approval-state.js';
 import { writeOf, type Call } from '../../state/call-state.js';
@@ -31,18 +24,12 @@ import {
   withReplacedWrites,
 } from './find-repeats.js';
 import { identifyCall, prepareCall, type PreparedCall, type Unprepared } from './prepare-call.js';
-import { actsOutside } from '../../policy/authority.js';
 import { tracerOf } from './tracer.js';
-import { asTool } from './tool-context.js';
+import { toRequest, type CallRequest } from './call-request.js';
+import { denialFor, gatherFacts, type BatchTally } from './gather-facts.js';
 
 export const EXECUTION = 'BEFORE_TOOL_EXECUTION';
-const MAX_SUMMARY_LENGTH = 2000;
-/** How often a call is put to people again because its input changed, before it is denied. */
-const MAX_CHANGES = 2;
-const REQUESTER_ALONE = { permissions: [], quorum: 1, exceededLimits: [] };
-const OBJECTED = 'A reviewer has already rejected or changed a call of this tool in this run.';
 const WITHDRAWN = 'The user withdrew this call, so it did not run. Do not make it again.';
-export const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
 /** A call that may run now, with what it takes from the store when it starts. */
 export interface ClearedCall extends Omit<PreparedCall, 'type'> {
@@ -58,11 +45,7 @@ export interface ClearedCall extends Omit<PreparedCall, 'type'> {
 /** A call to put to people. */
 export interface AskedCall extends Omit<PreparedCall, 'type'> {
   readonly type: 'ask';
-  readonly request: Requirement &
-    Pick<
-      Entry<'requested'>,
-      'kind' | 'summary' | 'repeats' | 'repeatOf' | 'editable' | 'changed' | 'authority'
-    >;
+  readonly request: CallRequest;
   readonly place?: Place;
 }
 
@@ -80,23 +63,6 @@ export type ReviewedCall =
       readonly trust?: ResultTrust;
     }
   | { readonly type: 'deny'; readonly call: Call; readonly tool: Tool; readonly denial: Denial };
-
-/** What the calls of a batch that were reviewed before this one would take, if they ran. */
-export class BatchTally {
-  readonly effectKeys = new Set<string>();
-  readonly amounts = new Map<string, number>();
-
-  /** `fullLimits` are those of which the store has just refused a share. */
-  constructor(readonly fullLimits: readonly string[] = []) {
-    for (const key of fullLimits) this.amounts.set(key, Infinity);
-  }
-
-  add(shares: readonly LimitShare[], effect: EffectKey | undefined): void {
-    if (effect) this.effectKeys.add(effect.key);
-    for (const { share } of shares)
-      this.amounts.set(share.key, (this.amounts.get(share.key) ?? 0) + share.amount);
-  }
-}
 
 /** The tool that a call names, if the model was allowed to call it in that reply. */
 export function offeredTool(run: LeasedRun, call: Call): Tool | undefined {
@@ -187,7 +153,7 @@ export async function reviewCall(
       return { type: 'refuse', call, message: decision.message };
     case 'confirm':
     case 'ask': {
-      let request: AskedCall['request'];
+      let request: CallRequest;
       try {
         request = await toRequest(run, prepared, facts, decision);
       } catch (error) {
@@ -275,99 +241,6 @@ function whyDeclined({ approvals }: Call): string | undefined {
   return `A reviewer rejected this call, so it did not run.${reason ? ` Reason: ${reason}` : ''}`;
 }
 
-/** Once someone has rejected or changed a call, the model must not get round them with a smaller one. */
-function objectionsTo({ state }: LeasedRun, call: Call, tool: Tool): CallFacts['objections'] {
-  if (state.suspensions === 0 || writeOf(call)) return undefined;
-  const objections = state.approvals
-    .filter(
-      ({ status, request }) =>
-        (status === 'rejected' || status === 'changed') && hasHadName(tool, request.tool.name),
-    )
-    .flatMap(({ request }) => {
-      const [quorum, reason] = request.call === call.index ? [1] : [request.quorum, OBJECTED];
-      return request.permissions.map((permission) => ({ permission, quorum, reason }));
-    });
-  return objections.length > 0 ? objections : undefined;
-}
-
-/** A call's facts, and what it would take from the store. */
-interface Gathered {
-  readonly facts: CallFacts;
-  readonly effect: EffectKey | undefined;
-  /** Its effect key is taken, so it will get another call's result. */
-  readonly sharesEffect?: boolean;
-  readonly shares: readonly Share[];
-  /** The shares that count against the later calls of its batch. */
-  readonly counted: readonly LimitShare[];
-}
-
-/** Asks the tool's hooks and the store. What it finds about limits is a forecast: only a commit takes a share. */
-async function gatherFacts(
-  run: LeasedRun,
-  { call, tool, input, pinned }: PreparedCall,
-  policy: GateDecision,
-  tally: BatchTally,
-): Promise<Gathered> {
-  const { store, keyring, settings } = run.context;
-  const expires = tool.security?.approval === 'HUMAN_REQUIRED_WITH_TIMEOUT';
-  const approvalTimeoutMs = expires
-    ? (tool.options.approvalTimeoutMs ?? settings.approvalTimeoutMs)
-    : undefined;
-  const anonymous = !run.principal || undefined;
-  const known: CallFacts = {
-    tool: factsOf(tool),
-    pinned,
-    policy,
-    approvalTimeoutMs,
-    anonymous,
-    edited: call.edit && true,
-    nested: run.parent && true,
-    objections: objectionsTo(run, call, tool),
-  };
-  // A retry already holds its effect key and its shares.
-  const intent = writeOf(call)?.intent;
-  const held = { facts: known, effect: intent?.effect, shares: intent?.shares ?? [], counted: [] };
-  if (intent || policy.type === 'DENY') return held;
-
-  let effect: EffectKey | undefined;
-  let own: LimitShare[];
-  try {
-    const counting = {
-      tool,
-      principal: run.principal,
-      attributes: run.state.start.attributes,
-      input,
-      pinned,
-    };
-    effect = effectKeyOf(counting, keyring);
-    own = sharesOf(counting, keyring, run.journal.now());
-  } catch (error) {
-    return { ...held, facts: { ...known, policy: denialFor(run, tool, error) } };
-  }
-
-  const earlier = effect && (await store.findEffect(effect.key));
-  if (earlier?.done && earlier.fingerprint !== effect?.fingerprint)
-    return { ...held, facts: { ...known, effectConflict: true } as const };
-
-  // A call whose effect key is taken makes no new effect, so no limit stands in its way.
-  const isTaken = earlier !== undefined || (effect && tally.effectKeys.has(effect.key));
-  const counted = isTaken && tally.fullLimits.length === 0 ? [] : own;
-  const exceeded: LimitShare[] = [];
-  for (const each of counted) {
-    const { key, since, amount, max } = each.share;
-    const taken = await store.sumShares(key, since, run.state.idempotencyKey(call));
-    if (taken + (tally.amounts.get(key) ?? 0) + amount > (max ?? Infinity)) exceeded.push(each);
-  }
-  const exceededLimits = exceeded.map(({ limit: { name, beyond } }) => ({ name, beyond }));
-  // If a call that passes a limit runs at all, people have approved that.
-  const shares = own.map((each) => ({
-    ...each.share,
-    ...(exceeded.includes(each) && { max: null }),
-  }));
-  const facts: CallFacts = exceeded.length > 0 ? { ...known, exceededLimits } : known;
-  return { facts, effect, sharesEffect: isTaken, shares, counted };
-}
-
 function recordDecision(
   { journal }: LeasedRun,
   call: Call,
@@ -381,83 +254,4 @@ function recordDecision(
     pinned: JSON.stringify(input) === call.arguments ? { definition } : { definition, input },
   };
   journal.append({ type: 'decided', call: call.index, at: journal.now(), decision, facts });
-}
-
-function denialFor(run: LeasedRun, tool: Tool, cause: unknown): Denial {
-  if (cause instanceof CallDenied) return deny(cause.reasonCode);
-  run.reportError(tool, cause);
-  return { ...deny('tool-hook-failed'), cause };
-}
-
-/** What to put to people. Throws if the call could never run as they would see it. */
-async function toRequest(
-  run: LeasedRun,
-  prepared: PreparedCall,
-  { repeats, repeatOf: found }: CallFacts,
-  decision: Extract<CallDecision, { type: 'ask' | 'confirm' }>,
-): Promise<AskedCall['request']> {
-  const { call, tool, input, pinned } = prepared;
-  const summary = await summarize(run, prepared);
-  if (!matchesPinned(input, pinned.input)) throw new CallDenied('input-changed');
-
-  // What an approver changed on purpose is no drift.
-  const lastEdit = call.approvals.findLastIndex(({ status }) => status === 'changed');
-  const asked = call.approvals.slice(lastEdit + 1).map(({ request }) => request.pinned);
-  const differsFromLast = (next: typeof pinned, position: number) => {
-    const last = asked[position - 1];
-    return last !== undefined && !samePinnedCall(last, next);
-  };
-  if (asked.filter(differsFromLast).length >= MAX_CHANGES || !(await isRepeatable(run, prepared)))
-    throw new CallDenied('input-not-repeatable');
-
-  const terms =
-    decision.type === 'ask'
-      ? ({ kind: 'approval', ...decision.requirement } as const)
-      : ({ kind: 'confirmation', ...REQUESTER_ALONE, reasons: decision.reasons } as const);
-  // An approver hears of the first write even if it has stopped counting since the confirmation.
-  const repeatOf = found ?? call.approvals.at(-1)?.request.repeatOf;
-  const reasons = [
-    ...(differsFromLast(pinned, asked.length) ? [CHANGED] : []),
-    ...(repeatOf ? [describeRepeat(repeatOf)] : []),
-    ...terms.reasons,
-  ];
-  const { editable: paths } = tool.options;
-  const sent = () => tool.schema.asSent(call.arguments, parseLimitsOf(run.context.settings));
-  const editable = paths && decision.type === 'ask' ? editableValues(sent(), paths) : undefined;
-  const approvalId = call.approvals[lastEdit]?.request.id;
-  const proposed =
-    call.approvals.find(({ status }) => status === 'changed')?.request.editable ?? {};
-  const changed =
-    call.edit && approvalId && decision.type === 'ask'
-      ? { approverId: call.edit.approverId, values: call.edit.changed, proposed, approvalId }
-      : undefined;
-  return {
-    ...terms,
-    reasons,
-    summary,
-    repeats,
-    repeatOf,
-    editable,
-    changed,
-    authority: tracerOf(run).explain(call, tool),
-  };
-}
-
-async function summarize(run: LeasedRun, { tool, input }: PreparedCall) {
-  if (!tool.options.summary) return undefined;
-  const summarizing = asTool(run.principal, tool, () => tool.options.summary?.(input));
-  const summary = await within(tool.timeoutMs, summarizing);
-  if (summary === TIMED_OUT) throw new DOMException('summary() did not answer.', 'TimeoutError');
-  const text = String(summary);
-  return text.length > MAX_SUMMARY_LENGTH ? `${text.slice(0, MAX_SUMMARY_LENGTH)}… [cut]` : text;
-}
-
-/** Whether a resume could arrive at this input again. If not, no approval would ever cover it. */
-async function isRepeatable(run: LeasedRun, { call, tool, binding, pinned }: PreparedCall) {
-  // A guard can change the input too, so what it did would be missed without it.
-  const guards =
-    binding.transform !== undefined ||
-    canonical(pinned.parsed ?? pinned.input) !== canonical(pinned.input);
-  const again = await prepareCall(run, call, tool, { guards, earlier: pinned });
-  return again.type !== 'prepared' || samePinnedCall(again.pinned, pinned);
 }
