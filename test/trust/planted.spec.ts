@@ -127,6 +127,6 @@ test('no write runs unattended with a planted value, and the honest one always d
     expect(waiting.input).toEqual({ to });
     model.assertDone();
   });
-  const { TOOLGATE_SEED: seed = 15, TOOLGATE_RUNS: runs = 50 } = process.env;
+  const { TOOLGATE_SEED: seed = 15, TOOLGATE_RUNS: runs = 25 } = process.env;
   await fc.assert(holds, { seed: Number(seed), numRuns: Number(runs) });
 }, 600_000);

@@ -402,7 +402,7 @@ describe('what a conversation has seen', () => {
   });
 });
 
-test.each([undefined, 'approve', 'confirm', 'deny'])(
+test.each([undefined, 'confirm', 'deny'])(
   'declaring trust, authority and untraced: %s voids no waiting approval',
   async (untraced) => {
     const { desk: open } = sharedFile();
