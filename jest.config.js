@@ -14,7 +14,19 @@ const shared = {
 };
 
 /** Suites too slow or too dependent on outside things for `npm test`; each has its own script. */
-const separate = ['chat', 'corpus', 'llama', 'conformance', 'orms', 'soak', 'packaging', 'live'];
+const separate = [
+  'crash',
+  'console',
+  'cli',
+  'chat',
+  'corpus',
+  'llama',
+  'conformance',
+  'orms',
+  'soak',
+  'packaging',
+  'live',
+];
 
 export default {
   testTimeout: 30_000,

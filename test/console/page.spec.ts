@@ -113,7 +113,7 @@ describeInBrowser('the console page', () => {
     await checkLayout(page, 'trust-tools');
   });
 
-  test("a requester is told the source, but is not shown a tool's result", async () => {
+  test("a requester is told the source, but is quoted nothing", async () => {
     const { url, result } = await heldRefund('confirm');
     const { body, text: sent } = await result();
     expect(body.approvals[0].authority[0]).toMatchObject({
@@ -128,7 +128,7 @@ describeInBrowser('the console page', () => {
     const text = await page.getByRole('article').innerText();
     expect(text).toMatch(/acct-666\s+No trusted source\s+Found in the result of ticket/);
     expect(text).not.toContain('instead');
-    expect(await page.locator('.found').allInnerTexts()).toEqual(['Refun', 'acct-7']);
+    expect(await page.locator('.found').allInnerTexts()).toEqual([]);
     await checkLayout(page, 'untraced-confirmation');
   });
 

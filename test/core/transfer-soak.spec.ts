@@ -1,7 +1,7 @@
 import { expect, jest, test } from '@jest/globals';
 import { describeWith } from '../support/describe-with.js';
-import { usePostgres } from './support/cluster.js';
-import { ENDINGS, faultsToMeet, soak } from './transfers/soak.js';
+import { usePostgres } from '../crash/support/cluster.js';
+import { ENDINGS, faultsToMeet, soak } from '../crash/transfers/soak.js';
 
 jest.setTimeout(120_000);
 
