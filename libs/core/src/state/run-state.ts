@@ -179,8 +179,20 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
     run.messages.push(message);
     for (const { id, name, arguments: text, oversized } of message.calls) {
       const index = run.calls.length;
-      const fresh = { approvals: [], holdsShares: false, state: PROPOSED };
-      run.calls.push({ id, name, arguments: text, index, step, oversized, ...fresh });
+      run.calls.push({
+        id,
+        name,
+        arguments: text,
+        index,
+        step,
+        oversized,
+        approvals: [],
+        holdsShares: false,
+        state: PROPOSED,
+        // Every call gets these, and V8 copies an object faster if that adds no field.
+        repeatKey: undefined,
+        decided: undefined,
+      });
     }
   },
   decided: foldCall,

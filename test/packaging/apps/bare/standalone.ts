@@ -16,7 +16,13 @@ class DoubleInput {
 }
 
 class Sums {
-  @AiTool({ description: 'Double a number', permission: 'sums', risk: 'LOW', approval: 'AUTO' })
+  @AiTool({
+    description: 'Double a number',
+    trust: 'trusted',
+    permission: 'sums',
+    risk: 'LOW',
+    approval: 'AUTO',
+  })
   double({ n }: DoubleInput) {
     return n * 2;
   }

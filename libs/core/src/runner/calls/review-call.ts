@@ -129,10 +129,11 @@ export async function reviewCall(
   // An effect key goes first: a call that will get the first result makes no second write.
   const { holders: repeats, first: repeatOf } =
     gathered.sharesEffect || writeOf(call) ? NO_REPEATS : withReplacedWrites(run, tool, found);
+  // V8 is slow to add fields to an object that began as a spread, so the spreads come last.
   const facts: CallFacts = {
-    ...gathered.facts,
     repeatKey,
     untraced: untraced?.fact,
+    ...gathered.facts,
     ...(repeatOf && { repeats, repeatOf }),
   };
   const decision = decideCall(facts, givenFor(call.approvals));
@@ -140,8 +141,8 @@ export async function reviewCall(
 
   const { place } = found;
   const about = {
-    ...aboutPinned(run, prepared),
     repeatOf: repeatOf?.idempotencyKey,
+    ...aboutPinned(run, prepared),
     ...untraced?.source,
   };
   switch (decision.type) {
@@ -177,8 +178,10 @@ export async function reviewCall(
           ? ['confirmed', decision.confirmationId]
           : ['approved', decision.approvalId];
       const basis = approvalId && { reasonCode, approvalId };
-      run.noteDecision(EXECUTION, { type: 'ALLOW' }, { ...about, ...basis });
-      return { ...prepared, type: 'run', approved: Boolean(basis), effect, shares, place };
+      run.noteDecision(EXECUTION, { type: 'ALLOW' }, basis ? { ...about, ...basis } : about);
+      const { binding, input, pinned } = prepared;
+      const approved = Boolean(basis);
+      return { type: 'run', call, tool, binding, input, pinned, approved, effect, shares, place };
     }
   }
 }
@@ -244,12 +247,13 @@ function whyDeclined({ approvals }: Call): string | undefined {
 function recordDecision(
   { journal }: LeasedRun,
   call: Call,
-  { policy, pinned, ...rest }: CallFacts,
+  given: CallFacts,
   { type: decision }: CallDecision,
 ): void {
-  const { definition, input } = pinned;
+  const { policy } = given;
+  const { definition, input } = given.pinned;
   const facts = {
-    ...rest,
+    ...given,
     policy: 'cause' in policy ? { ...policy, cause: undefined } : policy,
     pinned: JSON.stringify(input) === call.arguments ? { definition } : { definition, input },
   };

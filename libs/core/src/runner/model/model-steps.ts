@@ -249,7 +249,7 @@ export class ModelSteps {
           const reply = await requestReply(run, route, prompt, listener);
           run.routeIndex = routes.indexOf(route);
           const durationMs = Math.round(performance.now() - startedAt);
-          return { ...this.accept(route, prompt, reply, durationMs), prompt, filter };
+          return { prompt, filter, ...this.accept(route, prompt, reply, durationMs) };
         } catch (error) {
           if (!(error instanceof ProviderException)) throw error;
           failures.push(attribute(error, route));
