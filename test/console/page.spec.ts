@@ -113,7 +113,7 @@ describeInBrowser('the console page', () => {
     await checkLayout(page, 'trust-tools');
   });
 
-  test("a requester is told the source, but is quoted nothing", async () => {
+  test('a requester is told the source, but is quoted nothing', async () => {
     const { url, result } = await heldRefund('confirm');
     const { body, text: sent } = await result();
     expect(body.approvals[0].authority[0]).toMatchObject({
