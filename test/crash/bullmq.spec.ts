@@ -3,13 +3,13 @@ import { Cluster, Redis } from 'ioredis';
 import { bullmqRecovery } from 'toolgate/bullmq';
 import { postgresStore } from 'toolgate/postgres';
 import { ConfigurationException, runAs } from 'toolgate/standalone';
-import { audit } from '../../../test/crash/support/audit.js';
-import { runIn, until, usePostgres } from '../../../test/crash/support/cluster.js';
-import { call, DAY, MINUTE } from '../../../test/crash/support/plans.js';
-import { describeWith } from '../../../test/support/describe-with.js';
-import { ann, bob, desk, failure, ORDER } from '../../../test/support/desk.js';
-import { startRedisCluster } from '../../../test/support/redis-cluster.js';
-import { startRedis } from '../../../test/support/redis.js';
+import { audit } from './support/audit.js';
+import { runIn, until, usePostgres } from './support/cluster.js';
+import { call, DAY, MINUTE } from './support/plans.js';
+import { describeWith } from '../support/describe-with.js';
+import { ann, bob, desk, failure, ORDER } from '../support/desk.js';
+import { startRedisCluster } from '../support/redis-cluster.js';
+import { startRedis } from '../support/redis.js';
 
 jest.setTimeout(120_000);
 
