@@ -37,7 +37,7 @@ export type { ReasonCode } from './contracts/reason-codes.js';
 export type { ModelAlias, ModelPrices, RoutingOptions } from './contracts/routes.js';
 export * from './contracts/scope.js';
 export type * from './contracts/settings.js';
-export type * from './contracts/store-records.js';
+export * from './contracts/store-records.js';
 export type * from './contracts/store.js';
 export {
   ApprovalMode,

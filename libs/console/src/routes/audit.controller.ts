@@ -4,6 +4,7 @@ import {
   type EvidenceFilter,
   type PageRequest,
   type Principal,
+  RUN_STATUSES,
   type RunStatus,
 } from '#core';
 import { Toolgate } from '#standalone';
@@ -14,20 +15,9 @@ import { PAGE, QueryOf, type Fields } from '../http/input.js';
 import { Replies } from '../http/replies.js';
 import { ConsoleSettings } from '../options.js';
 
-const STATUSES = Object.keys({
-  running: true,
-  suspended: true,
-  unknown: true,
-  pending: true,
-  ready: true,
-  interrupted: true,
-  completed: true,
-  failed: true,
-  cancelled: true,
-} satisfies Record<RunStatus, true>);
 const RUNS: Fields = {
   ...PAGE,
-  status: { type: 'string', enum: STATUSES, description: 'Only runs with this status.' },
+  status: { type: 'string', enum: [...RUN_STATUSES], description: 'Only runs with this status.' },
 };
 const EVIDENCE: Fields = {
   workflowRunId: { type: 'string', description: 'Only this run.' },

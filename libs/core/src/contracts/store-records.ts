@@ -9,16 +9,19 @@
  * - `interrupted`: it stopped early, and goes on only if it is resumed.
  * - `completed`, `failed`, `cancelled`: it is over.
  */
-export type RunStatus =
-  | 'running'
-  | 'suspended'
-  | 'unknown'
-  | 'pending'
-  | 'ready'
-  | 'interrupted'
-  | 'completed'
-  | 'failed'
-  | 'cancelled';
+export type RunStatus = (typeof RUN_STATUSES)[number];
+
+export const RUN_STATUSES = [
+  'running',
+  'suspended',
+  'unknown',
+  'pending',
+  'ready',
+  'interrupted',
+  'completed',
+  'failed',
+  'cancelled',
+] as const;
 
 /** A run's index row. The journal is the truth; this follows from it. Times are epoch milliseconds. */
 export interface RunRecord {

@@ -1,5 +1,6 @@
 import { sql, type Expression } from 'kysely';
-import type { DueQuery, InboxQuery, RunQuery, RunRecord, RunStatus, StoredRun } from '#core';
+import { RUN_STATUSES } from '#core';
+import type { DueQuery, InboxQuery, RunQuery, RunRecord, StoredRun } from '#core';
 import type { Dialect } from './dialect.js';
 import type { Driver } from './driver.js';
 import { raw, statement, type Sql } from './statement.js';
@@ -58,19 +59,6 @@ export async function loadRun(driver: Driver, id: string): Promise<StoredRun | u
   return { run, journal };
 }
 
-/** Listing every status in turn lets one index serve lists with and without a status. */
-const STATUSES = Object.keys({
-  running: true,
-  suspended: true,
-  unknown: true,
-  pending: true,
-  ready: true,
-  interrupted: true,
-  completed: true,
-  failed: true,
-  cancelled: true,
-} satisfies Record<RunStatus, true>);
-
 const MAY_BE_UNSETTLED = ['unknown', 'cancelled'];
 const AFTER_EVERY_ID = '\u{10FFFF}';
 
@@ -107,7 +95,8 @@ export function listRuns(driver: Driver, query: RunQuery): Promise<RunRecord[]> 
   return driver.read(
     selectRuns({
       tenant: tenantKey(query.tenantId),
-      statuses: (query.unsettled ? MAY_BE_UNSETTLED : STATUSES).filter(
+      // Listing every status in turn lets one index serve lists with and without a status.
+      statuses: (query.unsettled ? MAY_BE_UNSETTLED : RUN_STATUSES).filter(
         (status) => status === (query.status ?? status),
       ),
       unended: Number(query.unsettled ?? false),
