@@ -18,7 +18,7 @@ mkdirSync('node_modules/.cache', { recursive: true });
 const root = mkdtempSync(resolve('node_modules/.cache/toolgate-cli-'));
 afterAll(() => rmSync(root, { recursive: true, force: true }));
 const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-buildSync({
+const { metafile } = buildSync({
   entryPoints: {
     main: 'apps/cli/src/main.ts',
     nest: 'test/cli/nest-application.ts',
@@ -28,6 +28,7 @@ buildSync({
   outExtension: { '.js': '.mjs' },
   bundle: true,
   splitting: true,
+  metafile: true,
   format: 'esm',
   platform: 'node',
   conditions: ['toolgate-source'],
@@ -50,6 +51,18 @@ function terminal(env = {}) {
 }
 
 const refusal = (words) => ({ code: 2, out: '', error: expect.stringContaining(words) });
+
+test("the overview starts without any command's code", async () => {
+  const sourcesOf = (output) => [
+    ...Object.keys(output.inputs),
+    ...output.imports
+      .filter(({ kind, external }) => kind === 'import-statement' && !external)
+      .flatMap(({ path }) => sourcesOf(metafile.outputs[path])),
+  ];
+  const main = Object.values(metafile.outputs).find((each) => each.entryPoint?.endsWith('main.ts'));
+  expect(sourcesOf(main).filter((path) => !/^apps\/cli\/src\/[\w-]+\.ts$/.test(path))).toEqual([]);
+  expect((await terminal().cli('--help')).out).toMatch(/evidence verify <file> +Check an export/);
+});
 
 test('exports and verifies, names tampering, and leaves the store as it was', async () => {
   const file = sharedFile();

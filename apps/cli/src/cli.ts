@@ -1,28 +1,12 @@
 import { parseArgs } from 'node:util';
 import { CliError, type Command, type Options, type Values } from './command.js';
-import { approvalsList } from './commands/approvals-list.js';
-import { evidenceExport } from './commands/evidence-export.js';
-import { evidenceKey } from './commands/evidence-key.js';
-import { evidenceVerify } from './commands/evidence-verify.js';
-import { migrate } from './commands/migrate.js';
-import { runsShow } from './commands/runs-show.js';
-import { tools } from './commands/tools.js';
+import { COMMANDS, type ListedCommand } from './commands.js';
 import { print, table, warn } from './output.js';
-
-const COMMANDS = [
-  evidenceExport,
-  evidenceVerify,
-  evidenceKey,
-  approvalsList,
-  runsShow,
-  migrate,
-  tools,
-];
 
 /** 1 is kept for evidence that does not verify. */
 const COULD_NOT_RUN = 2;
 
-const usageOf = ({ name, argument }: Command) => (argument ? `${name} <${argument}>` : name);
+const usageOf = ({ name, argument }: ListedCommand) => (argument ? `${name} <${argument}>` : name);
 
 const OVERVIEW = `Usage: toolgate <command> [options]
 
@@ -34,7 +18,7 @@ ${table(
 Run toolgate <command> --help for its options.
 Exit codes: 0 done, 1 the evidence does not verify, 2 the command could not run.`;
 
-function helpOf(command: Command): string {
+function helpOf(command: ListedCommand & Command): string {
   const options = Object.entries(command.options).map(([name, { value, help }]) => [
     value ? `--${name} <${value}>` : `--${name}`,
     help,
@@ -43,7 +27,7 @@ function helpOf(command: Command): string {
   return [usage, command.summary, table(options, '  '), command.notes ?? []].flat().join('\n\n');
 }
 
-function parse(command: Command, args: string[]) {
+function parse(command: ListedCommand & Command, args: string[]) {
   const declared = Object.entries(command.options);
   const options = declared.map(
     ([name, { value, repeats = false }]) =>
@@ -68,7 +52,8 @@ function parse(command: Command, args: string[]) {
 }
 
 async function dispatch(args: string[]): Promise<number | void> {
-  const command = COMMANDS.find(({ name }) => name.split(' ').every((word, i) => args[i] === word));
+  const listed = COMMANDS.find(({ name }) => name.split(' ').every((word, i) => args[i] === word));
+  const command = listed && { ...listed, ...(await listed.load()) };
   if (args.includes('--help') || args.includes('-h') || args[0] === 'help') {
     return print(command ? helpOf(command) : OVERVIEW);
   }

@@ -19,10 +19,6 @@ export type Values<Declared extends Options> = {
 };
 
 export interface Command<Declared extends Options = Options> {
-  readonly name: string;
-  readonly summary: string;
-  /** What `--help` calls its one argument, if it takes one. */
-  readonly argument?: string;
   readonly options: Declared;
   /** More for `--help`. */
   readonly notes?: string;

@@ -8,8 +8,6 @@ import { readTenant, TENANT_OPTIONS } from '../tenant.js';
 const PAGE = 200;
 
 export const approvalsList = defineCommand({
-  name: 'approvals list',
-  summary: 'List the calls that wait for a person, oldest first',
   options: { ...TENANT_OPTIONS, ...JSON_OPTION, ...READER_OPTIONS },
   notes: "Listing every tenant reads every run. With --json, each call's input is included.",
   async run(values) {

@@ -8,8 +8,6 @@ import { readSigningKey, SIGNER_OPTIONS, withReader } from '../reader.js';
 import { readTenant, TENANT_OPTIONS } from '../tenant.js';
 
 export const evidenceExport = defineCommand({
-  name: 'evidence export',
-  summary: 'Write signed evidence as JSON Lines',
   options: {
     out: { value: 'path', help: 'A new file to write. Default: standard output' },
     ...TENANT_OPTIONS,

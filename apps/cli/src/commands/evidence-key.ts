@@ -4,8 +4,6 @@ import { print, warn } from '../output.js';
 import { readSigningKey, SIGNER_OPTIONS, withReader } from '../reader.js';
 
 export const evidenceKey = defineCommand({
-  name: 'evidence key',
-  summary: 'Print the public keys that an auditor needs',
   options: SIGNER_OPTIONS,
   notes: 'It prints every key that has signed a checkpoint in this store, in PEM form.',
   async run(values) {

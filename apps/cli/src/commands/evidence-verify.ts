@@ -5,9 +5,6 @@ import { readOptionFile } from '../files.js';
 import { print, printJson, table, visible } from '../output.js';
 
 export const evidenceVerify = defineCommand({
-  name: 'evidence verify',
-  summary: 'Check an export, offline and without the secret',
-  argument: 'file',
   options: {
     key: { value: 'path', repeats: true, help: 'A file of public keys. Required; may be repeated' },
     pin: { value: 'pin', repeats: true, help: 'A checkpoint seen earlier, which must be there' },

@@ -3,8 +3,6 @@ import { DATABASE_OPTIONS, locateDatabase } from '../database.js';
 import { print } from '../output.js';
 
 export const migrate = defineCommand({
-  name: 'migrate',
-  summary: "Create the store's tables, or bring them up to date",
   options: DATABASE_OPTIONS,
   notes: 'It needs no secret, and is safe to repeat.',
   async run(values) {

@@ -5,9 +5,6 @@ import { print, printJson, table } from '../output.js';
 import { READER_OPTIONS, withReader } from '../reader.js';
 
 export const runsShow = defineCommand({
-  name: 'runs show',
-  summary: "Show a run's status, effects, approvals and evidence",
-  argument: 'run id',
   options: { ...JSON_OPTION, ...READER_OPTIONS },
   notes: 'With --json, the answer and the input of each approval are included.',
   async run(values, id) {

@@ -18,9 +18,6 @@ const HEADING = [
 ];
 
 export const tools = defineCommand({
-  name: 'tools',
-  summary: 'Print what each operation of an application may do',
-  argument: 'module',
   options: {
     export: { value: 'name', help: 'The export to use, if there are several' },
     ...JSON_OPTION,

@@ -1,0 +1,51 @@
+import type { Command } from './command.js';
+
+export interface ListedCommand {
+  readonly name: string;
+  /** What `--help` calls its one argument, if it takes one. */
+  readonly argument?: string;
+  readonly summary: string;
+  /** Most commands import all of Toolgate, which `toolgate --help` must not wait for. */
+  load(): Promise<Command>;
+}
+
+export const COMMANDS: readonly ListedCommand[] = [
+  {
+    name: 'evidence export',
+    summary: 'Write signed evidence as JSON Lines',
+    load: async () => (await import('./commands/evidence-export.js')).evidenceExport,
+  },
+  {
+    name: 'evidence verify',
+    argument: 'file',
+    summary: 'Check an export, offline and without the secret',
+    load: async () => (await import('./commands/evidence-verify.js')).evidenceVerify,
+  },
+  {
+    name: 'evidence key',
+    summary: 'Print the public keys that an auditor needs',
+    load: async () => (await import('./commands/evidence-key.js')).evidenceKey,
+  },
+  {
+    name: 'approvals list',
+    summary: 'List the calls that wait for a person, oldest first',
+    load: async () => (await import('./commands/approvals-list.js')).approvalsList,
+  },
+  {
+    name: 'runs show',
+    argument: 'run id',
+    summary: "Show a run's status, effects, approvals and evidence",
+    load: async () => (await import('./commands/runs-show.js')).runsShow,
+  },
+  {
+    name: 'migrate',
+    summary: "Create the store's tables, or bring them up to date",
+    load: async () => (await import('./commands/migrate.js')).migrate,
+  },
+  {
+    name: 'tools',
+    argument: 'module',
+    summary: 'Print what each operation of an application may do',
+    load: async () => (await import('./commands/tools.js')).tools,
+  },
+];
