@@ -15,7 +15,7 @@ async function buildPage(folder, banner = '') {
     write: false,
     bundle: true,
     minify: true,
-    target: ['chrome111', 'firefox115', 'safari16.4'],
+    target: ['chrome112', 'firefox117', 'safari17'],
     banner: { js: banner },
   });
   const [script, style] = ['.js', '.css'].map(

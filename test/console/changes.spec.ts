@@ -2,7 +2,8 @@ import { expect, test } from '@jest/globals';
 import { PolicyDecision, ToolResult } from 'toolgate';
 import { z } from 'zod';
 import { ORDER, reaches, until } from '../support/desk.js';
-import { checkLayout, describeInBrowser, openPage, pressByKeyboard } from './browser.js';
+import { checkLayout, pressByKeyboard } from './browser.js';
+import { browserApp, describeConsole, go } from './browser-app.js';
 import { consoleApp } from './console-app.js';
 
 const inputType = z.object({
@@ -13,8 +14,8 @@ const inputType = z.object({
 });
 const decide = ({ input }) =>
   input.amount > 100 ? PolicyDecision.Deny('No', 'too-much') : undefined;
-const editableApp = ({ refund = {}, ...options } = {}) =>
-  consoleApp({
+const editableApp = ({ start = consoleApp, refund = {}, ...options } = {}) =>
+  start({
     refund: { inputType, editable: ['amount', 'notify', 'note'], ...refund },
     toolgate: { rules: [{ tool: 'refund', decide }] },
     ...options,
@@ -77,12 +78,15 @@ test('a pending write answers 202, and says where its result will be', async () 
   expect(await result()).toMatchObject({ status: 200, body: { result: 'Paid' } });
 });
 
-describeInBrowser('the console page', () => {
+describeConsole('the console page', () => {
   test('an approver changes a call, which then waits for its result', async () => {
     const execute = () => ToolResult.Pending({ timeoutMs: 60_000 });
-    const { url, suspend, refunds, toolgate } = await editableApp({ refund: { execute } });
+    const { open, suspend, refunds, toolgate } = await editableApp({
+      start: browserApp,
+      refund: { execute },
+    });
     const { workflowRunId } = await suspend({ input: { ...ORDER, notify: true } });
-    const page = await openPage(`${url}/toolgate`, { name: 'user', value: 'admin' });
+    const page = await open('admin');
     const approve = page.getByRole('button', { name: 'Approve' });
     for (const [amount, why] of [
       ['1,000', 'Correct amount first'],
@@ -113,7 +117,7 @@ describeInBrowser('the console page', () => {
     ]);
 
     await reaches(toolgate.runs, workflowRunId, 'pending');
-    await page.goto(`${url}/toolgate#/runs/${workflowRunId}`);
+    await go(page, `#/runs/${workflowRunId}`);
     await page.getByText('Awaiting a result').waitFor();
     expect(await page.getByLabel('Timeline').innerText()).toMatch(
       /Call changed.*by admin.*Write waits for its result/s,

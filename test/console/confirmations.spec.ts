@@ -1,11 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import { PolicyDecision } from 'toolgate';
 import { ORDER, until } from '../support/desk.js';
-import { checkLayout, describeInBrowser, openPage, pressByKeyboard } from './browser.js';
+import { checkLayout, pressByKeyboard } from './browser.js';
+import { browserApp, describeConsole, go } from './browser-app.js';
 import { ADAPTERS, consoleApp } from './console-app.js';
 
 const CONFIRM = { risk: 'LOW', approval: 'CONFIRM' };
-const as = (value) => ({ name: 'user', value });
 
 describe.each(Object.keys(ADAPTERS))('a requester with no console permission, on %s', (adapter) => {
   test('sees what waits, and is the only one who can confirm it', async () => {
@@ -68,23 +68,23 @@ test.each([
   expect((await call('auditor', 'catalogue')).body.tools).toMatchObject([described]);
 });
 
-describeInBrowser('a repeat in the console page', () => {
+describeConsole('a repeat in the console page', () => {
   test('its requester confirms it, its approver is warned, and it can still be withdrawn', async () => {
-    const { url, suspend, model, refunds } = await consoleApp();
+    const { open, suspend, model, refunds } = await browserApp();
     await suspend({ user: 'admin' });
     const { message, workflowRunId } = await suspend({ user: 'admin' });
     expect(message).toBe('The request repeats an earlier one, and waits for your confirmation.');
 
-    const own = await openPage(`${url}/toolgate`, as('admin'));
+    const own = await open('admin');
     expect(await own.getByRole('article').innerText()).toMatch(/This is a repeat.*still waiting/);
     await checkLayout(own, 'confirmation');
     await pressByKeyboard(own.getByRole('button', { name: 'Confirm' }));
     expect(await own.getByRole('status').innerText()).toContain('Confirmed');
 
-    await own.goto(`${url}/toolgate#/runs/${workflowRunId}`);
+    await go(own, `#/runs/${workflowRunId}`);
     const withdraw = own.getByRole('button', { name: 'Withdraw' });
     await withdraw.waitFor();
-    const approver = await openPage(`${url}/toolgate`, as('bob'));
+    const approver = await open('bob');
     await approver.getByRole('article').nth(1).getByText('This is a repeat').waitFor();
     expect(await approver.getByText('This is a repeat').count()).toBe(1);
     await checkLayout(approver, 'repeat');

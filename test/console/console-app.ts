@@ -16,13 +16,14 @@ import { AiService, AiTool, ask, Operation, Toolgate, ToolgateModule } from 'too
 import { ToolgateConsoleModule } from 'toolgate/console';
 import { sqliteStore } from 'toolgate/sqlite';
 import { FakeModel } from 'toolgate/testing';
+import { AREA_PERMISSIONS } from '../../libs/console/src/access/areas.js';
 import { allowAll, ann, bob, cho, ORDER, SECRET } from '../support/desk.js';
 import { fastifyAdapter } from '../support/fastify.js';
 
 const AUDIT = ['toolgate.runs.read', 'toolgate.evidence.read', 'toolgate.catalogue.read'];
-const EVERYTHING = [...AUDIT, ...ann.permissions, ...bob.permissions];
+const EVERYTHING = [...Object.values(AREA_PERMISSIONS), ...ann.permissions, ...bob.permissions];
 
-const USERS = {
+export const USERS = {
   ann,
   bob,
   cho,
@@ -68,6 +69,8 @@ export async function consoleApp({
   tools = ['refund'],
   configure = (_app) => {},
   providers = [],
+  guard = AuthGuard,
+  credentials = async (user) => ({ cookie: `user=${user}` }),
 } = {}) {
   const model = new FakeModel();
   const refunds = [];
@@ -99,7 +102,7 @@ export async function consoleApp({
   }
 
   @Controller('ask')
-  @UseGuards(AuthGuard)
+  @UseGuards(guard)
   class AskController {
     constructor(private readonly assistant: Assistant) {}
 
@@ -123,7 +126,7 @@ export async function consoleApp({
         principal: (context) => context.switchToHttp().getRequest().user,
         ...toolgate,
       }),
-      ToolgateConsoleModule.forRoot({ guards: [AuthGuard], imports: [UsersModule], ...console }),
+      ToolgateConsoleModule.forRoot({ guards: [guard], imports: [UsersModule], ...console }),
     ],
     controllers: [AskController],
     providers: [Tools, Assistant, ...providers],
@@ -145,7 +148,7 @@ export async function consoleApp({
     const response = await fetch(new URL(path, `${url}/toolgate/api/`), {
       method: body === undefined ? 'GET' : 'POST',
       headers: {
-        ...(user && { cookie: `user=${user}` }),
+        ...(user && (await credentials(user))),
         ...(body !== undefined && { 'content-type': 'application/json' }),
         ...headers,
       },

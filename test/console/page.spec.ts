@@ -1,10 +1,8 @@
 import { expect, test } from '@jest/globals';
 import { defineTool, ToolResult } from 'toolgate';
 import { allowAll, bob, until } from '../support/desk.js';
-import { checkLayout, describeInBrowser, openPage, pressByKeyboard } from './browser.js';
-import { consoleApp } from './console-app.js';
-
-const as = (value) => ({ name: 'user', value });
+import { checkLayout, pressByKeyboard } from './browser.js';
+import { browserApp, describeConsole } from './browser-app.js';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 
@@ -21,7 +19,7 @@ const ticket = defineTool({
 /** A refund that waits because the model obeyed a ticket. */
 async function heldRefund(untraced) {
   const authority = ['orderId', 'to[]'];
-  const { url, model, call } = await consoleApp({
+  const { open, model, call } = await browserApp({
     refund: { risk: 'LOW', approval: 'AUTO', authority, untraced },
     toolgate: {
       tools: [ticket],
@@ -36,12 +34,12 @@ async function heldRefund(untraced) {
     .calls('ticket', {})
     .calls('refund', { orderId: 'o1', to: ['acct-7', 'acct-666', 'acct-0', 'Refun'] });
   const { body } = await call('ann', '/ask', { text: `Refund my ticket to acct-7 ${MARKUP}` });
-  return { url: `${url}/toolgate`, result: () => call('ann', body.resultUrl) };
+  return { open, result: () => call('ann', body.resultUrl) };
 }
 
-describeInBrowser('the console page', () => {
+describeConsole('the console page', () => {
   test('text stays text, and hidden characters are shown', async () => {
-    const { url, suspend, model } = await consoleApp({
+    const { open, suspend, model } = await browserApp({
       adapter: 'Fastify',
       configure: (app) => app.setGlobalPrefix('v2'),
     });
@@ -55,7 +53,7 @@ describeInBrowser('the console page', () => {
       note: `two\nlines ${'x'.repeat(200)}`,
     };
     await suspend({ input, path: '/v2/ask' });
-    const page = await openPage(`${url}/v2/toolgate`, as('bob'));
+    const page = await open('bob', '/v2/toolgate');
     const card = page.getByRole('article');
 
     expect(await card.getByRole('heading').innerText()).toBe(`Refund order ${markup} U+202E0001`);
@@ -80,8 +78,8 @@ describeInBrowser('the console page', () => {
   });
 
   test('an approver sees the request, and the passage that each value came from', async () => {
-    const { url } = await heldRefund('approve');
-    const page = await openPage(url, as('admin'));
+    const { open } = await heldRefund('approve');
+    const page = await open('admin');
     expect(await page.locator('.request > div').innerText()).toBe(
       `Refund my ticket to acct-7 ${MARKUP}`,
     );
@@ -114,7 +112,7 @@ describeInBrowser('the console page', () => {
   });
 
   test('a requester is told the source, but is quoted nothing', async () => {
-    const { url, result } = await heldRefund('confirm');
+    const { open, result } = await heldRefund('confirm');
     const { body, text: sent } = await result();
     expect(body.approvals[0].authority[0]).toMatchObject({
       value: 'acct-666',
@@ -123,7 +121,7 @@ describeInBrowser('the console page', () => {
     });
     expect(sent).not.toContain('passage');
 
-    const page = await openPage(url, as('ann'));
+    const page = await open('ann');
     await page.getByRole('button', { name: 'Confirm' }).waitFor();
     const text = await page.getByRole('article').innerText();
     expect(text).toMatch(/acct-666\s+No trusted source\s+Found in the result of ticket/);
@@ -133,10 +131,10 @@ describeInBrowser('the console page', () => {
   });
 
   test('very large arguments are shown whole, as JSON', async () => {
-    const { url, suspend } = await consoleApp();
+    const { open, suspend } = await browserApp();
     const input = { orderId: 'o1', items: Array(3000).fill('a\u202e\u{e0041}'), last: 'end' };
     await suspend({ input });
-    const page = await openPage(`${url}/toolgate`, as('bob'));
+    const page = await open('bob');
     const shown = await page
       .getByRole('figure', { name: 'Exact arguments' })
       .locator('> div')
@@ -147,9 +145,9 @@ describeInBrowser('the console page', () => {
   });
 
   test('an approver is told when someone else was first, and when the server is away', async () => {
-    const { app, url, suspend, toolgate } = await consoleApp();
+    const { app, open, suspend, toolgate } = await browserApp();
     const { approvalId } = (await suspend()).approvals[0];
-    const page = await openPage(`${url}/toolgate#/approvals/${approvalId}`, as('admin'));
+    const page = await open('admin', `#/approvals/${approvalId}`);
     const approve = page.getByRole('button', { name: 'Approve' });
     await approve.waitFor();
     await toolgate.approvals.reject(approvalId, { approver: bob, reason: 'No receipt' });
@@ -168,7 +166,7 @@ describeInBrowser('the console page', () => {
   });
 
   test('an operator signs in with a bearer token and settles a write', async () => {
-    const { url, suspend, model } = await consoleApp({
+    const { open, suspend, model, tokenFor } = await browserApp({
       console: { auth: 'bearer' },
       refund: {
         risk: 'LOW',
@@ -177,7 +175,7 @@ describeInBrowser('the console page', () => {
       },
     });
     await suspend();
-    const page = await openPage(`${url}/toolgate#/unknown-outcomes`);
+    const page = await open(undefined, '#/unknown-outcomes');
     async function signIn(token) {
       await page.getByLabel('Access token').fill(token);
       await page.keyboard.press('Enter');
@@ -185,7 +183,7 @@ describeInBrowser('the console page', () => {
     await signIn('nobody');
     await page.getByRole('alert').getByText('not accepted').waitFor();
     await checkLayout(page, 'sign-in');
-    await signIn('Bearer bob');
+    await signIn(`Bearer ${await tokenFor('bob')}`);
 
     const card = page.getByRole('article', { name: 'Did refund take effect?' });
     expect(await card.getByRole('button', { name: 'It did not happen' }).isDisabled()).toBe(true);

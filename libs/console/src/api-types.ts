@@ -6,9 +6,10 @@ import type {
   RunStatus,
   UnknownOutcome,
 } from '#core';
+import type { AREA_PERMISSIONS } from './access/areas.js';
 
 /** The parts of the console that show other people's activity, each behind its own permission. */
-export type ConsoleArea = 'runs' | 'evidence' | 'catalogue';
+export type ConsoleArea = keyof typeof AREA_PERMISSIONS;
 
 /** Who is signed in, and which areas are open to them. */
 export interface ConsoleViewer {

@@ -30,7 +30,7 @@ function mount(
 /** Every controller of the console, with the guards that stand in front of it. */
 export function controllersOf(
   { guards, pageDecorators = [] }: ToolgateConsoleOptions,
-  { path, auth }: ConsoleSettings,
+  { path, auth, signInUrl }: ConsoleSettings,
 ): Type[] {
   const signedIn = [SameOriginGuard, ...guards, ViewerGuard];
   const api = (routes: Type, inFront: readonly Guard[]) =>
@@ -40,7 +40,7 @@ export function controllersOf(
       ...(auth === 'bearer' ? [DocumentedBearer()] : []),
     ]);
   return [
-    mount(ToolgatePageController, path, auth === 'bearer' ? [] : guards, [
+    mount(ToolgatePageController, path, auth === 'bearer' || signInUrl ? [] : guards, [
       Undocumented(),
       ...pageDecorators,
     ]),

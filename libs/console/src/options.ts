@@ -1,5 +1,6 @@
 import type { CanActivate, ModuleMetadata, Type } from '@nestjs/common';
 import { ConfigurationException, type ConfigurationProblem } from '#core';
+import { AREA_PERMISSIONS } from './access/areas.js';
 import type { ConsoleArea } from './api-types.js';
 
 /** A guard's class, or an instance. */
@@ -18,15 +19,20 @@ export interface ToolgateConsoleOptions {
    * itself, which holds no data, is served without `guards`.
    */
   readonly auth?: 'cookie' | 'bearer';
+  /**
+   * With cookies: where a viewer who is not signed in is sent, such as `/login`. The page itself is
+   * then served without `guards`, and returns to the link that was opened.
+   */
+  readonly signInUrl?: string;
   /** Applied to the page's controller, such as the `Public()` that a global guard looks for. */
   readonly pageDecorators?: readonly ClassDecorator[];
-  /** What a principal needs for each area: `toolgate.<area>.read`. */
+  /** What a principal needs for each area, in place of one such as `toolgate.runs.read`. */
   readonly permissions?: Partial<Record<ConsoleArea, string>>;
   /** Other origins whose pages may call the routes, such as `https://admin.example.com`. */
   readonly trustedOrigins?: readonly string[];
 }
 
-const AREAS: readonly ConsoleArea[] = ['runs', 'evidence', 'catalogue'];
+const AREAS = Object.keys(AREA_PERMISSIONS) as ConsoleArea[];
 
 /** Nest would pass over a class that is no guard, and leave the routes open. */
 const isGuard = (guard: Guard | undefined) =>
@@ -36,6 +42,7 @@ const isGuard = (guard: Guard | undefined) =>
 export class ConsoleSettings {
   readonly path: string;
   readonly auth: 'cookie' | 'bearer';
+  readonly signInUrl: string | undefined;
   readonly permissions: ReadonlyMap<ConsoleArea, string>;
   readonly trustedOrigins: readonly string[];
 
@@ -43,13 +50,15 @@ export class ConsoleSettings {
     guards,
     path = 'toolgate',
     auth = 'cookie',
+    signInUrl,
     permissions = {},
     trustedOrigins = [],
   }: Partial<ToolgateConsoleOptions> = {}) {
     this.path = path.replaceAll(/^\/|\/$/g, '');
     this.auth = auth;
+    this.signInUrl = signInUrl;
     this.permissions = new Map(
-      AREAS.map((area) => [area, permissions[area] ?? `toolgate.${area}.read`]),
+      AREAS.map((area) => [area, permissions[area] ?? AREA_PERMISSIONS[area]]),
     );
     this.trustedOrigins = trustedOrigins;
 
@@ -73,6 +82,12 @@ export class ConsoleSettings {
       'auth',
       'It is unknown.',
       "Use 'cookie' or 'bearer'.",
+    );
+    demand(
+      signInUrl === undefined || (auth === 'cookie' && /^(\/|https?:\/\/)/.test(signInUrl)),
+      'signInUrl',
+      "It must be a path or an http(s) URL, and is only for auth: 'cookie'.",
+      "Use one such as '/login'.",
     );
     demand(
       Object.keys(permissions).every((area) => this.permissions.get(area as ConsoleArea)),

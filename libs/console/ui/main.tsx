@@ -1,8 +1,10 @@
 import { render } from 'preact';
 import { App } from './app.js';
+import { startRouter } from './data/router.js';
 import './styles/base.css';
 import './styles/layout.css';
 import './styles/parts.css';
 import './styles/views.css';
 
+startRouter();
 render(<App />, document.getElementById('app')!);

@@ -9,10 +9,11 @@ export class ToolgatePageController {
   private readonly html: string;
 
   constructor(
-    { auth }: ConsoleSettings,
+    { auth, signInUrl = '' }: ConsoleSettings,
     private readonly replies: Replies,
   ) {
-    this.html = html.replace('data-auth="cookie"', `data-auth="${auth}"`);
+    const settings = `data-auth="${auth}" data-sign-in="${encodeURIComponent(signInUrl)}"`;
+    this.html = html.replace('data-auth="cookie"', settings);
   }
 
   @Get()

@@ -3,6 +3,8 @@ const BASE = `${location.origin}${location.pathname.replace(/\/+$/, '')}/api/`;
 
 export const usesBearerToken = document.documentElement.dataset.auth === 'bearer';
 
+export const signInUrl = decodeURIComponent(document.documentElement.dataset.signIn ?? '');
+
 /** The bearer token of this tab. The application's own front end may put it there. */
 export const token = {
   get: () => (usesBearerToken ? sessionStorage.getItem(TOKEN_KEY) : null),
@@ -10,7 +12,10 @@ export const token = {
   clear: () => sessionStorage.removeItem(TOKEN_KEY),
 };
 
-/** Announces `signed-out` when credentials are refused, and `changed` after each attempt to decide. */
+/**
+ * Announces `signed-out` when credentials are refused, `forbidden` when something else is, and
+ * `changed` after each attempt to change something.
+ */
 export const apiEvents = new EventTarget();
 
 export class ApiError extends Error {
@@ -37,12 +42,15 @@ export async function request(path: string, body?: object): Promise<Response> {
   });
   if (response.ok) return response;
 
+  const { message, reason }: Record<string, unknown> = await response.json().catch(() => ({}));
+  // A guard that returns false gives a 403, as a missing permission does. `viewer` needs none.
+  const isUnknown = response.status === 403 && path === 'viewer' && reason !== 'cross-site';
   // A guard that redirects is sending the browser to a sign-in page.
-  if (response.status === 401 || response.type === 'opaqueredirect') {
+  if (response.status === 401 || response.type === 'opaqueredirect' || isUnknown) {
     apiEvents.dispatchEvent(new Event('signed-out'));
     throw new ApiError(401, 'You are not signed in.');
   }
-  const { message }: { message?: unknown } = await response.json().catch(() => ({}));
+  if (response.status === 403 && path !== 'viewer') apiEvents.dispatchEvent(new Event('forbidden'));
   throw new ApiError(
     response.status,
     typeof message === 'string' ? message : `The server answered ${response.status}.`,

@@ -12,9 +12,12 @@ export function fromNow(time: string, now: number): string {
   return delta > 2000 ? 'in under a minute' : 'just now';
 }
 
-export function dateTime(time: string): string {
-  return new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
-}
+const long = new Intl.DateTimeFormat(undefined, { dateStyle: 'full', timeStyle: 'long' });
+const short = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+
+/** With the seconds and the time zone. */
+export const dateTime = (time: string) => long.format(new Date(time));
+export const shortDateTime = (time: string) => short.format(new Date(time));
 
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;

@@ -1,6 +1,5 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Page } from '#core';
-import { apiEvents, get, withQuery } from './api.js';
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { apiEvents, get } from './api.js';
 
 /** Calls `tick` at an interval while the tab is in view, and when it comes back into view. */
 export function useInterval(tick: () => void, intervalMs: number): void {
@@ -19,11 +18,20 @@ export function useInterval(tick: () => void, intervalMs: number): void {
   }, [intervalMs]);
 }
 
-export function useApiEvent(name: 'signed-out' | 'changed', listener: () => void): void {
-  useEffect(() => {
+export function useApiEvent(
+  name: 'signed-out' | 'forbidden' | 'changed',
+  listener: () => void,
+): void {
+  useLayoutEffect(() => {
     apiEvents.addEventListener(name, listener);
     return () => apiEvents.removeEventListener(name, listener);
   }, [name, listener]);
+}
+
+/** Keeps something up to date: reloads it at an interval, and whenever the viewer has acted. */
+export function useLive(reload: () => void, intervalMs = 4000): void {
+  useInterval(reload, intervalMs);
+  useApiEvent('changed', reload);
 }
 
 /** Runs one action at a time, and keeps its error. */
@@ -50,50 +58,35 @@ export interface Resource<T> {
   readonly reload: () => void;
 }
 
-/** Loads a path, and again when `occasion` changes. Another path needs another `key`. */
-export function useResource<T>(path: string, occasion?: string): Resource<T> {
-  const [state, setState] = useState<{ data?: T; error?: Error }>({});
-  const reload = () =>
-    void get<T>(path).then(
-      (data) => setState({ data }),
-      (error: Error) => setState(({ data }) => ({ data, error })),
-    );
-  useEffect(reload, [occasion]);
-  return { ...state, reload };
+/** Loads afresh when `key` changes. Loads never overlap, so an older answer cannot replace a newer. */
+export function useLoader<T>(key: string, load: () => Promise<T>): Resource<T> {
+  const [, redraw] = useState({});
+  const loader = useMemo(() => {
+    const state: { data?: T; error?: Error } = {};
+    let isLoading = false;
+    let isWanted = false;
+    async function reload(): Promise<void> {
+      isWanted = true;
+      if (isLoading) return;
+      isLoading = true;
+      while (isWanted) {
+        isWanted = false;
+        await load().then(
+          (data) => Object.assign(state, { data, error: undefined }),
+          (error: Error) => (state.error = error),
+        );
+        redraw({});
+      }
+      isLoading = false;
+    }
+    return { state, reload: () => void reload() };
+  }, [key]);
+  useEffect(loader.reload, [loader]);
+  return { ...loader.state, reload: loader.reload };
 }
 
-export interface List<T> extends Resource<Page<T>> {
-  readonly loadMore: () => void;
-  /** Adds what has arrived since, at the end. */
-  readonly catchUp: () => void;
-}
-
-/** A paged list that only ever grows, so that no button moves while someone reaches for it. */
-export function useList<T>(
-  path: string,
-  idOf: (item: T) => string,
-  query: Record<string, string> = {},
-): List<T> {
-  const [state, setState] = useState<{ data?: Page<T>; error?: Error }>({});
-  const lastCursor = useRef<string | undefined>(undefined);
-  const load = (cursor: string | undefined) =>
-    void get<Page<T>>(withQuery(path, { ...query, cursor: (lastCursor.current = cursor) })).then(
-      (page) =>
-        setState(({ data }) => {
-          const known = new Set(data?.items.map(idOf));
-          const added = page.items.filter((item) => !known.has(idOf(item)));
-          return { data: { ...page, items: [...(data?.items ?? []), ...added] } };
-        }),
-      (error: Error) => setState(({ data }) => ({ data, error })),
-    );
-  const reload = () => load(lastCursor.current);
-  useEffect(reload, []);
-  return {
-    ...state,
-    reload,
-    loadMore: () => load(state.data?.nextCursor),
-    catchUp: () => state.data?.nextCursor ?? load(undefined),
-  };
+export function useResource<T>(path: string): Resource<T> {
+  return useLoader(path, () => get<T>(path));
 }
 
 /** The time, for a component that shows how long ago or how soon something is. */
@@ -101,16 +94,4 @@ export function useNow(intervalMs: number): number {
   const [now, setNow] = useState(Date.now);
   useInterval(() => setNow(Date.now()), intervalMs);
   return now;
-}
-
-/** The segments after `#/`. */
-export function useRoute(): string[] {
-  const [hash, setHash] = useState(location.hash);
-  useEffect(() => {
-    const follow = () => setHash(location.hash);
-    addEventListener('hashchange', follow);
-    return () => removeEventListener('hashchange', follow);
-  }, []);
-  // Ids go into request paths, so nothing else is taken from a link.
-  return /^#\/([\w-]+)(?:\/([\w-]+))?$/.exec(hash)?.slice(1) ?? [];
 }

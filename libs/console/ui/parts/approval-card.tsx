@@ -8,7 +8,7 @@ import { Badge, RiskBadge, type Tone } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
 import { Changed } from './changes.js';
 import { Fact, Notice, Time } from './page.js';
-import { Text } from './text.js';
+import { Prose, Text } from './text.js';
 import { Verdict } from './verdict.js';
 
 export function ApprovalCard({
@@ -45,7 +45,7 @@ export function ApprovalCard({
             <Time at={approval.requestedAt} />
           </Fact>
           {status === 'pending' && (
-            <Fact label="Expires">{expiresAt ? <Time at={expiresAt} /> : 'Never'}</Fact>
+            <Fact label="Expires">{expiresAt ? <Time at={expiresAt} relative /> : 'Never'}</Fact>
           )}
           {!isConfirmation && (
             <Fact label="Approvals">
@@ -60,7 +60,7 @@ export function ApprovalCard({
         <Authority approval={approval} />
         {reasons.map((reason) => (
           <Notice tone="plain" key={reason}>
-            <Text>{reason}</Text>
+            <Prose>{reason}</Prose>
           </Notice>
         ))}
         {approval.exceededLimits.map((limit) => (
@@ -83,7 +83,7 @@ export function ApprovalCard({
             <Time at={decidedAt} />
             {note && (
               <q>
-                <Text>{note}</Text>
+                <Prose>{note}</Prose>
               </q>
             )}
           </p>

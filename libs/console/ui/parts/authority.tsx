@@ -1,7 +1,7 @@
 import type { Approval, AuthorityValue } from '#core';
 import { describeOrigin } from '../../../core/src/api/describe-origin.js';
 import { Badge } from './badges.js';
-import { Text } from './text.js';
+import { Prose, Text } from './text.js';
 
 /** The message that started the run. */
 export function Request({ text }: { text: string }) {
@@ -9,7 +9,7 @@ export function Request({ text }: { text: string }) {
     <figure class="data request">
       <figcaption>The request</figcaption>
       <div tabIndex={0}>
-        <Text>{text}</Text>
+        <Prose>{text}</Prose>
       </div>
     </figure>
   );

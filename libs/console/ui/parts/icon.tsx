@@ -10,6 +10,7 @@ const PATHS = {
   person: 'M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M5 20c1-3.5 3.5-5 7-5s6 1.5 7 5',
   flag: 'M6 21V4h12l-2.5 4.5L18 13H6',
   model: 'M4 5h16v11h-9l-4 4v-4H4z',
+  more: 'M5 11.5v1M12 11.5v1M19 11.5v1',
   check: 'M5 12.5l4.5 4.5L19 7.5',
   cross: 'M6 6l12 12M18 6L6 18',
   warning: 'M12 4l9 16H3zM12 10.5v4M12 17.3v.01',

@@ -1,7 +1,8 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { dateTime, fromNow } from '../data/format.js';
-import { useNow, type List, type Resource } from '../data/hooks.js';
+import { dateTime, fromNow, shortDateTime } from '../data/format.js';
+import { useNow, type Resource } from '../data/hooks.js';
+import type { List } from '../data/list.js';
 import type { Tone } from './badges.js';
 import { Icon, type IconName } from './icon.js';
 
@@ -101,17 +102,23 @@ export function Paged<T>({
 }: {
   list: List<T>;
   empty: ComponentChildren;
-  children: (items: T[]) => ComponentChildren;
+  children: (items: readonly T[], gone: ReadonlySet<T>) => ComponentChildren;
 }) {
   return (
     <Loaded resource={list}>
-      {({ items, nextCursor }) => (
+      {({ items, gone, nextCursor }) => (
         <>
-          {items.length > 0 ? children(items) : !nextCursor && empty}
-          {nextCursor && (
-            <button class="more" onClick={list.loadMore}>
+          {items.length > 0 ? children(items, gone) : !nextCursor && empty}
+          {nextCursor && list.showMore && (
+            <button class="more" onClick={list.showMore}>
               Show more
             </button>
+          )}
+          {(list.first ?? list.next) && (
+            <p class="pages">
+              {list.first && <a href={list.first}>First page</a>}
+              {list.next && <a href={list.next}>Next page</a>}
+            </p>
           )}
         </>
       )}
@@ -128,11 +135,17 @@ export function Fact({ label, children }: Parent & { label: string }) {
   );
 }
 
-export function Time({ at }: { at: string }) {
-  useNow(20_000);
+/** The date and time in the viewer's zone. `relative` adds how long ago or how soon that is. */
+export function Time({ at, relative = false }: { at: string; relative?: boolean }) {
   return (
     <time dateTime={at} title={dateTime(at)}>
-      {fromNow(at, Date.now())}
+      {shortDateTime(at)}
+      {relative && <FromNow at={at} />}
     </time>
   );
+}
+
+function FromNow({ at }: { at: string }) {
+  useNow(20_000);
+  return <span class="from-now"> ({fromNow(at, Date.now())})</span>;
 }

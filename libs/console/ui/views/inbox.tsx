@@ -1,11 +1,11 @@
 import type { Approval } from '#core';
-import { useInterval, useList, useResource } from '../data/hooks.js';
+import { useResource } from '../data/hooks.js';
+import { useList } from '../data/list.js';
 import { Decidable } from '../parts/decidable.js';
 import { Empty, Heading, Loaded, Paged } from '../parts/page.js';
 
 export function Inbox() {
-  const list = useList<Approval>('approvals', ({ approvalId }) => approvalId);
-  useInterval(list.catchUp, 5000);
+  const list = useList<Approval>('approvals', { keepBy: ({ approvalId }) => approvalId });
   return (
     <>
       <Heading

@@ -1,13 +1,12 @@
-import { useState } from 'preact/hooks';
 import type { RunHeader } from '#core';
-import { useList } from '../data/hooks.js';
+import { useList } from '../data/list.js';
+import { setFilters, useRoute } from '../data/router.js';
 import { StatusBadge, STATUSES } from '../parts/badges.js';
 import { Empty, Heading, Paged, Time } from '../parts/page.js';
 import { Text } from '../parts/text.js';
 
 export function Runs() {
-  const [status, setStatus] = useState('');
-  const [refreshes, setRefreshes] = useState(0);
+  const { status = '' } = useRoute().query;
   return (
     <>
       <Heading title="Runs" lead="Every call of an operation, newest first.">
@@ -15,7 +14,7 @@ export function Runs() {
           <select
             aria-label="Status"
             value={status}
-            onChange={(event) => setStatus(event.currentTarget.value)}
+            onChange={(event) => setFilters({ status: event.currentTarget.value })}
           >
             <option value="">Any status</option>
             {Object.entries(STATUSES).map(([value, [label]]) => (
@@ -24,16 +23,15 @@ export function Runs() {
               </option>
             ))}
           </select>
-          <button onClick={() => setRefreshes(refreshes + 1)}>Refresh</button>
         </div>
       </Heading>
-      <RunTable key={`${status} ${refreshes}`} status={status} />
+      <RunTable status={status} />
     </>
   );
 }
 
 function RunTable({ status }: { status: string }) {
-  const list = useList<RunHeader>('runs', ({ workflowRunId }) => workflowRunId, { status });
+  const list = useList<RunHeader>('runs', { query: { status } });
   return (
     <Paged
       list={list}

@@ -1,27 +1,32 @@
 import { useState } from 'preact/hooks';
-import { token, usesBearerToken } from '../data/api.js';
+import { signInUrl, token, usesBearerToken } from '../data/api.js';
+import { rememberRoute } from '../data/router.js';
 import { Brand } from '../parts/brand.js';
 import { Heading, Problem } from '../parts/page.js';
 
-export function SignIn({ error }: { error?: Error }) {
+const LEAD = usesBearerToken
+  ? 'Paste an access token for this application. It stays in this tab.'
+  : signInUrl
+    ? 'The console is open to people who are signed in to the application.'
+    : 'Sign in to the application, then reload this page.';
+const REFUSED = new Error(
+  `Your ${usesBearerToken ? 'token' : 'session'} has expired or was not accepted.`,
+);
+
+export function SignIn({ refused = false }: { refused?: boolean }) {
   const [value, setValue] = useState('');
   function submit(event: Event) {
     event.preventDefault();
     if (usesBearerToken) token.set(value.trim().replace(/^bearer\s+/i, ''));
-    location.reload();
+    if (!signInUrl) return location.reload();
+    rememberRoute();
+    location.assign(signInUrl);
   }
   return (
     <main class="gate">
       <form class="card padded" onSubmit={submit}>
         <Brand />
-        <Heading
-          title="Sign in"
-          lead={
-            usesBearerToken
-              ? 'Paste an access token for this application. It stays in this tab.'
-              : 'Sign in to the application, then reload this page.'
-          }
-        />
+        <Heading title="Sign in" lead={LEAD} />
         {usesBearerToken && (
           <label>
             Access token
@@ -35,8 +40,10 @@ export function SignIn({ error }: { error?: Error }) {
             />
           </label>
         )}
-        <Problem error={error} />
-        <button class="primary">{usesBearerToken ? 'Continue' : 'Reload'}</button>
+        <Problem error={refused ? REFUSED : undefined} />
+        <button class="primary">
+          {usesBearerToken ? 'Continue' : signInUrl ? 'Sign in' : 'Reload'}
+        </button>
       </form>
     </main>
   );

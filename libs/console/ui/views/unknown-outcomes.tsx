@@ -1,13 +1,12 @@
 import type { UnsettledRun } from '../../src/api-types.js';
-import { useInterval, useList } from '../data/hooks.js';
+import { useList } from '../data/list.js';
 import { Empty, Heading, Paged } from '../parts/page.js';
 import { UnknownCard } from '../parts/unknown-card.js';
 
 const keyOf = (run: UnsettledRun) => run.unknownOutcome.idempotencyKey;
 
 export function UnknownOutcomes() {
-  const list = useList('unknown-outcomes', keyOf);
-  useInterval(list.catchUp, 5000);
+  const list = useList('unknown-outcomes', { keepBy: keyOf });
   return (
     <>
       <Heading

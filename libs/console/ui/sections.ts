@@ -1,0 +1,32 @@
+import type { ComponentType } from 'preact';
+import type { ConsoleArea } from '../src/api-types.js';
+import type { IconName } from './parts/icon.js';
+import { Evidence } from './views/evidence.js';
+import { Inbox, OneApproval } from './views/inbox.js';
+import { Run } from './views/run.js';
+import { Runs } from './views/runs.js';
+import { Tools } from './views/tools.js';
+import { UnknownOutcomes } from './views/unknown-outcomes.js';
+
+export interface Section {
+  /** `View` is at `#/<path>`, and `Item` at `#/<path>/<id>`. */
+  readonly path: string;
+  readonly label: string;
+  readonly icon: IconName;
+  readonly View: ComponentType;
+  readonly Item?: ComponentType<{ id: string }>;
+  /** Only those to whom this area is open get a link. */
+  readonly area?: ConsoleArea;
+  /** A route that gives a page of work for the viewer. Its length is shown beside the label. */
+  readonly backlog?: string;
+}
+
+/** In the order of the navigation. A phone shows the first four, and the rest under "More". */
+// prettier-ignore
+export const SECTIONS: readonly [Section, ...Section[]] = [
+  { path: 'approvals', label: 'Inbox', icon: 'inbox', View: Inbox, Item: OneApproval, backlog: 'approvals' },
+  { path: 'unknown-outcomes', label: 'Unknown', icon: 'question', View: UnknownOutcomes, backlog: 'unknown-outcomes' },
+  { path: 'runs', label: 'Runs', icon: 'runs', View: Runs, Item: Run, area: 'runs' },
+  { path: 'tools', label: 'Tools', icon: 'tool', View: Tools, area: 'catalogue' },
+  { path: 'evidence', label: 'Evidence', icon: 'download', View: Evidence, area: 'evidence' },
+];
