@@ -100,10 +100,12 @@ export {
   ToolPermissionRuntimeEvidenceExporter,
   verifyEvidence,
   type Checkpoint,
+  type Disclosure,
   type EvidenceFilter,
   type EvidenceRecord,
   type EvidenceReport,
   type EvidenceSource,
+  type ProvedCall,
   type VerifyEvidenceOptions,
 } from './index.js';
 

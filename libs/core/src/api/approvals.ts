@@ -25,7 +25,7 @@ import { expireApprovals, lapse, noteApproval, releaseIfFree } from '../journal/
 import { withUnknownOutlook } from '../runner/exceptions.js';
 import { loggable } from '../shared/logger.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
-import { editCall } from '../runner/calls/edit-call.js';
+import { editCall, RefusedChange } from '../runner/calls/edit-call.js';
 import { withCurrentRepeat } from './current-repeat.js';
 import type { Runtime } from './runtime.js';
 import type { Services } from './services.js';
@@ -220,6 +220,11 @@ export class Approvals {
     };
     const result = await journals
       .update(runIdOfApproval(id), vote)
+      .catch(async (error: unknown) => {
+        if (!(error instanceof RefusedChange)) throw error;
+        await journals.update(runIdOfApproval(id), (journal) => error.recordIn(journal));
+        throw error.cause;
+      })
       .catch(asApprovalError)
       .catch(withUnknownOutlook);
     if (typeof result === 'string') throw new ApprovalException(result);

@@ -4,11 +4,15 @@ import type { Runtime } from './runtime.js';
 import { canonical } from '../shared/values/canonical.js';
 import { snapshot } from '../shared/values/snapshot.js';
 import { openCheckpoint } from '../audit/checkpoints.js';
+import { disclose, formsOf } from '../audit/disclosure.js';
 import { checkedRecords, exportLines } from '../audit/export.js';
 import { readFilter, type EvidenceFilter } from '../audit/filter.js';
-import { pinOf } from '../audit/format.js';
+import { pinOf, type Disclosure } from '../audit/format.js';
 import { toPem } from '../audit/keys.js';
 import type { EvidenceRecord } from '../contracts/evidence-record.js';
+import { toPrincipal, type PrincipalLike } from '../contracts/principal.js';
+import { commitTo } from '../shared/crypto/commitment.js';
+import { UsageException } from '../shared/errors/usage-exception.js';
 
 /** A signed checkpoint. */
 export interface Checkpoint {
@@ -19,7 +23,7 @@ export interface Checkpoint {
   readonly pin: string;
 }
 
-/** Signs and exports evidence. It is a trusted, in-process API: it does not check who is asking. */
+/** Signs and exports evidence. It is a trusted, in-process API: only `disclose` checks who is asking. */
 export class Evidence {
   /** @internal */
   constructor(private readonly runtime: Runtime) {}
@@ -67,19 +71,52 @@ export class Evidence {
   }
 
   /**
-   * The digest that stands for `value` in this run's records: a tool's input, a tool's result, the
-   * answer's text or a host. If no record has it, the run recorded no such value.
+   * Gives one call's input in a form that `verifyEvidence` can prove, and records who asked. `by`
+   * must be of the run's tenant, and hold `toolgate.evidence.disclose`. Once the run has been
+   * pruned, give the `input` from your own records.
    */
-  async digest(workflowRunId: string, value: unknown): Promise<string> {
+  async disclose(
+    workflowRunId: string,
+    { call, by, input }: { call: number; by: PrincipalLike; input?: unknown },
+  ): Promise<Disclosure> {
+    if (!Number.isInteger(call) || call < 0)
+      throw new UsageException("`call` must be a call's position in its run, from 0.");
+    const request = { call, by: toPrincipal(by, 'operator'), input };
+    return disclose(await this.runtime.start(), workflowRunId, request);
+  }
+
+  /**
+   * The digest that stands for `value` in this run's records: a tool's input, a tool's result, the
+   * answer's text or a host. If no record has it, the run recorded no such value. Calls with the
+   * same input have different digests: this gives that of the first, or of `call`.
+   */
+  async digest(
+    workflowRunId: string,
+    value: unknown,
+    options: { call?: number } = {},
+  ): Promise<string> {
     const { keyring, journals } = await this.runtime.start();
     // Reading the run also proves that the id is one; any other purpose would forge a MAC.
-    const { journal } = await journals.read(workflowRunId);
-    // Input is digested with sorted keys, and a result as the text that the model is sent.
-    const asInput = typeof value === 'string' ? value : canonical(snapshot(value));
-    const asResult = successOutcome(value, { maxResultBytes: Infinity }, true).content;
-    const digests = [asInput, asResult].map((text) => keyring.digest(workflowRunId, text));
-    const isRecorded = (digest: string) =>
-      journal.some(({ evidence }) => evidence.includes(digest));
-    return digests.find(isRecorded) ?? digests[0]!;
+    const records = journals
+      .recordsOf(await journals.read(workflowRunId))
+      .filter(({ call }) => (options.call ?? call) === call);
+    const forms = formsOf(value).map(canonical);
+    const calls = new Set(
+      records.flatMap(({ call, inputDigest }) => (inputDigest ? (call ?? []) : [])),
+    );
+    const asInput = [...calls].flatMap((call) =>
+      forms.map((text) => commitTo({ workflowRunId, call, text }, keyring).inputDigest),
+    );
+    // Release 0.1 digested an input as it did any text. A result is the text that the model is sent.
+    const asText = keyring.digest(
+      workflowRunId,
+      typeof value === 'string' ? value : canonical(snapshot(value)),
+    );
+    const { content } = successOutcome(value, { maxResultBytes: Infinity }, true);
+    const recorded = new Set(
+      records.flatMap((record) => [record.inputDigest, record.resultDigest, record.hostDigest]),
+    );
+    const digests = [...asInput, asText, keyring.digest(workflowRunId, content)];
+    return digests.find((digest) => recorded.has(digest)) ?? asText;
   }
 }

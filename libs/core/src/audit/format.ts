@@ -82,6 +82,16 @@ export interface EndLine {
 
 export type ControlLine = HeaderLine | CheckpointLine | RunLine | FaultLine | EndLine;
 
+/** One call's inputs, with what `verifyEvidence` needs in order to prove them. It is plain JSON. */
+export interface Disclosure {
+  readonly type: 'disclosure';
+  readonly workflowRunId: string;
+  /** The call's position in its run, from 0. */
+  readonly call: number;
+  /** Oldest first. There are several if the call changed. Arguments that were refused are text. */
+  readonly inputs: readonly { readonly input: unknown; readonly salt: string }[];
+}
+
 export const sha256 = (text: string) => hash('sha256', text, 'base64url');
 
 /** Of a fixed size, however long the tenant's id is. */

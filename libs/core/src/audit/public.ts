@@ -1,6 +1,12 @@
 export type { EvidenceFilter } from './filter.js';
-export type { ExportScope } from './format.js';
+export type { Disclosure, ExportScope } from './format.js';
 export type * from '../contracts/evidence-record.js';
 export type { EvidenceSource } from './verify/lines.js';
-export type { EvidenceProblem, EvidenceProblemCode, EvidenceReport } from './verify/report.js';
+export type {
+  EvidenceProblem,
+  EvidenceProblemCode,
+  EvidenceReport,
+  ProvedCall,
+} from './verify/report.js';
 export * from './verify/verify-evidence.js';
+export { DISCLOSE_PERMISSION } from './disclosure.js';

@@ -30,9 +30,18 @@ export interface EvidenceFact {
   readonly sourceCall?: number;
   readonly sourceRunId?: string;
   readonly approvalId?: string;
+  /** On a request for approval: what it takes. */
+  readonly requirement?: {
+    /** Each approver needs all of them. */
+    readonly permissions: readonly string[];
+    readonly quorum: number;
+    readonly timeoutMs?: number;
+    /** The names of the limits that the call would pass. */
+    readonly exceededLimits?: readonly string[];
+  };
   /** For a repeat: the idempotency key of the first write. */
   readonly repeatOf?: string;
-  /** Who approved, confirmed, withdrew, settled or cancelled. */
+  /** Who approved, confirmed, withdrew, settled, cancelled or disclosed. */
   readonly actorId?: string;
   readonly providerName?: string;
   readonly modelName?: string;

@@ -45,6 +45,8 @@ export interface ToolDeclaration {
   readonly declaredBy?: 'defineTool' | 'decorator';
   /** Things worth a warning at start-up. */
   readonly warnings?: readonly string[];
+  /** Its binding has guards or pipes, so a call's arguments alone do not say what becomes of it. */
+  readonly hasChecks?: boolean;
   /** `input` is validated but not yet transformed. */
   bind(caller: Caller, input: unknown): MaybePromise<ToolBinding>;
   /**

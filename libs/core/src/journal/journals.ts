@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { EvidenceRecord } from '../contracts/evidence-record.js';
 import { identityOf } from '../contracts/principal.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
@@ -9,7 +10,7 @@ import type { MaybePromise } from '../shared/types.js';
 import { backoff } from '../shared/time.js';
 import { formatOf } from '../shared/crypto/sealing.js';
 import { fromRun } from '../state/describe.js';
-import { fromFormat1, JOURNAL_FORMAT, type Started } from '../state/entries.js';
+import { fromFormat1, JOURNAL_FORMAT, type Entry, type Started } from '../state/entries.js';
 import type { JournalContext } from './journal-context.js';
 import { journalPlace, RunJournal, type Unreadable } from './run-journal.js';
 import { isAuthentic, isRunId, newRunId, tampered } from './run-record.js';
@@ -70,7 +71,15 @@ export class Journals {
   }
 
   open(stored: StoredRun): RunJournal {
-    const { run, journal } = stored;
+    const entries = this.entriesOf(stored);
+    if (typeof entries === 'string') return this.withoutEntries(stored, entries);
+    const state = new RunState(stored.run.id, entries.start);
+    for (const entry of entries.rest) state.apply(entry);
+    return new RunJournal(this.context, stored.run, state);
+  }
+
+  /** Checks a run, and gives its entries in today's shape, or why they cannot be read. */
+  entriesOf({ run, journal }: StoredRun): { start: Started; rest: Entry[] } | Unreadable {
     const { keyring } = this.context;
     if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
     if (
@@ -84,26 +93,29 @@ export class Journals {
     for (const { version, evidence, sealed } of journal) {
       if (sealed === null) {
         if (run.endedAt === null) throw tampered(run.id, 'part of its journal was removed');
-        return this.withoutEntries(stored, 'pruned');
+        return 'pruned';
       }
       const subject = `Record ${version} of run ${run.id}`;
       const text = keyring.open(sealed, journalPlace(run.id, version, evidence), subject);
       const format = formatOf(sealed);
-      if (format > JOURNAL_FORMAT) return this.withoutEntries(stored, 'newer-format');
+      if (format > JOURNAL_FORMAT) return 'newer-format';
       const added = JSON.parse(text) as typeof entries;
       entries.push(...(format === 1 ? added.map(fromFormat1) : added));
     }
 
     const [start, ...rest] = entries;
-    if (!rest.every(isKnownEntry)) return this.withoutEntries(stored, 'newer-format');
-    const state = new RunState(run.id, start as Started);
-    for (const entry of rest) state.apply(entry);
-    return new RunJournal(this.context, run, state);
+    return rest.every(isKnownEntry) ? { start: start as Started, rest } : 'newer-format';
+  }
+
+  /** A run's evidence, checked against its row. */
+  recordsOf({ run, journal }: StoredRun): EvidenceRecord[] {
+    return checkedChain(run, journal.map(({ evidence }) => evidence).join(''));
   }
 
   /** As much of a run as its row and its evidence tell. */
-  private withoutEntries({ run, journal }: StoredRun, why: Unreadable): RunJournal {
-    const records = checkedChain(run, journal.map(({ evidence }) => evidence).join(''));
+  private withoutEntries(stored: StoredRun, why: Unreadable): RunJournal {
+    const { run } = stored;
+    const records = this.recordsOf(stored);
     const principal =
       run.principalId === null
         ? undefined

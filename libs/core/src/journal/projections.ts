@@ -59,6 +59,8 @@ const PROJECTIONS: {
     });
     announceApproval('approval.requested', entry.id, target);
   },
+  'change-refused': (_, { pending }) => (pending.durable = true),
+  disclosed: (_, { pending }) => (pending.durable = true),
   voted: closeApproval,
   lapsed: closeApproval,
   'no-effect': (_, { pending }) => (pending.durable = true),

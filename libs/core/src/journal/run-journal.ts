@@ -2,6 +2,9 @@ import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
 import type { Share } from '../contracts/store-records.js';
 import type { Commit, CommitRefusal } from '../contracts/store.js';
+import { commitTo } from '../shared/crypto/commitment.js';
+import type { Json } from '../shared/types.js';
+import { canonical } from '../shared/values/canonical.js';
 import { expiryOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
 import { isOver, type RunState } from '../state/run-state.js';
@@ -64,6 +67,12 @@ export class RunJournal {
   /** A keyed digest that is the same for equal text within this run only. */
   digest(text: string): string {
     return this.context.keyring.digest(this.id, text);
+  }
+
+  /** The digest of one call's input, which can later be disclosed on its own. */
+  inputDigest(call: number, input: Json): string {
+    const committed = { workflowRunId: this.id, call, text: canonical(input) };
+    return commitTo(committed, this.context.keyring).inputDigest;
   }
 
   append(entry: Entry): void {

@@ -168,7 +168,7 @@ function checkSecurity(
   }
 }
 
-function checkLimits({ where, options }: ToolDeclaration, diagnostics: Diagnostics): void {
+export function checkLimits({ where, options }: ToolDeclaration, diagnostics: Diagnostics): void {
   const names = new Set<string>();
   for (const { name, per, max, windowMs, beyond } of options.limits ?? []) {
     if (!name || names.has(name)) {

@@ -27,7 +27,7 @@ const SECURITY: OptionNames<ToolSecurityMetadata> = {
   compatibilityMode: true,
 };
 
-const checkLimit = optionCheck<ToolLimit<unknown>>({
+export const checkLimit = optionCheck<ToolLimit<unknown>>({
   name: true,
   per: true,
   windowMs: true,

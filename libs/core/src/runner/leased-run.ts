@@ -1,5 +1,5 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
-import type { EnforcementPoint, PastCall, PolicyContext } from '../contracts/policy-context.js';
+import type { EnforcementPoint } from '../contracts/policy-context.js';
 import { PolicyViolationException } from '../contracts/policy-exceptions.js';
 import type { Principal } from '../contracts/principal.js';
 import type { ParentCall } from '../contracts/scope.js';
@@ -13,20 +13,12 @@ import type { Denial, GateDecision } from '../policy/policy-guard.js';
 import type { MaybePromise } from '../shared/types.js';
 import type { Call } from '../state/call-state.js';
 import type { StoredExchange } from '../state/exchange.js';
-import { pastCalls } from '../state/past-calls.js';
 import type { RunState } from '../state/run-state.js';
+import { askGuard, modelOf, type GateFacts } from './ask-guard.js';
 import type { RunnerContext } from './runner-context.js';
 import { Stopped, StopSignal } from './stop-signal.js';
 import type { StreamEvents } from './stream-events.js';
 import { countDenial } from './telemetry/metrics.js';
-
-/** What a gate knows beyond the run itself. */
-export type GateFacts = Pick<
-  PolicyContext,
-  'input' | 'result' | 'isError' | 'approved' | 'confirmed' | 'providerName' | 'modelName'
->;
-
-const NO_CALLS: readonly PastCall[] = Object.freeze([]);
 
 const REASON_CODES = {
   ALLOW: 'allowed',
@@ -103,9 +95,8 @@ export class LeasedRun {
     this.journal.publish({ type: 'tool.error', toolName: tool.name, error });
   }
 
-  /** The model that replied last or, before any has, the one that will be asked. */
-  get model(): { readonly providerName: string; readonly model: string } | undefined {
-    return this.state.requests.at(-1) ?? this.operation.routes[this.routeIndex];
+  get model() {
+    return modelOf(this);
   }
 
   /** `call` is the one that the gate is about, if any. */
@@ -115,34 +106,7 @@ export class LeasedRun {
     facts?: GateFacts,
     call?: Call,
   ): MaybePromise<GateDecision> {
-    const { model, state } = this;
-    const context: PolicyContext = {
-      enforcementPoint: point,
-      workflowRunId: this.state.id,
-      operationName: this.operation.name,
-      principal: this.principal,
-      attributes: state.start.attributes,
-      conversationId: state.start.conversationId,
-      history: NO_CALLS,
-      sawUntrusted: state.sawUntrustedBefore(call?.step),
-      providerName: model?.providerName,
-      modelName: model?.model,
-      toolName: tool?.name,
-      toolSecurity: tool?.security,
-      ...facts,
-    };
-    const { guard } = this.context;
-    if (guard.readsHistory) {
-      // Few rules read it, and making it for every gate would cost the square of a run's length.
-      let history: PastCall[] | undefined;
-      const get = () =>
-        (history ??= [
-          ...this.earlier.flatMap(({ calls }) => calls),
-          ...pastCalls(state, call?.index),
-        ]);
-      Object.defineProperty(context, 'history', { get, enumerable: true });
-    }
-    return guard.decide(context);
+    return askGuard(this.context.guard, this, point, tool, facts, call);
   }
 
   /** Adds a decision to the evidence. */

@@ -1,5 +1,6 @@
 import { samePrincipal, storedForm, toPrincipal, type Principal } from '../contracts/principal.js';
 import { deny, isAboutPrincipal } from '../contracts/reason-codes.js';
+import type { CompiledOperation } from '../declare/operation.js';
 import type { Tool } from '../declare/tool.js';
 import { recordUnknown } from '../journal/write-outcomes.js';
 import type { Denial, GateDecision } from '../policy/policy-guard.js';
@@ -34,8 +35,7 @@ export async function passExposureGate(run: LeasedRun): Promise<void> {
     }
     const { reasonCode } = decision;
     hidden.push({ toolName, reasonCode });
-    if (isAboutPrincipal(reasonCode) || run.operation.options.onDenied === 'continue')
-      countDenial(EXPOSURE, reasonCode, toolName);
+    if (onlyHides(run.operation, reasonCode)) countDenial(EXPOSURE, reasonCode, toolName);
     else fatal ??= { denial: decision, toolName };
   }
 
@@ -45,6 +45,11 @@ export async function passExposureGate(run: LeasedRun): Promise<void> {
   }
   if (tools.length > 0) run.noteDecision(EXPOSURE, { type: 'ALLOW' }, { exposed, hidden });
   run.journal.append({ type: 'exposed', tools: exposed });
+}
+
+/** Whether a run goes on without a tool that is denied at exposure. */
+export function onlyHides({ options }: CompiledOperation, reasonCode: string): boolean {
+  return isAboutPrincipal(reasonCode) || options.onDenied === 'continue';
 }
 
 function askAboutExposure(run: LeasedRun, tool: Tool): MaybePromise<GateDecision> {

@@ -20,7 +20,7 @@ import type { Requirement } from '../policy/requirement.js';
 import type { Place } from '../policy/repeats.js';
 import type { ApprovalKind } from '../shared/errors/run-exceptions.js';
 import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
-import type { Attributes } from '../shared/types.js';
+import type { Attributes, Json } from '../shared/types.js';
 
 /**
  * The version of the shapes in this file, which are what a journal stores. A process leaves alone
@@ -102,6 +102,8 @@ interface EntryFields {
   /** The run's place in its conversation. For an edit, also what became of the replaced exchanges. */
   joined: {
     sequence: number;
+    /** How many calls its rules saw before it, so that a replay can tell if some have gone. */
+    pastCalls?: number;
     title?: string;
     dropped?: readonly number[];
     replacedWrites?: readonly (EarlierWrite & { readonly toolName: string })[];
@@ -164,6 +166,10 @@ interface EntryFields {
   lapsed: { id: string; at: number; status: 'expired' | 'cancelled' | 'withdrawn' | 'changed' };
   /** An approver has changed the call. From here on it has these arguments. */
   edited: { call: number; arguments: string; changed: FieldValues; approverId: string };
+  /** An approver's change did not pass, so the call is as it was. `input` is what they wanted. */
+  'change-refused': { id: string; approverId: string; input: Json };
+  /** Someone has been given the proof of a call's input. */
+  disclosed: { position: number };
   /** A read took its shares of limits. A write takes them with its intent. */
   'took-shares': { call: number };
   /** An attempt at a write is about to start. */

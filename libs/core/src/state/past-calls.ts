@@ -1,7 +1,15 @@
 import type { PastCall } from '../contracts/policy-context.js';
+import type { CallFacts } from '../policy/decide-call.js';
 import type { Json } from '../shared/types.js';
 import { outcomeOf, writeOf, type Call } from './call-state.js';
+import type { Entry } from './entries.js';
 import type { RunState } from './run-state.js';
+
+/** The whole facts of a decision, with what the journal leaves out. `call` is as it was then. */
+export function factsOfDecision({ facts }: Entry<'decided'>, call: Call): CallFacts {
+  const { definition = '', input = JSON.parse(call.arguments) as Json, shown } = facts.pinned;
+  return { ...facts, pinned: { definition, input, shown } };
+}
 
 /** A call's valid input as JSON, once it has been decided. */
 export function decidedInput({ decided, arguments: text }: Call): Json | undefined {

@@ -211,6 +211,8 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   voted: foldApproval,
   'turned-away': foldApproval,
   lapsed: foldApproval,
+  'change-refused': () => undefined,
+  disclosed: () => undefined,
   'took-shares': foldCall,
   intent: foldCall,
   extended: foldCall,

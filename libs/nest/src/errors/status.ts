@@ -35,6 +35,7 @@ const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
   'own-request': 403,
   'missing-permission': 403,
   'not-requester': 403,
+  'may-not-disclose': 403,
   'needs-approval': 403,
   cancelled: 410,
   pruned: 410,

@@ -50,7 +50,7 @@ export async function declareProviderTools(
       ...tool.declaration,
       where: where + provider.label,
       warnings,
-      bind: await bindFunctionOf(provider, tool, handler, report),
+      ...(await bindFunctionOf(provider, tool, handler, report)),
     });
   }
   return declarations;
@@ -62,7 +62,7 @@ async function bindFunctionOf(
   tool: MethodTool,
   handler: Function,
   report: (problem: string, remedy: string) => void,
-): Promise<ToolDeclaration['bind']> {
+): Promise<Pick<ToolDeclaration, 'bind' | 'hasChecks'>> {
   const { type, module, wrapper } = provider;
   const decorated = decoratedParameters(type, tool.method);
   for (const { index } of decorated.filter(({ role }) => role === 'unavailable')) {
@@ -86,7 +86,8 @@ async function bindFunctionOf(
     ...filters,
     ...decorated.flatMap((parameter) => parameter.pipes),
   ]);
-  if (sources.size === 0 && parameters.length === 0) return plainBindFunction(provider, tool);
+  if (sources.size === 0 && parameters.length === 0)
+    return { bind: plainBindFunction(provider, tool) };
 
   const suppliers = new Map<EnhancerSource, InstanceSupplier>();
   for (const source of sources) {
@@ -102,7 +103,7 @@ async function bindFunctionOf(
   const target = { name: tool.declaration.name, type: type as Type, handler };
   const supplyInstance = supplierOf(module, wrapper);
 
-  return async ({ principal, attributes }, input) => {
+  const bind: ToolDeclaration['bind'] = async ({ principal, attributes }, input) => {
     const request: ToolRequest = { user: principal, attributes };
     const instance = await supplyInstance(request);
     const supplied = new Map<EnhancerSource, object>();
@@ -120,6 +121,7 @@ async function bindFunctionOf(
       })),
     });
   };
+  return { bind, hasChecks: guards.length > 0 || inputPipes.length > 0 };
 }
 
 /** For a tool without enhancers. A singleton's binding is made once. */

@@ -1,3 +1,4 @@
+import type { EvidenceRecord } from '../../contracts/evidence-record.js';
 import type { ExportScope } from '../format.js';
 
 /** Why an export does not verify. */
@@ -14,7 +15,8 @@ export type EvidenceProblemCode =
   | 'record-altered'
   | 'record-missing'
   | 'run-altered'
-  | 'run-missing';
+  | 'run-missing'
+  | 'disclosure-unproved';
 
 /** One thing that is wrong with an export. */
 export interface EvidenceProblem {
@@ -26,6 +28,17 @@ export interface EvidenceProblem {
   /** The first record of that run that is in doubt. */
   readonly sequence?: number;
   readonly checkpoint?: number;
+}
+
+/** A disclosed call, whose inputs the export proves. */
+export interface ProvedCall {
+  readonly workflowRunId: string;
+  readonly call: number;
+  readonly toolName: string;
+  /** A record is about the input whose `inputDigest` it has. */
+  readonly inputs: readonly { readonly input: unknown; readonly inputDigest: string }[];
+  /** All that the export says of the call: decisions, approvals and the outcome. */
+  readonly records: readonly EvidenceRecord[];
 }
 
 /** What `verifyEvidence` found. Unless `ok` is true, only `problems` can be relied on. */
@@ -45,6 +58,8 @@ export interface EvidenceReport {
   readonly uncoveredSince?: string;
   /** The last checkpoint, to pin next time. */
   readonly pin?: string;
+  /** One for each of the `disclosures` that were given, if `ok` is true. */
+  readonly proved?: readonly ProvedCall[];
 }
 
 export type Flag = (problem: Omit<EvidenceProblem, 'line'>) => void;

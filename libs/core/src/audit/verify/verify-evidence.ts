@@ -9,11 +9,13 @@ import {
   readPin,
   RECORD_START,
   type ControlLine,
+  type Disclosure,
   type EndLine,
   type HeaderLine,
 } from '../format.js';
 import { TrustedKeys } from '../keys.js';
 import { CheckpointCheck } from './checkpoint-check.js';
+import { DisclosureCheck } from './disclosure-check.js';
 import { readLines, type EvidenceSource } from './lines.js';
 import type { EvidenceProblem, EvidenceProblemCode, EvidenceReport, Flag } from './report.js';
 import { RunCheck } from './run-check.js';
@@ -28,6 +30,8 @@ export interface VerifyEvidenceOptions {
   readonly pin?: string | readonly string[];
   /** Accepts an export of some runs only. The report's `filter` says which. */
   readonly allowFiltered?: boolean;
+  /** From `evidence.disclose`. The export verifies only if it proves each of them. */
+  readonly disclosures?: readonly Disclosure[];
 }
 
 /** Checks an export offline, with no secret. It rejects only for bad options or a failed read. */
@@ -51,6 +55,7 @@ class Verification {
   private readonly runs = new RunCheck(this.flag);
   private readonly keys: TrustedKeys;
   private readonly checkpoints: CheckpointCheck;
+  private readonly disclosures: DisclosureCheck;
   private readonly pins: string[];
   private header?: HeaderLine;
   private within = claimsWithin({});
@@ -60,6 +65,7 @@ class Verification {
   constructor(private readonly options: VerifyEvidenceOptions) {
     this.keys = new TrustedKeys(options.publicKey);
     this.checkpoints = new CheckpointCheck(this.keys, this.flag);
+    this.disclosures = new DisclosureCheck(options.disclosures ?? [], this.flag);
     this.pins = [options.pin ?? []].flat().map((pin) => pin.trim());
     if (!this.pins.every(readPin)) {
       throw new UsageException("A pin is a checkpoint's number, a colon and its hash.");
@@ -74,8 +80,10 @@ class Verification {
     if (this.ended) return this.fail('malformed', 'There is more after the end of the export.');
     if (!this.header) return this.begin(text);
     try {
-      if (text.startsWith(RECORD_START)) this.runs.addRecord(text);
-      else this.control(text);
+      if (text.startsWith(RECORD_START)) {
+        this.runs.addRecord(text);
+        this.disclosures.addRecord(text);
+      } else this.control(text);
     } catch {
       // The line is untrusted: whatever shape makes a check throw is a finding, not a crash.
       this.fail('malformed', 'The line is damaged, cut off or out of place.');
@@ -94,6 +102,7 @@ class Verification {
     if (filter && !this.options.allowFiltered) {
       this.fail('filtered', 'The export is filtered, and a complete one was expected.');
     }
+    const proved = this.disclosures.finish();
     return {
       ok: problems.length === 0,
       problems,
@@ -103,6 +112,7 @@ class Verification {
       checkpoints: checkpoints.count,
       uncoveredSince: runs.uncoveredSince,
       pin: checkpoints.pin,
+      ...(this.options.disclosures && problems.length === 0 && { proved }),
     };
   }
 

@@ -15,7 +15,8 @@ import { isIn, settlesAt, writeOf, type Call, type StateOf } from '../../state/c
 import { aboutCall } from '../../state/describe.js';
 import type { Outcome } from '../../state/entries.js';
 import { lacksOtherHalf, type SettlingStep, type UnknownCall } from '../../state/next-step.js';
-import { violation, type GateFacts, type LeasedRun } from '../leased-run.js';
+import type { GateFacts } from '../ask-guard.js';
+import { violation, type LeasedRun } from '../leased-run.js';
 import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
 import { successOutcome } from './classify.js';
 import { requestApproval } from './request-approval.js';

@@ -1,13 +1,17 @@
+import { PolicyViolationException } from '../../contracts/policy-exceptions.js';
 import { revivePrincipal, type Principal } from '../../contracts/principal.js';
 import { parseLimitsOf } from '../../contracts/settings.js';
 import type { CompiledOperation } from '../../declare/operation.js';
 import type { RunJournal } from '../../journal/run-journal.js';
-import { lapse } from '../../journal/transitions.js';
+import { lapse, noteApproval } from '../../journal/transitions.js';
 import { applyChanges, refusal } from '../../policy/edits.js';
-import { samePinnedCall } from '../../policy/pinned-call.js';
+import { samePinnedCall, shownInput } from '../../policy/pinned-call.js';
 import { ApprovalException, RunStateException } from '../../shared/errors/run-exceptions.js';
-import { canonical } from '../../shared/values/canonical.js';
+import type { Json } from '../../shared/types.js';
 import type { ApprovalState } from '../../state/approval-state.js';
+import { aboutCall } from '../../state/describe.js';
+import type { Entry } from '../../state/entries.js';
+import { factsOfDecision } from '../../state/past-calls.js';
 import { LeasedRun, violation } from '../leased-run.js';
 import { joinConversation } from '../model/join-conversation.js';
 import { reloadRequester } from '../run-gates.js';
@@ -55,22 +59,60 @@ export async function editCall(
 
   const { conversationId } = state.start;
   if (conversationId !== undefined) await joinConversation(run, conversationId);
-  await reloadRequester(run);
+  const text = JSON.stringify(args);
+  const refused = (cause: Error, reasonCode: string) => {
+    const changedCall = state.call(call.index);
+    const isValid = changedCall.arguments === text && changedCall.decided;
+    const input = isValid ? shownInput(factsOfDecision(isValid, changedCall).pinned) : text;
+    return new RefusedChange({ request, approverId: approver.id, reasonCode, input }, { cause });
+  };
+  await reloadRequester(run).catch((error: unknown) => {
+    throw error instanceof PolicyViolationException ? refused(error, error.reasonCode) : error;
+  });
   const before = await prepareCall(run, call, tool, { guards: true });
   const hasDrifted = before.type !== 'prepared' || !samePinnedCall(before.pinned, request.pinned);
-  const digests = { inputDigest: journal.digest(canonical(request.pinned.input)) };
-  const fact = { actorId: approver.id, ...(tool.security?.audit === 'FULL' && digests) };
-  lapse(journal, request, 'changed', fact);
-  const edit = { arguments: JSON.stringify(args), changed, approverId: approver.id };
+  const about = aboutInput(journal, request, shownInput(request.pinned));
+  lapse(journal, request, 'changed', { ...about, actorId: approver.id });
+  const edit = { arguments: text, changed, approverId: approver.id };
   journal.append({ type: 'edited', call: call.index, ...edit });
 
   const reviewed = await reviewCall(run, state.call(call.index), new BatchTally());
-  if (reviewed.type === 'deny') throw violation(EXECUTION, reviewed.denial, tool.name);
-  if (reviewed.type === 'refuse') throw refusal(reviewed.message);
+  if (reviewed.type === 'deny')
+    throw refused(violation(EXECUTION, reviewed.denial, tool.name), reviewed.denial.reasonCode);
+  if (reviewed.type === 'refuse') throw refused(refusal(reviewed.message), reviewed.reasonCode);
   if (reviewed.type !== 'ask') throw new ApprovalException('already-decided');
   const { reasons, exceededLimits } = reviewed.request;
   const terms = { ...reviewed.request, reasons: hasDrifted ? [CHANGED, ...reasons] : reasons };
   const { id } = requestApproval(run, { ...reviewed, request: terms });
   const passesNewLimit = exceededLimits.some((name) => !request.exceededLimits.includes(name));
   return { id, isKnown: !hasDrifted && !passesNewLimit };
+}
+
+function aboutInput(journal: RunJournal, { tool, call }: Entry<'requested'>, input: Json) {
+  return aboutCall(tool, call, () => ({ inputDigest: journal.inputDigest(call, input) }));
+}
+
+/**
+ * A change that did not pass. The journal in which it was tried has to be dropped, so this carries
+ * its evidence to a fresh one. `cause` is what the approver is told.
+ */
+export class RefusedChange extends Error {
+  constructor(
+    private readonly change: {
+      request: Entry<'requested'>;
+      approverId: string;
+      reasonCode: string;
+      input: Json;
+    },
+    options: ErrorOptions,
+  ) {
+    super('A change was refused.', options);
+  }
+
+  recordIn(journal: RunJournal): void {
+    const { request, approverId, reasonCode, input } = this.change;
+    journal.append({ type: 'change-refused', id: request.id, approverId, input });
+    const about = { ...aboutInput(journal, request, input), actorId: approverId, reasonCode };
+    noteApproval(journal, request, 'change-refused', about);
+  }
 }

@@ -1,4 +1,5 @@
 import { deny } from '../../contracts/reason-codes.js';
+import type { Settings } from '../../contracts/settings.js';
 import type { Share } from '../../contracts/store-records.js';
 import { hasHadName } from '../../declare/lineage.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
@@ -20,6 +21,11 @@ export class BatchTally {
   /** `fullLimits` are those of which the store has just refused a share. */
   constructor(readonly fullLimits: readonly string[] = []) {
     for (const key of fullLimits) this.amounts.set(key, Infinity);
+  }
+
+  /** Whether a share would pass its limit, on top of these and of what other calls have `taken`. */
+  exceeds({ key, amount, max }: Share, taken: number): boolean {
+    return taken + (this.amounts.get(key) ?? 0) + amount > (max ?? Infinity);
   }
 
   add(shares: readonly LimitShare[], effect: EffectKey | undefined): void {
@@ -44,6 +50,12 @@ function objectionsTo({ state }: LeasedRun, call: Call, tool: Tool): CallFacts['
   return objections.length > 0 ? objections : undefined;
 }
 
+/** How long a tool's approvals last, if they expire. */
+export function approvalTimeoutOf(tool: Tool, settings: Settings): number | undefined {
+  const expires = tool.security?.approval === 'HUMAN_REQUIRED_WITH_TIMEOUT';
+  return expires ? (tool.options.approvalTimeoutMs ?? settings.approvalTimeoutMs) : undefined;
+}
+
 /** A call's facts, and what it would take from the store. */
 interface Gathered {
   readonly facts: CallFacts;
@@ -63,10 +75,7 @@ export async function gatherFacts(
   tally: BatchTally,
 ): Promise<Gathered> {
   const { store, keyring, settings } = run.context;
-  const expires = tool.security?.approval === 'HUMAN_REQUIRED_WITH_TIMEOUT';
-  const approvalTimeoutMs = expires
-    ? (tool.options.approvalTimeoutMs ?? settings.approvalTimeoutMs)
-    : undefined;
+  const approvalTimeoutMs = approvalTimeoutOf(tool, settings);
   const anonymous = !run.principal || undefined;
   const known: CallFacts = {
     tool: factsOf(tool),
@@ -108,9 +117,9 @@ export async function gatherFacts(
   const counted = isTaken && tally.fullLimits.length === 0 ? [] : own;
   const exceeded: LimitShare[] = [];
   for (const each of counted) {
-    const { key, since, amount, max } = each.share;
+    const { key, since } = each.share;
     const taken = await store.sumShares(key, since, run.state.idempotencyKey(call));
-    if (taken + (tally.amounts.get(key) ?? 0) + amount > (max ?? Infinity)) exceeded.push(each);
+    if (tally.exceeds(each.share, taken)) exceeded.push(each);
   }
   const exceededLimits = exceeded.map(({ limit: { name, beyond } }) => ({ name, beyond }));
   // If a call that passes a limit runs at all, people have approved that.

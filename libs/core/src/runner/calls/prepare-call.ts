@@ -162,7 +162,7 @@ async function bind(
 }
 
 /** Parses a call's arguments, with the generated values that they had when they were pinned. */
-async function parseAsPinned(
+export async function parseAsPinned(
   { schema, definition }: Tool,
   text: string,
   limits: ParseLimits,

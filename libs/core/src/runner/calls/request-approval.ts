@@ -19,6 +19,10 @@ export function requestApproval(run: LeasedRun, asked: AskedCall): Entry<'reques
     ...asked.request,
   } as const;
   run.journal.append(request);
-  noteApproval(run.journal, request, 'requested', aboutPinned(run, asked));
+  const { kind, permissions, quorum, timeoutMs, exceededLimits } = request;
+  const limits = exceededLimits.length > 0 ? exceededLimits : undefined;
+  const requirement =
+    kind === 'approval' ? { permissions, quorum, timeoutMs, exceededLimits: limits } : undefined;
+  noteApproval(run.journal, request, 'requested', { ...aboutPinned(run, asked), requirement });
   return request;
 }

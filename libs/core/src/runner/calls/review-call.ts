@@ -1,11 +1,12 @@
 import type { EvidenceFact } from '../../contracts/evidence-record.js';
-import { deny } from '../../contracts/reason-codes.js';
+import { deny, type ReasonCode } from '../../contracts/reason-codes.js';
 import type { Share } from '../../contracts/store-records.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
-import { isExposed } from '../../declare/toolset.js';
+import { isExposed, toolCalled } from '../../declare/toolset.js';
 import { actsOutside } from '../../policy/authority.js';
 import { decideCall, type CallDecision, type CallFacts } from '../../policy/decide-call.js';
 import type { EffectKey } from '../../policy/limits.js';
+import { shownInput } from '../../policy/pinned-call.js';
 import type { Denial } from '../../policy/policy-guard.js';
 import type { ResultTrust } from '../../policy/provenance.js';
 import { refuseRepeat, type Place } from '../../policy/repeats.js';
@@ -58,6 +59,7 @@ export type ReviewedCall =
       readonly type: 'refuse';
       readonly call: Call;
       readonly message: string;
+      readonly reasonCode: ReasonCode | 'declined';
       readonly repeatOf?: EarlierWrite;
       /** Present if the words are those of the tool's own code. */
       readonly trust?: ResultTrust;
@@ -65,9 +67,12 @@ export type ReviewedCall =
   | { readonly type: 'deny'; readonly call: Call; readonly tool: Tool; readonly denial: Denial };
 
 /** The tool that a call names, if the model was allowed to call it in that reply. */
-export function offeredTool(run: LeasedRun, call: Call): Tool | undefined {
-  const { exposed = [] } = run.state;
-  const tool = run.toolOf(call);
+export function offeredTool(
+  run: Pick<LeasedRun, 'state' | 'operation'>,
+  call: Call,
+  exposed = run.state.exposed,
+): Tool | undefined {
+  const tool = toolCalled(run.operation, call.name);
   if (!isExposed(tool, exposed)) return undefined;
   // Some servers ignore tool choice, so it is enforced here.
   const choice = run.operation.options.toolChoice;
@@ -93,7 +98,7 @@ export function aboutPinned(
   { journal }: LeasedRun,
   { call, tool, pinned }: Omit<PreparedCall, 'type'>,
 ): Partial<EvidenceFact> {
-  const digests = () => ({ inputDigest: journal.digest(canonical(pinned.input)) });
+  const digests = () => ({ inputDigest: journal.inputDigest(call.index, shownInput(pinned)) });
   return aboutCall(factsOf(tool), call.index, digests);
 }
 
@@ -104,9 +109,15 @@ export async function reviewCall(
   tally: BatchTally,
 ): Promise<ReviewedCall> {
   const declined = whyDeclined(call);
-  if (declined) return { type: 'refuse', call, message: declined };
+  if (declined) return { type: 'refuse', call, message: declined, reasonCode: 'declined' };
   const tool = offeredTool(run, call);
-  if (!tool) return { type: 'refuse', call, message: refuseUnoffered(run, call) };
+  if (!tool)
+    return {
+      type: 'refuse',
+      call,
+      message: refuseUnoffered(run, call),
+      reasonCode: 'tool-not-offered',
+    };
 
   // A retry is the write that it has always been.
   const isCounted = countsRepeats(run, tool) && !writeOf(call);
@@ -151,7 +162,7 @@ export async function reviewCall(
       return { ...decision, call, tool };
     case 'refuse':
       run.noteDecision(EXECUTION, deny(decision.reasonCode), about);
-      return { type: 'refuse', call, message: decision.message };
+      return { ...decision, call };
     case 'confirm':
     case 'ask': {
       let request: CallRequest;
@@ -206,12 +217,17 @@ function untracedIn(run: LeasedRun, call: Call, tool: Tool) {
 }
 
 function unprepared(run: LeasedRun, call: Call, tool: Tool, why: Unprepared): ReviewedCall {
-  const digests = () => ({ inputDigest: run.journal.digest(call.arguments) });
+  const digests = () => ({ inputDigest: run.journal.inputDigest(call.index, call.arguments) });
   const denial = why.type === 'deny' ? why.denial : deny('input-invalid');
   run.noteDecision(EXECUTION, denial, aboutCall(factsOf(tool), call.index, digests));
   return why.type === 'deny'
     ? { ...why, call, tool }
-    : { ...why, call, trust: why.isOwn && tracerOf(run).trustOf(call, tool) };
+    : {
+        ...why,
+        call,
+        reasonCode: 'input-invalid',
+        trust: why.isOwn && tracerOf(run).trustOf(call, tool),
+      };
 }
 
 /**
@@ -222,7 +238,7 @@ async function findRepeats(run: LeasedRun, call: Call, tool: Tool, key: string) 
   const refuse = (code: 'withdrawn' | 'repeat', message: string, repeatOf?: EarlierWrite) => {
     const about = { ...aboutCall(factsOf(tool), call.index), repeatOf: repeatOf?.idempotencyKey };
     run.noteDecision(EXECUTION, deny(code), about);
-    return { type: 'refuse', call, message, repeatOf } as const;
+    return { type: 'refuse', call, message, reasonCode: code, repeatOf } as const;
   };
   const first = !tool.options.effectKey && !call.edit && repeatInRun(run, call, key);
   if (first) return { type: 'repeat', call, of: first.index } as const;
@@ -251,11 +267,15 @@ function recordDecision(
   { type: decision }: CallDecision,
 ): void {
   const { policy } = given;
-  const { definition, input } = given.pinned;
+  const { definition, input, shown } = given.pinned;
+  const hidesFields = shown !== undefined && canonical(shown) !== canonical(input);
   const facts = {
     ...given,
     policy: 'cause' in policy ? { ...policy, cause: undefined } : policy,
-    pinned: JSON.stringify(input) === call.arguments ? { definition } : { definition, input },
+    pinned:
+      JSON.stringify(input) === call.arguments
+        ? { definition }
+        : { definition, input, shown: hidesFields ? shown : undefined },
   };
   journal.append({ type: 'decided', call: call.index, at: journal.now(), decision, facts });
 }

@@ -3,6 +3,7 @@ import { giveWayToEdit, giveWayToMessage } from '../../journal/transitions.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { latestThatFit, type History } from '../../state/transcript.js';
 import type { LeasedRun } from '../leased-run.js';
+import type { RunnerContext } from '../runner-context.js';
 
 const TITLE_LENGTH = 80;
 /** How far back a message can be edited, and history is looked for. */
@@ -10,22 +11,30 @@ const MAX_READ = 1000;
 
 const isSpoken = ({ messages }: OpenedExchange) => messages.length > 0;
 
+/** The last `limit` exchanges before a place in a conversation, or more if some of them failed. */
+export async function readExchanges(
+  context: Pick<RunnerContext, 'store' | 'keyring' | 'settings'>,
+  key: string,
+  before: number | undefined,
+  limit: number,
+): Promise<OpenedExchange[]> {
+  const records = await context.store.findConversation(key, { before, limit });
+  const found = records.map((record) => openExchange(context.keyring, record));
+  // Messages that failed are not sent, so they must not push out those that are.
+  const { maxHistoryExchanges } = context.settings.bounds;
+  const isShort = found.length === limit && found.filter(isSpoken).length < maxHistoryExchanges;
+  return isShort && limit < MAX_READ
+    ? readExchanges(context, key, before, Math.min(2 * limit, MAX_READ))
+    : found;
+}
+
 /** Gives a run its place in its conversation, unless it has one, and reads what came before. */
 export async function joinConversation(run: LeasedRun, conversationId: string): Promise<History> {
   const { state, context } = run;
-  const { store, keyring, settings } = context;
-  const key = conversationKeyOf(keyring, state.start.principal, conversationId);
+  const { settings } = context;
   const { maxHistoryExchanges } = settings.bounds;
-  const read = async (limit: number): Promise<OpenedExchange[]> => {
-    const records = await store.findConversation(key, {
-      before: state.conversation?.sequence,
-      limit,
-    });
-    const found = records.map((record) => openExchange(keyring, record));
-    // Messages that failed are not sent, so they must not push out those that are.
-    const isShort = found.length === limit && found.filter(isSpoken).length < maxHistoryExchanges;
-    return isShort && limit < MAX_READ ? read(Math.min(2 * limit, MAX_READ)) : found;
-  };
+  const key = conversationKeyOf(context.keyring, state.start.principal, conversationId);
+  const read = (limit: number) => readExchanges(context, key, state.conversation?.sequence, limit);
 
   const limit = state.start.replaces && !state.conversation ? MAX_READ : maxHistoryExchanges;
   let earlier = await read(limit);
@@ -91,6 +100,7 @@ function join({ state, journal }: LeasedRun, earlier: OpenedExchange[]): OpenedE
     type: 'joined',
     // By time, so that a place is not given out again after the conversation has been deleted.
     sequence: Math.max(journal.now(), (earlier.at(-1)?.sequence ?? 0) + 1),
+    pastCalls: kept.reduce((sum, { calls }) => sum + calls.length, 0) || undefined,
     title: kept.at(-1)?.title ?? opening.slice(0, TITLE_LENGTH).toWellFormed(),
     dropped: dropped.map(({ sequence }) => sequence),
     replacedWrites: writes.filter(

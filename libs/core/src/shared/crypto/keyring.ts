@@ -1,6 +1,7 @@
 import {
   createHmac,
   createSecretKey,
+  hash,
   hkdfSync,
   randomBytes,
   timingSafeEqual,
@@ -35,6 +36,7 @@ function derive(material: string | Buffer, purpose: string): Buffer {
  */
 export class Keyring {
   private readonly digestKey: KeyObject;
+  private readonly saltKey: string;
 
   private constructor(
     private readonly root: Buffer,
@@ -42,6 +44,7 @@ export class Keyring {
     private readonly keys: ReadonlyMap<string, SealingKey>,
   ) {
     this.digestKey = createSecretKey(this.deriveKey('digest'));
+    this.saltKey = this.deriveKey('salt').toString('base64url');
   }
 
   static async open(store: SettingsStore, secrets: readonly string[]): Promise<Keyring> {
@@ -110,6 +113,14 @@ export class Keyring {
   /** A keyed digest. Digests for different purposes never match. */
   digest(purpose: string, text: string): string {
     return createHmac('sha256', this.digestKey).update(`${purpose}\n${text}`).digest('base64url');
+  }
+
+  /**
+   * A value that only this keyring can make from `subject`, and that is safe to give out. One hash
+   * costs a fraction of an HMAC in Node, and with the key last it cannot be extended.
+   */
+  saltFor(subject: string): string {
+    return hash('sha256', `${subject} ${this.saltKey}`, 'base64url');
   }
 
   /** Compares in constant time. */

@@ -136,6 +136,10 @@ const RUN_REFUSALS = {
   'not-in-doubt': 'The run has no unsettled write with that idempotency key.',
   'own-request': 'A requester cannot settle their own write.',
   'missing-permission': "Settling a write takes the tool's approve permission.",
+  'may-not-disclose': "Disclosing a call's input takes the permission toolgate.evidence.disclose.",
+  'not-disclosable':
+    "The run has no such call whose input can be proved. That takes audit: 'FULL', and a call that release 0.2 or later recorded.",
+  'other-input': "That is not an input that the call's records stand for.",
   'too-early':
     'The write may still be on its way, so it is too early to say that it did not happen.',
 } as const;
