@@ -42,6 +42,7 @@ describe('what says that nothing happened', () => {
     ['InvalidInput', () => ToolResult.InvalidInput('Bad id')],
     ['PermanentFailure', () => ToolResult.PermanentFailure('Closed')],
     ['a 404', () => Promise.reject(new NotFoundException())],
+    ['a 409', () => Promise.reject(new ConflictException())],
     ['a 429', () => Promise.reject(new HttpException('Slow down', 429))],
   ])('%s does', async (_, execute) => {
     const { model, ask, events } = await auto({ execute });
@@ -58,7 +59,6 @@ describe('what says that nothing happened', () => {
     ],
     ['TransientFailure', () => ToolResult.TransientFailure('Busy')],
     ['a 408', () => Promise.reject(new RequestTimeoutException())],
-    ['a 409', () => Promise.reject(new ConflictException())],
     ['a timeout', () => new Promise((resolve, reject) => setTimeout(reject, 60, new Error()))],
   ])('%s does not: the run parks, and no resume repeats the write', async (_, execute) => {
     const { error, runs, runId, refunds, model, events } = await parked({

@@ -49,6 +49,7 @@ export {
   type ToolSecurity,
   type ToolSecurityMetadata,
 } from './contracts/tool-security.js';
+export type * from './contracts/transactions.js';
 export * from './contracts/usage.js';
 export * from './declare/ask.js';
 export * from './declare/define-tool.js';
@@ -60,7 +61,8 @@ export * from './declare/stream.js';
 export * from './declare/tool-decorators.js';
 export { ToolExecutionContext } from './declare/tool-execution-context.js';
 export type * from './declare/tool-options.js';
-export { ToolResult, type Settlement } from './declare/tool-result.js';
+export { ToolResult, type ErrorClassifier, type Settlement } from './declare/tool-result.js';
+export { receiptsSql } from './runner/transactions/receipt-sql.js';
 export * from './declare/tool.js';
 export { untrusted, type Untrusted } from './declare/untrusted.js';
 export { parseEvidence } from './journal/evidence-chain.js';

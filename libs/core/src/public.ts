@@ -17,6 +17,7 @@ export {
   ToolExecutionContext,
   ToolResult,
   type AiToolOptions,
+  type ErrorClassifier,
   type FunctionCallOptions,
   type FunctionParameterOptions,
   type InputOf,
@@ -26,6 +27,7 @@ export {
   type ToolLimit,
   type ToolSecurity,
   type ToolSecurityMetadata,
+  type Transactions,
 } from './index.js';
 
 // Operations and their callers

@@ -92,7 +92,7 @@ export async function describeRun(services: Services, journal: RunJournal): Prom
   const { state, record, unreadable } = journal;
   const { failure } = state.phase;
   // While the run is running, a write without an outcome is simply under way.
-  const isUnderWay = state.status === 'running' || state.status === 'pending';
+  const isUnderWay = ['running', 'ready', 'pending'].includes(state.status);
   const unsettled = isUnderWay ? undefined : state.unsettled;
   const hasResult = state.status === 'completed' && !unreadable;
   return {

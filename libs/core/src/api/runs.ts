@@ -175,6 +175,7 @@ export class Runs {
         !unsettled ||
         state.status === 'running' ||
         state.status === 'pending' ||
+        state.status === 'ready' ||
         state.idempotencyKey(unsettled) !== options.idempotencyKey
       ) {
         throw refusal('not-in-doubt', journal);
@@ -226,8 +227,11 @@ export class Runs {
    * and limits stay. Runs that have not ended are listed: cancel or settle them, and erase again.
    */
   async erase(principal: PrincipalLike): Promise<{ erased: number; unfinished: string[] }> {
-    const { store, journals } = await this.runtime.start();
-    return store.erase(journals.ownerOf(toPrincipal(principal)));
+    const { store, journals, receipts } = await this.runtime.start();
+    const owner = journals.ownerOf(toPrincipal(principal));
+    const report = await store.erase(owner);
+    await receipts?.erase(owner);
+    return report;
   }
 
   private async change(id: string, change: (journal: RunJournal) => void): Promise<Run> {

@@ -8,6 +8,7 @@ import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 import { LateChanges } from '../journal/late-changes.js';
 import { Runner } from '../runner/runner.js';
 import { StopSignal } from '../runner/stop-signal.js';
+import { Receipts } from '../runner/transactions/receipts.js';
 import { Application, type Declarations } from '../registry/application.js';
 import type { RecoveryDriver, SharedOptions } from '../registry/options.js';
 import { Renames } from '../registry/renames/renames.js';
@@ -197,6 +198,8 @@ export class Runtime {
       store,
       keyring,
       journals,
+      receipts: options.transactions && (await Receipts.open(options.transactions, keyring)),
+      classifyError: options.classifyError,
       lateChanges: new LateChanges(journals, logger),
       logger,
       identifiesCallers: options.requirePrincipal ?? this.host.identifiesCallers,

@@ -13,7 +13,9 @@ export interface Services extends RunnerContext {
 }
 
 /** Drops what is past its retention, and gives the number of runs pruned. */
-export function prune({ store, settings }: Services): Promise<number> {
+export async function prune({ store, settings, receipts }: Services): Promise<number> {
   const now = store.now();
-  return store.prune(now - settings.retentionMs, now);
+  const pruned = await store.prune(now - settings.retentionMs, now);
+  await receipts?.prune(store, now - settings.retentionMs);
+  return pruned;
 }

@@ -1,8 +1,11 @@
 import type { Principal } from '../contracts/principal.js';
 import type { Attributes } from '../shared/types.js';
 
-/** What a tool knows about the call. Nothing here comes from the model. */
-export abstract class ToolExecutionContext {
+/**
+ * What a tool knows about the call. Nothing here comes from the model. `Tx` is the type of a
+ * transactional tool's transaction, such as TypeORM's `EntityManager`.
+ */
+export abstract class ToolExecutionContext<Tx = unknown> {
   abstract readonly workflowRunId: string;
   abstract readonly operationName: string;
   /** The model that made the call. Absent for calls from the function bridge or over MCP. */
@@ -20,6 +23,8 @@ export abstract class ToolExecutionContext {
   abstract readonly signal: AbortSignal;
   /** A `fetch` that obeys the tool's `managedNetworkEgress`, and `signal`. */
   abstract readonly fetch: typeof globalThis.fetch;
+  /** Only for a tool with `transactional: true`, while it runs. Reading it anywhere else throws. */
+  abstract readonly transaction: Tx;
 }
 
 // Recognises the class in a decorated signature, whichever build it came from.

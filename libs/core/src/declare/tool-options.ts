@@ -32,6 +32,11 @@ export interface ToolOptions<Input> {
   readonly formerNames?: readonly string[];
   /** A repeat with the same `idempotencyKey` is harmless, so a failed attempt may be retried. */
   readonly idempotent?: boolean;
+  /**
+   * It runs in `context.transaction`, a transaction of the `transactions` option, and happens exactly
+   * once. A failure rolls it back. Nothing that it does outside that transaction is covered.
+   */
+  readonly transactional?: boolean;
   readonly sideEffectLevel?: SideEffectLevel;
   /** Per attempt. The default is `bounds.toolTimeoutMs`. */
   readonly timeoutMs?: number;

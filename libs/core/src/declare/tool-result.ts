@@ -1,3 +1,5 @@
+import type { MaybePromise } from '../shared/types.js';
+
 /** How a call ended, for a tool that wants to say more than a return value can. */
 export type ToolResult<T = unknown> =
   | { readonly type: 'SUCCESS'; readonly value: T }
@@ -42,3 +44,12 @@ export function isToolResult(value: unknown): value is ToolResult {
 export type Settlement =
   | { readonly happened: true; /** What the model is told. */ readonly result?: unknown }
   | { readonly happened: false };
+
+/**
+ * Says what an error that a tool threw means, with a failed `ToolResult`. Returning nothing leaves it
+ * as it is.
+ */
+export type ErrorClassifier = (
+  error: unknown,
+  about: { readonly toolName: string },
+) => MaybePromise<ToolResult<never> | undefined | void>;

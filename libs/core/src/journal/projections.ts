@@ -87,7 +87,8 @@ const PROJECTIONS: {
       pending.add('releaseShares', state.idempotencyKey(call));
     const write = writeOf(call);
     if (!write) return;
-    pending.durable = true;
+    // If the store loses a transactional write's outcome, its receipt still has it.
+    if (!write.intent.receipt) pending.durable = true;
     // The next message may already be under way, or start at any moment.
     if (!state.holdsConversation) pending.exchange ??= 'changed';
     const { effect } = write.intent;

@@ -202,6 +202,8 @@ export class RunJournal {
   private wakeAt(now: number): number | null {
     const { phase } = this.state;
     if (phase.status === 'running') return now + this.context.settings.leaseMs;
+    if (phase.status === 'cancelled' && this.state.unsettled?.state.write.intent.receipt)
+      return now;
     if (phase.status !== 'suspended') return phase.wakeAt ?? null;
     const expiries = this.state.pendingApprovals.flatMap(({ request }) => expiryOf(request) ?? []);
     return expiries.length > 0 ? Math.min(...expiries) : null;

@@ -17,6 +17,12 @@ export function newRunId(now: number): string {
   return `${time.slice(0, 8)}-${time.slice(8)}-7${sequence}${randomUUID().slice(18)}`;
 }
 
+/** Sorts after the id of every run that was made before `time`, and before all others. */
+export function runIdFloor(time: number): string {
+  const hex = Math.max(0, Math.floor(time)).toString(16).padStart(12, '0');
+  return `${hex.slice(0, 8)}-${hex.slice(8)}`;
+}
+
 export function isRunId(id: unknown): id is string {
   return typeof id === 'string' && /^[0-9a-f-]{36}$/.test(id);
 }

@@ -100,6 +100,30 @@ export function recordCompletion(
   recordOutcome(journal, call, write, outcome);
 }
 
+/**
+ * Records what a transactional write's receipt says. It speaks for every attempt, and can be
+ * repeated. `by` is empty unless it comes from the attempt that wrote the receipt.
+ */
+export function recordReceipt(
+  journal: RunJournal,
+  index: number,
+  outcome: Outcome,
+  by: { attempt?: number; durationMs?: number },
+): void {
+  const call = journal.state.calls[index];
+  const write = call && writeOf(call);
+  if (!write || outcomeOf(call)?.ok === outcome.ok) return;
+  const own = outcome.ok ? 'succeeded' : 'failed';
+  const event = by.attempt ? own : 'reconciled';
+  const reasonCode = outcome.ok ? 'happened' : 'did-not-happen';
+  noteWrite(journal, write, outcome, {
+    event,
+    ...by,
+    ...(event !== 'succeeded' && { reasonCode }),
+  });
+  recordOutcome(journal, call, write, outcome, by.attempt);
+}
+
 /** If the write already has another outcome, that is a conflict, and "it happened" wins. */
 function recordOutcome(
   journal: RunJournal,

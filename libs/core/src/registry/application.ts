@@ -5,6 +5,7 @@ import type { ToolgateLogger } from '../shared/logger.js';
 import type { ToolDeclaration } from '../declare/tool.js';
 import type { Class } from '../shared/types.js';
 import type { OperationDeclaration } from './compile-operation.js';
+import { checkTransactionOptions } from './check-transactions.js';
 import { checkTrust } from './check-trust.js';
 import { Diagnostics } from './diagnostics.js';
 import type { SharedOptions } from './options.js';
@@ -49,6 +50,7 @@ export class Application {
         );
       }
     }
+    checkTransactionOptions(options, diagnostics);
     for (const tool of declarations.tools) registry.addTool(tool, diagnostics);
     await loadServers(registry, diagnostics);
     for (const service of new Set(declarations.services)) {

@@ -53,7 +53,7 @@ export function compileTool(
   diagnostics.names(where, 'formerNames', options.formerNames);
 
   const writes = options.sideEffectLevel !== 'NONE' && options.sideEffectLevel !== 'READ_ONLY';
-  for (const hook of ['effectKey', 'reconcile', 'repeats'] as const) {
+  for (const hook of ['effectKey', 'reconcile', 'repeats', 'transactional'] as const) {
     if (!writes && options[hook]) {
       diagnostics.problem(
         where,

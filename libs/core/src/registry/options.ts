@@ -6,6 +6,8 @@ import type { PolicyEngine, PolicyFunction } from '../policy/policy-engine.js';
 import type { PolicyRule } from '../policy/rule.js';
 import type { AnswerCache, Bounds, RetryOptions } from '../contracts/settings.js';
 import type { Store } from '../contracts/store.js';
+import type { Transactions } from '../contracts/transactions.js';
+import type { ErrorClassifier } from '../declare/tool-result.js';
 import type { ToolgateLogger } from '../shared/logger.js';
 import type { ToolSource } from '../declare/tool.js';
 import type { MaybePromise } from '../shared/types.js';
@@ -68,6 +70,10 @@ export interface SharedOptions extends RoutingOptions {
    * call outside `runAs` that needs either one throws.
    */
   readonly requirePrincipal?: boolean;
+  /** The application's database, for tools with `transactional: true`; see `toolgate/transactions`. */
+  readonly transactions?: Transactions;
+  /** Says what the errors of tools mean, once for all of them. It comes after a tool's own filters. */
+  readonly classifyError?: ErrorClassifier;
   /** MCP servers, by name; see `toolgate/mcp`. */
   readonly mcpServers?: Readonly<Record<string, ToolSource>>;
 

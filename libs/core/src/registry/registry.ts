@@ -5,6 +5,7 @@ import type { CompiledOperation, DirectSelection } from '../declare/operation.js
 import type { Tool, ToolDeclaration } from '../declare/tool.js';
 import type { Class } from '../shared/types.js';
 import { boundsOf, compileOperation, type OperationDeclaration } from './compile-operation.js';
+import { checkTransactional } from './check-transactions.js';
 import { compileTool } from './compile-tool.js';
 import { Diagnostics, suggest } from './diagnostics.js';
 import { checkOperationOptions, checkServiceOptions } from './known-options.js';
@@ -30,6 +31,7 @@ export class Registry {
 
   addTool(declaration: ToolDeclaration, diagnostics: Diagnostics): void {
     const tool = compileTool(declaration, this.settings, diagnostics);
+    checkTransactional(tool, this.options, diagnostics);
     const other = this.tools.get(tool.name) ?? this.wireNames.get(tool.wireName);
     if (other) {
       diagnostics.problem(

@@ -3,12 +3,14 @@ import type { AnswerCache, Settings } from '../contracts/settings.js';
 import type { Store } from '../contracts/store.js';
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
 import type { Tool } from '../declare/tool.js';
+import type { ErrorClassifier } from '../declare/tool-result.js';
 import type { Journals } from '../journal/journals.js';
 import type { LateChanges } from '../journal/late-changes.js';
 import type { PolicyGuard } from '../policy/policy-guard.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
 import type { ToolgateLogger } from '../shared/logger.js';
 import type { MaybePromise } from '../shared/types.js';
+import type { Receipts } from './transactions/receipts.js';
 
 /** The parts of a started application that all of its runs share. */
 export interface RunnerContext {
@@ -18,6 +20,9 @@ export interface RunnerContext {
   readonly keyring: Keyring;
   readonly journals: Journals;
   readonly lateChanges: LateChanges;
+  /** Present with the `transactions` option. */
+  readonly receipts: Receipts | undefined;
+  readonly classifyError: ErrorClassifier | undefined;
   readonly logger: ToolgateLogger;
   readonly registry: {
     readonly tools: ReadonlyMap<string, Tool>;

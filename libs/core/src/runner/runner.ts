@@ -31,6 +31,7 @@ import { runSteps, situationOf } from './steps.js';
 import { isSuperseded, toException, type StopSignal } from './stop-signal.js';
 import type { StreamEvents } from './stream-events.js';
 import { observe } from './telemetry/spans.js';
+import { closeCancelled } from './transactions/transaction-steps.js';
 
 const MAX_RETRY_DELAY_MS = 5 * 60_000;
 const MAX_UNCONFIRMED_RUNS = 500;
@@ -108,6 +109,9 @@ export class Runner {
           await journal.commit();
           continue;
         }
+        if (state.status === 'cancelled' && state.unsettled?.state.write.intent.receipt) {
+          if (await closeCancelled(this.context, journal)) continue;
+        }
         const operation = this.operationOf(journal);
         waiter.events?.follow(state, operation);
         if (state.status === 'completed') {
@@ -161,6 +165,8 @@ export class Runner {
       journal = await journals.load(id);
     }
     const { state, record } = journal;
+    if (state.status === 'cancelled' && !(await closeCancelled(this.context, journal)))
+      await this.context.store.setWakeAt(record, journal.now() + 5 * settings.recovery.intervalMs);
     const isOrphan = state.status === 'running' && !this.isLeased(record);
     const isDue =
       isOrphan ||
@@ -176,7 +182,9 @@ export class Runner {
 
     // Its caller has seen it fail and may ask again, so it must not start writing now.
     const isLeft = isOrphan && !goesOnAlone(state) && (canWrite(operation) || !!state.start.parent);
-    const isExhausted = state.recoveries >= settings.recovery.maxAttempts;
+    const isExhausted =
+      state.recoveries >= settings.recovery.maxAttempts &&
+      !state.unsettled?.state.write.intent.receipt;
     const lease = { ...waiter, operation, holder: 'recovery' } as const;
     if (waiter.stop.reason || !(await takeLease(journal, lease))) return undefined;
     if (isLeft || isExhausted) {
@@ -287,7 +295,7 @@ export class Runner {
     const change = statusAfterError(state, stop, settings);
 
     if (change.status === 'pending') return journal.moveTo(change);
-    if (unsettled) {
+    if (unsettled && change.status === 'unknown') {
       recordUnknown(journal, unsettled.index);
       const effect = state.effects.find(({ status }) => status === 'unknown');
       if (effect && state.announcedUnknown !== unsettled.index)

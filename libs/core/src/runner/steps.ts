@@ -9,6 +9,7 @@ import type { LeasedRun } from './leased-run.js';
 import { ModelSteps } from './model/model-steps.js';
 import { resultOf, type Completion } from './results.js';
 import { passExposureGate, passResumeGate } from './run-gates.js';
+import { consultReceipt } from './transactions/transaction-steps.js';
 
 const NOTHING_TRIED: ReadonlySet<SettlingStep> = new Set();
 
@@ -26,7 +27,9 @@ export function situationOf(
       if (!tool) return undefined;
       const { writes, options } = tool;
       const reconciles = options.reconcile !== undefined;
-      return { writes, idempotent: options.idempotent ?? false, reconciles };
+      // A receipt says nothing of an attempt that was made before the tool became transactional.
+      const idempotent = options.idempotent === true && !options.transactional;
+      return { writes, idempotent, reconciles };
     },
   };
 }
@@ -66,6 +69,8 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
         return calls.retry(step.call);
       case 'reconcile':
         return calls.reconcile(step.call);
+      case 'consult-receipt':
+        return consultReceipt(run, step.call);
       case 'await-result':
         return calls.awaitResult(step.call);
       case 'await-settlement':

@@ -56,6 +56,15 @@ export function statusAfterError(
   const deadline = unsettled?.state.write.intent.deadline ?? 0;
   if (unsettled?.state.is === 'pending' && now < deadline)
     return { status: 'pending', wakeAt: deadline };
+  // Its receipt will say what became of a transactional write, however long that takes.
+  if (unsettled?.state.write.intent.receipt)
+    return {
+      status: 'ready',
+      wakeAt: retryAt,
+      excused: true,
+      failure: storeFailure(error),
+      abandoned,
+    };
   if (unsettled) {
     // Once `reconcile` has been asked, its next useful answer comes when "it did not" counts.
     const notBefore =
@@ -111,7 +120,7 @@ function isDenial(error: ToolgateException): error is PolicyViolationException {
 function isOutage(error: ToolgateException): boolean {
   if (error instanceof ProviderException)
     return error.retryable || error.failure === 'authentication';
-  return error instanceof ToolSourceException || isInterruption(error, 'timeout');
+  return error instanceof ToolSourceException || isInterruption(error, 'timeout', 'database');
 }
 
 function isInterruption(error: ToolgateException, ...reasons: Interruption[]): boolean {

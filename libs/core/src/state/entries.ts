@@ -70,6 +70,14 @@ export interface Outcome {
   readonly counts?: true;
 }
 
+/** What a transactional call's receipt is kept under. */
+export interface ReceiptKeys {
+  /** The call's idempotency key, a colon, and a digest of the call. */
+  readonly callId: string;
+  /** The same for this write in any run: its effect key, or a digest of its request and call. */
+  readonly writeId: string;
+}
+
 /** The first entry of every journal. */
 export interface Started {
   readonly type: 'started';
@@ -183,6 +191,8 @@ interface EntryFields {
     shares: readonly Share[];
     /** Tells this intent from one that another process made for the same attempt. */
     nonce?: string;
+    /** The write is transactional. */
+    receipt?: ReceiptKeys;
   };
   /** The intent's commit was slow, so the attempt gets its whole time from now. */
   extended: { call: number; deadline: number };

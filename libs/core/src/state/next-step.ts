@@ -38,6 +38,8 @@ export type Step =
   | { readonly do: 'skip'; readonly call: Call }
   /** Run an idempotent write again, or ask the tool's `reconcile` what became of it. */
   | { readonly do: SettlingStep; readonly call: UnknownCall }
+  /** Look for a transactional write's receipt, and run it again if there is none. */
+  | { readonly do: 'consult-receipt'; readonly call: UnknownCall }
   /** Stop until this write's result comes, or its time is up. */
   | { readonly do: 'await-result'; readonly call: Call<StateOf<'pending'>> }
   /** Stop until someone says what became of this write. */
@@ -58,8 +60,9 @@ export function nextStep(run: RunState, situation: Situation): Step {
   for (const call of batch) {
     if (isIn(call, 'done', 'failed')) return { do: 'answer', call };
     if (isIn(call, 'pending')) return { do: 'await-result', call };
-    if (isIn(call, 'started', 'unknown'))
-      return { do: wayToSettle(call, situation) ?? 'await-settlement', call };
+    if (!isIn(call, 'started', 'unknown')) continue;
+    if (call.state.write.intent.receipt) return { do: 'consult-receipt', call };
+    return { do: wayToSettle(call, situation) ?? 'await-settlement', call };
   }
 
   // A batch is decided as a whole, and one call that waits holds up all of it.

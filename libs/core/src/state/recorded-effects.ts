@@ -21,8 +21,8 @@ export function recordedEffects(records: readonly EvidenceRecord[]): Effect[] {
     if (!write) continue;
     if (event === 'intent') write.open.add(attempt);
     else if (event?.endsWith('succeeded') || reasonCode === 'happened') write.done = true;
-    else if (event?.endsWith('failed') || event === 'not-started') write.open.delete(attempt);
     else if (reasonCode === 'did-not-happen') write.open.clear();
+    else if (event?.endsWith('failed') || event === 'not-started') write.open.delete(attempt);
   }
   return [...writes]
     .filter(([, { open, done }]) => done || open.size > 0)

@@ -25,6 +25,7 @@ const INTERRUPTIONS: Record<Interruption, number> = {
   'recovery-exhausted': 503,
   orphaned: 503,
   'recovery-busy': 503,
+  database: 503,
   error: 500,
 };
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { EvidenceFact } from '../../contracts/evidence-record.js';
 import type { CommitRefusal } from '../../contracts/store.js';
 import { factsOf, type Tool } from '../../declare/tool.js';
-import type { Proposal } from '../../journal/run-journal.js';
+import type { Proposal, RunJournal } from '../../journal/run-journal.js';
 import {
   recordAttempt,
   recordNotStarted,
@@ -13,7 +13,7 @@ import { StoreException } from '../../shared/errors/store-exceptions.js';
 import { backoff } from '../../shared/time.js';
 import type { Call } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
-import type { Entry } from '../../state/entries.js';
+import type { Entry, ReceiptKeys } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
 import { parentCall } from '../nested-runs.js';
 import { Stopped } from '../stop-signal.js';
@@ -111,23 +111,33 @@ export async function attemptWrite(
     void lateChanges.tasks.track(lateReport);
   }
 
+  return commitReport(run, tool, (latest) => recordAttempt(latest, report));
+}
+
+/** Commits what became of an attempt. Losing the lease or the store must not lose that. */
+export async function commitReport(
+  run: LeasedRun,
+  tool: Tool,
+  record: (journal: RunJournal) => void,
+): Promise<CommitRefusal | undefined> {
   try {
-    recordAttempt(journal, report);
+    record(run.journal);
     return await run.commit();
   } catch (error) {
-    // Losing the lease or the store must not lose the result.
-    const recorded = recordLater(report);
+    const { lateChanges } = run.context;
+    const recorded = lateChanges.record(run.state.id, `The outcome of ${tool.name}`, record);
     if (error instanceof Stopped) await recorded;
     throw error;
   }
 }
 
 /** Commits the intent of an attempt, and gives the milliseconds that the tool has. */
-async function commitIntent(
+export async function commitIntent(
   run: LeasedRun,
   cleared: ClearedCall,
   number: number,
   places: Pick<Proposal, 'entries' | 'addWrites'>,
+  receipt?: ReceiptKeys,
 ): Promise<CommitRefusal | number> {
   const { call, tool, pinned, effect, shares } = cleared;
   const { journal, state, context } = run;
@@ -141,6 +151,7 @@ async function commitIntent(
     effect,
     shares,
     nonce: randomUUID().slice(-12),
+    receipt,
   } as const;
   const isFirst = number === 1;
   const holder = state.idempotencyKey(call);
@@ -215,11 +226,12 @@ export function contextFor(run: LeasedRun, tool: Tool, call: Call, attemptNumber
 }
 
 /** Runs a tool until it ends or its time is up. A read also stops when the run does. */
-function attempt(
+export function attempt(
   run: LeasedRun,
   cleared: ClearedCall,
   number: number,
   timeoutMs: number,
+  invoke?: (context: ToolContext) => Promise<Ending>,
 ): Promise<Attempt> {
   const { tool, call } = cleared;
   const context = contextFor(run, tool, call, number);
@@ -247,7 +259,7 @@ function attempt(
       const invoking = asTool(
         run.principal,
         tool,
-        () => invokeTool(cleared, context),
+        () => invoke?.(context) ?? invokeTool(run, cleared, context),
         () => parentCall(run, tool, call, () => context.signal),
       );
       const running = invoking.then((ending) => {

@@ -17,6 +17,7 @@ import type { Outcome } from '../../state/entries.js';
 import { lacksOtherHalf, type SettlingStep, type UnknownCall } from '../../state/next-step.js';
 import type { GateFacts } from '../ask-guard.js';
 import { violation, type LeasedRun } from '../leased-run.js';
+import { attemptTransaction } from '../transactions/transaction-steps.js';
 import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
 import { successOutcome } from './classify.js';
 import { requestApproval } from './request-approval.js';
@@ -115,7 +116,8 @@ export class CallSteps {
   async write(call: Call): Promise<void> {
     const cleared = this.clearedCall(call);
     this.tried.clear();
-    const refusal = await attemptWrite(this.run, cleared, 1, this.takePlaces([]));
+    const attempt = cleared.tool.options.transactional ? attemptTransaction : attemptWrite;
+    const refusal = await attempt(this.run, cleared, 1, this.takePlaces([]));
     if (!refusal) return;
     if (refusal.reason === 'write-taken') return this.decideWritesAgain();
     const { effect } = cleared;

@@ -1,21 +1,27 @@
 import { UsageException } from '../../shared/errors/usage-exception.js';
 import type { Outcome } from '../../state/entries.js';
+import type { Tool } from '../../declare/tool.js';
 import { isToolResult } from '../../declare/tool-result.js';
 import { sendable } from '../../shared/values/sendable.js';
+import type { LeasedRun } from '../leased-run.js';
 
 /** How a tool's code ended. */
 export type Ending =
   | { readonly kind: 'success'; readonly value: unknown; readonly cause?: unknown }
   | { readonly kind: 'pending'; readonly timeoutMs: number; readonly cause?: undefined }
-  | {
-      /** Only `refused` says that nothing happened. */
-      readonly kind: 'refused' | 'transient' | 'unclassified';
-      /** Safe for the model. */
-      readonly message: string;
-      readonly cause?: unknown;
-      /** It came as a `ToolResult`, so its author knew what it says about a write. */
-      readonly explicit?: true;
-    };
+  | Failure;
+
+export interface Failure {
+  /** Only `refused` says that nothing happened. */
+  readonly kind: 'refused' | 'transient' | 'unclassified';
+  /** Safe for the model. */
+  readonly message: string;
+  readonly cause?: unknown;
+  /** What the handler threw, if a filter or an interceptor has put this in its place. */
+  readonly thrown?: unknown;
+  /** It came as a `ToolResult`, so its author knew what it says about a write. */
+  readonly explicit?: true;
+}
 
 const MAX_MESSAGE_LENGTH = 4000;
 const TRANSIENT_STATUSES = new Set([408, 502, 503, 504]);
@@ -57,22 +63,37 @@ export function classifyValue(value: unknown): Ending {
   };
 }
 
-export function classifyError(cause: unknown): Ending {
+export function classifyThrown(cause: unknown): Ending {
   if (isToolResult(cause)) return classifyValue(cause);
   const status = isHttpError(cause) ? cause.getStatus() : 0;
   const isClientError = status >= 400 && status < 500;
   const message = isClientError ? messageOf(cause as HttpError) : 'The tool failed.';
   if (TRANSIENT_STATUSES.has(status)) return { kind: 'transient', message, cause };
-  if (!isClientError || status === 409) return { kind: 'unclassified', message, cause };
-  return { kind: 'refused', message, cause };
+  return { kind: isClientError ? 'refused' : 'unclassified', message, cause };
+}
+
+/** Lets the `classifyError` option have its say on an error that no `ToolResult` has explained. */
+export async function reclassify(ending: Ending, tool: Tool, run: LeasedRun): Promise<Ending> {
+  const { classifyError } = run.context;
+  if (!classifyError || !('message' in ending) || ending.explicit) return ending;
+  try {
+    const said: unknown = await classifyError(ending.cause, { toolName: tool.name });
+    if (said === undefined) return ending;
+    const classified = isToolResult(said) && classifyValue(said);
+    if (!classified || !('explicit' in classified))
+      throw new UsageException('classifyError must return a failed ToolResult, or nothing.');
+    return { ...classified, cause: classified.cause ?? ending.cause, thrown: ending.cause };
+  } catch (error) {
+    run.reportError(tool, error);
+    return ending;
+  }
 }
 
 /** What a guard or a pipe said, if what it threw is a "no" and not an outage. */
 export function refusalIn(error: unknown): string | undefined {
   const status = isHttpError(error) ? error.getStatus() : undefined;
-  const ending = classifyError(error);
-  if (!('message' in ending) || status === 429) return undefined;
-  return ending.kind === 'refused' || status === 409 ? ending.message : undefined;
+  const ending = classifyThrown(error);
+  return ending.kind === 'refused' && status !== 429 ? ending.message : undefined;
 }
 
 /** What is known of a write that ended so. Nothing if it may or may not have happened. */

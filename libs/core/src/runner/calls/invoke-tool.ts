@@ -4,8 +4,9 @@ import { UsageException } from '../../shared/errors/usage-exception.js';
 import { deny } from '../../contracts/reason-codes.js';
 import { isToolResult, ToolResult } from '../../declare/tool-result.js';
 import type { Tool } from '../../declare/tool.js';
-import { classifyError, classifyValue, type Ending } from './classify.js';
+import { classifyThrown, classifyValue, reclassify, type Ending } from './classify.js';
 import { matchesPinned } from '../../policy/pinned-call.js';
+import type { LeasedRun } from '../leased-run.js';
 import type { ClearedCall } from './review-call.js';
 
 const RESULT_LOST = 'The call succeeded, but its result is not available.';
@@ -65,13 +66,20 @@ async function finalValue(
 }
 
 const ending = (result: Promise<unknown>): Promise<Ending> =>
-  result.then(classifyValue, classifyError);
+  result.then(classifyValue, classifyThrown);
 
 /** Runs a tool with its interceptors and filters. It never rejects. */
-export async function invokeTool(
+export function invokeTool(
+  run: LeasedRun,
   cleared: ClearedCall,
   context: ToolExecutionContext,
 ): Promise<Ending> {
+  const invoking = invoke(cleared, context);
+  if (!run.context.classifyError) return invoking;
+  return invoking.then((end) => reclassify(end, cleared.tool, run));
+}
+
+async function invoke(cleared: ClearedCall, context: ToolExecutionContext): Promise<Ending> {
   const { tool, binding, input, approved, pinned } = cleared;
   const execute = () => {
     if (!(tool.writes || approved) || matchesPinned(input, pinned.input))
@@ -86,7 +94,7 @@ export async function invokeTool(
   if (!binding.around) return ending(handle());
   const around = (next: () => Promise<unknown>) =>
     ending(finalValue(() => binding.around?.(input, context, next), tool, context));
-  return tool.writes ? invokeWrite(handle, around, context) : around(handle);
+  return tool.writes ? invokeWrite(handle, around, context, tool) : around(handle);
 }
 
 /** Interceptors may retry, time out or swallow errors. None of that may repeat a write, or hide it. */
@@ -94,6 +102,7 @@ async function invokeWrite(
   handle: () => Promise<unknown>,
   around: (next: () => Promise<unknown>) => Promise<Ending>,
   context: ToolExecutionContext,
+  { options }: Tool,
 ): Promise<Ending> {
   let handled: Promise<unknown> | undefined;
   let inner: Promise<Ending> | undefined;
@@ -109,7 +118,7 @@ async function invokeWrite(
     return handled;
   });
   closed = true;
-  if (!inner) return !('message' in outer) ? outer : { ...outer, kind: 'refused' };
+  if (!inner) return !('message' in outer) ? outer : { ...outer, kind: 'refused', explicit: true };
 
   const sawEnding = handlerEnded;
   const handler = await inner;
@@ -117,8 +126,12 @@ async function invokeWrite(
   if (handler.kind !== 'success') {
     // Turning every error into a 400 is a common habit, and says nothing about what happened.
     const rewords = outer.kind === 'refused' && handler.kind === 'refused';
-    return sawEnding && 'message' in outer && (outer.explicit || rewords) ? outer : handler;
+    return sawEnding && 'message' in outer && (outer.explicit || rewords)
+      ? { ...outer, thrown: handler.cause }
+      : handler;
   }
+  // Nothing has committed yet, so the failure can be made true.
+  if (options.transactional && 'message' in outer) return outer;
   // The raw result stays behind, since the interceptor that failed may have been there to redact it.
   return sawEnding && outer.kind === 'success'
     ? outer

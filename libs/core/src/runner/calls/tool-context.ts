@@ -3,6 +3,7 @@ import type { Principal } from '../../contracts/principal.js';
 import { inScope, type ParentCall } from '../../contracts/scope.js';
 import { ToolExecutionContext } from '../../declare/tool-execution-context.js';
 import type { Tool } from '../../declare/tool.js';
+import { UsageException } from '../../shared/errors/usage-exception.js';
 import type { Attributes, MaybePromise } from '../../shared/types.js';
 import { countDenial } from '../telemetry/metrics.js';
 import { governedFetch } from './egress.js';
@@ -49,9 +50,10 @@ export class ToolContext extends ToolExecutionContext {
   #controller?: AbortController;
   #facts: EvidenceFact[] | undefined = [];
   #refusals = 0;
+  #open?: { readonly tx: unknown };
 
   constructor(
-    fields: Omit<ToolExecutionContext, 'signal' | 'fetch'>,
+    fields: Omit<ToolExecutionContext, 'signal' | 'fetch' | 'transaction'>,
     tool: Tool,
     evidence: EgressEvidence,
   ) {
@@ -69,6 +71,24 @@ export class ToolContext extends ToolExecutionContext {
     return governedFetch(this.#tool, this.signal, (host, { reasonCode }) =>
       this.#refused(host, reasonCode),
     );
+  }
+
+  get transaction(): unknown {
+    if (this.#open) return this.#open.tx;
+    throw new UsageException(
+      this.#tool.options.transactional
+        ? `The transaction of ${this.#tool.name} has ended. Await all that uses it before returning.`
+        : `${this.#tool.name} has no transaction. Declare it with transactional: true.`,
+    );
+  }
+
+  static setTransaction(context: ToolContext, open: { readonly tx: unknown } | undefined): void {
+    context.#open = open;
+  }
+
+  /** Unlike `signal`, it makes no controller. */
+  static isAborted(context: ToolContext): boolean {
+    return context.#controller?.signal.aborted ?? false;
   }
 
   static abort(context: ToolContext, name: 'TimeoutError' | 'AbortError'): void {

@@ -104,6 +104,7 @@ const INTERRUPTIONS = {
   orphaned: 'Its process stopped before it had written, so it goes on only if it is resumed.',
   'recovery-busy': 'Too many recovered runs are waiting for a model, so this one is put off.',
   'recovery-exhausted': 'Recovery has given up on the run. It can still be resumed.',
+  database: "The application's database did not let a transactional tool through; see the cause.",
   error: 'The run was stopped by an unexpected error; see its cause.',
 } as const;
 

@@ -1,0 +1,80 @@
+import type { Transactions } from '../../contracts/transactions.js';
+import { UsageException } from '../../shared/errors/usage-exception.js';
+
+type Dialect = Transactions['dialect'];
+
+// A row with a `write_id` says that its call happened. One without says that it never will.
+export function createStatements(dialect: Dialect): string[] {
+  const text = dialect === 'postgres' ? 'text collate "C"' : 'text';
+  return [
+    `create table if not exists toolgate_receipts (
+  call_id ${text} primary key,
+  write_id ${text} unique,
+  owner ${text} not null,
+  deadline bigint not null,
+  result text
+)`,
+    'create index if not exists toolgate_receipts_owner on toolgate_receipts (owner)',
+  ];
+}
+
+/**
+ * The SQL that creates the table of receipts, for a team that runs its own migrations. Toolgate
+ * then needs only to select, insert, update and delete its rows.
+ */
+export function receiptsSql(dialect: Transactions['dialect']): string {
+  if (dialect !== 'postgres' && dialect !== 'sqlite')
+    throw new UsageException("The dialect must be 'postgres' or 'sqlite'.");
+  return `${createStatements(dialect).join(';\n')};\n`;
+}
+
+/** Sets one of PostgreSQL's timeouts for this transaction, unless the application's is shorter. */
+const tighten = (name: string) =>
+  `set_config('${name}', least(limits.ms, ` +
+  `nullif(extract(epoch from current_setting('${name}')::interval) * 1000, 0)::int)::text, true)` +
+  ' is not null';
+
+// A frozen process can neither commit nor roll back, so the server has to end its transaction.
+const TIMEOUTS = ['lock_timeout', 'statement_timeout', 'idle_in_transaction_session_timeout'];
+
+const INSERT = 'insert into toolgate_receipts (call_id, write_id, owner, deadline, result)';
+
+/** Each `?` is one text parameter. */
+export function receiptStatements(dialect: Dialect) {
+  const isPostgres = dialect === 'postgres';
+  const row = "?, nullif(?, ''), ?, cast(? as bigint), nullif(?, '')";
+  const sql = (text: string) => {
+    let position = 0;
+    return isPostgres ? text.replaceAll('?', () => `$${++position}::text`) : text;
+  };
+  return {
+    exists: isPostgres
+      ? "select 'yes' as found where to_regclass('toolgate_receipts') is not null"
+      : "select 'yes' as found from sqlite_master where name = 'toolgate_receipts'",
+    /** Waits for any transaction that holds either key, and gives no row if that one commits. */
+    claim: sql(
+      isPostgres
+        ? `${INSERT} select ${row} from (select cast(? as int) as ms) limits ` +
+            `where ${TIMEOUTS.map(tighten).join(' and ')} ` +
+            'on conflict do nothing returning ctid::text as place'
+        : `${INSERT} select ${row} where ? is not null ` +
+            'on conflict do nothing returning cast(rowid as text) as place',
+    ),
+    // Going by the index would make serializable transactions with neighbouring keys conflict.
+    fill: sql(
+      'update toolgate_receipts set result = ? where ' +
+        (isPostgres ? "ctid = cast(? as tid) and call_id || '' = ?" : 'rowid = ? and call_id = ?') +
+        ' returning call_id',
+    ),
+    find: sql(
+      'select call_id, write_id, result from toolgate_receipts where call_id = ? or write_id = ?',
+    ),
+    erase: sql('update toolgate_receipts set result = null where owner = ? and result is not null'),
+    older: sql(
+      'select call_id from toolgate_receipts where call_id > ? and call_id < ? ' +
+        'and deadline < cast(? as bigint) order by call_id limit 200',
+    ),
+    remove: (count: number) =>
+      sql(`delete from toolgate_receipts where call_id in (${Array(count).fill('?').join(', ')})`),
+  };
+}
