@@ -4,6 +4,7 @@ import { lists } from './contract/lists.js';
 import { retention } from './contract/retention.js';
 import { shares } from './contract/shares.js';
 import { sharing } from './contract/sharing.js';
+import { usage } from './contract/usage.js';
 import { writes } from './contract/writes.js';
 import { onBothDatabases } from './databases.js';
 
@@ -13,5 +14,6 @@ onBothDatabases((db) => {
   describe('repeated writes', () => writes(db));
   describe('lists', () => lists(db));
   describe('retention', () => retention(db));
+  describe('usage', () => usage(db));
   describe('a shared database', () => sharing(db));
 });

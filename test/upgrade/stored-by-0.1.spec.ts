@@ -3,7 +3,8 @@ import * as standalone from 'toolgate/standalone';
 import * as testing from 'toolgate/testing';
 import { failure, until } from '../support/desk.js';
 import { onBothFixtures } from './fixtures.js';
-import { bob, openShop } from './shop.mjs';
+import { connectOldReplica } from './old-replica.js';
+import { ann, bob, openShop } from './shop.mjs';
 
 const { verifyEvidence } = standalone;
 
@@ -95,6 +96,36 @@ onBothFixtures((fixture) => {
     expect(paid).toEqual([]);
     await approvals.approve(old.waitingDto.approvalId, { approver: bob });
     expect(await runs.resume(old.waitingDto.workflowRunId)).toContain('refund of 4000');
+  });
+
+  test('its runs are counted once, by racing replicas and before anything is pruned', async () => {
+    const [shop, other] = [await open(), await open({ retentionMs: 0 })];
+    await shop.runs.resume(old.approved.workflowRunId);
+    await shop.runs.resume(old.inReply.workflowRunId);
+    const { items } = await shop.runs.list({ tenantId: 't1' });
+    const stopped = items.filter(({ status }) => status !== 'running');
+    const runs = await Promise.all(stopped.map((run) => shop.runs.timeline(run.workflowRunId)));
+    const requests = runs.flatMap(({ turns }) => turns).length;
+
+    await Promise.all([shop.runs.erase(ann), other.runs.prune(), shop.runs.prune()]);
+    await other.runs.prune();
+    const { total, incomplete } = await shop.toolgate.usage({ by: 'day' });
+    expect(incomplete).toBeUndefined();
+    // The model of the fixtures reports no tokens.
+    expect(total).toMatchObject({ runs: 11, requests, unreportedRequests: requests, calls: 9 });
+    expect(total).toMatchObject({ decidedApprovals: 1, runsOfUnknownUsage: 0 });
+  });
+
+  test('a run that 0.1 had pruned is counted, and its cost is said to be unknown', async () => {
+    const replica = await connectOldReplica(fixture);
+    const id = `'${old.limit.workflowRunId}'`;
+    await replica.sql(`update toolgate_journal set sealed = null where run_id = ${id};
+      update toolgate_runs set pruned_version = version where id = ${id}`);
+    await replica.close();
+    const { toolgate } = await open();
+    const [unknown] = (await toolgate.usage({ by: 'model' })).rows;
+    expect(unknown).toMatchObject({ modelName: null, runs: 1, runsOfUnknownUsage: 1, calls: 1 });
+    expect(unknown).not.toHaveProperty('cost');
   });
 
   test('keys, limits and conversations still hold', async () => {

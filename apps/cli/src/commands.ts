@@ -38,6 +38,11 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import('./commands/runs-show.js')).runsShow,
   },
   {
+    name: 'usage',
+    summary: 'Sum tokens, cost, runs and calls',
+    load: async () => (await import('./commands/usage.js')).usage,
+  },
+  {
     name: 'migrate',
     summary: "Create the store's tables, or bring them up to date",
     load: async () => (await import('./commands/migrate.js')).migrate,

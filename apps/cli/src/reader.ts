@@ -37,6 +37,8 @@ function readOnly(store: Store): Store {
     erase: refuse,
     addCheckpoint: refuse,
     prune: async () => 0,
+    compactUsage: async () => undefined,
+    countEarlierRuns: undefined,
     uncheckpointedRuns: async () => [],
     async addSetting() {
       throw new CliError('No application has used this store yet, so it holds nothing.');

@@ -11,6 +11,7 @@ export type { ModelTurn, Run, RunHeader, RunTimeline, UnknownOutcome } from './a
 export * from './api/runs.js';
 export * from './api/polled-calls.js';
 export * from './api/runtime.js';
+export * from './api/usage.js';
 export type { HeldUp } from './state/held-up.js';
 export * from './api/evidence.js';
 export * from './api/evidence-exporters.js';
@@ -38,6 +39,7 @@ export type { ModelAlias, ModelPrices, RoutingOptions } from './contracts/routes
 export * from './contracts/scope.js';
 export type * from './contracts/settings.js';
 export * from './contracts/store-records.js';
+export * from './contracts/store-usage.js';
 export type * from './contracts/store.js';
 export {
   ApprovalMode,

@@ -95,6 +95,9 @@ export {
   type SettleOptions,
 } from './index.js';
 
+// Usage
+export type { UsageGroup, UsageQuery, UsageReport, UsageTotals } from './index.js';
+
 // Evidence
 export {
   Evidence,

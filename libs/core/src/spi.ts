@@ -45,6 +45,8 @@ export {
   type Share,
   type Store,
   type StoredRun,
+  type UsageRecord,
+  type UsageSumQuery,
   type WriteRecord,
 } from './index.js';
 

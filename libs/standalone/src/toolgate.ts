@@ -6,6 +6,7 @@ import {
   checkAskOptions,
   Evidence,
   OperationInterceptor,
+  reportUsage,
   Runs,
   type AiServiceOptions,
   type AnswerOf,
@@ -22,6 +23,9 @@ import {
   type OperationStream,
   type ProposedCalls,
   type Runtime,
+  type UsageGroup,
+  type UsageQuery,
+  type UsageReport,
 } from '#core';
 import { FunctionBridge } from '#bridge';
 
@@ -110,6 +114,16 @@ export class Toolgate {
           call(true, input, options) as OperationStream<unknown>,
       },
     );
+  }
+
+  /**
+   * Sums tokens, cost, runs, calls, denials and time to approval. It does not check who is asking.
+   *
+   * @example
+   * const { rows, total } = await toolgate.usage({ from: '2026-03-01', to: '2026-04-01', by: 'tenant' });
+   */
+  usage<By extends UsageGroup>(query: UsageQuery<By>): Promise<UsageReport<By>> {
+    return reportUsage(this.runtime, query);
   }
 
   /** What each operation may do. It opens no store. */

@@ -227,8 +227,9 @@ export class Runs {
    * and limits stay. Runs that have not ended are listed: cancel or settle them, and erase again.
    */
   async erase(principal: PrincipalLike): Promise<{ erased: number; unfinished: string[] }> {
-    const { store, journals, receipts } = await this.runtime.start();
+    const { store, journals, receipts, usageBackfill } = await this.runtime.start();
     const owner = journals.ownerOf(toPrincipal(principal));
+    await usageBackfill.count(owner);
     const report = await store.erase(owner);
     await receipts?.erase(owner);
     return report;

@@ -15,6 +15,7 @@ import { Renames } from '../registry/renames/renames.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import type { DefaultStorage, Store } from '../contracts/store.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
+import { UsageBackfill } from './usage-backfill.js';
 import { every } from './periodic.js';
 import { TaskSet } from '../shared/task-set.js';
 import { within } from '../shared/time.js';
@@ -24,6 +25,7 @@ import { Recovery } from './recovery.js';
 import { prune, type Services } from './services.js';
 
 const HOUR_MS = 3_600_000;
+const COMPACT_USAGE_MS = 10_000;
 /** How long a shutdown waits for writes that are already past their deadline. */
 const LATE_RESULT_PATIENCE_MS = 5000;
 
@@ -157,6 +159,8 @@ export class Runtime {
       await this.drain();
       if (this.services) {
         this.services.lateChanges.tasks.abandoned = true;
+        // A short-lived process never reaches its timer. What fails here is left for the next one.
+        await this.services.store.compactUsage().catch(() => undefined);
         await this.services.signer
           .catchUp()
           .catch((error: unknown) =>
@@ -207,7 +211,8 @@ export class Runtime {
       reloadPrincipal: options.reloadPrincipal?.bind(options),
     };
     const signer = new Signer(context, options.evidence?.signingKey);
-    const services = { ...context, renames, runner: new Runner(context), signer };
+    const usageBackfill = new UsageBackfill(context, () => !this.draining);
+    const services = { ...context, usageBackfill, renames, runner: new Runner(context), signer };
 
     const recovery = (this.recovery = new Recovery(services, async (work) =>
       this.draining ? undefined : this.track([], (_, stop) => work(stop)),
@@ -226,6 +231,7 @@ export class Runtime {
         run: () => prune(services),
         firstAfterMs: Math.min(pruneEveryMs, 60_000),
       }),
+      every(COMPACT_USAGE_MS, { name: 'Adding up usage', logger, run: () => store.compactUsage() }),
       every(settings.checkpointIntervalMs, {
         name: 'Signing a checkpoint',
         logger,

@@ -10,6 +10,7 @@ import type {
   StoredRun,
   WriteRecord,
 } from './store-records.js';
+import type { UsageRecord, UsageStore } from './store-usage.js';
 
 /** Changes outside the journal that land with a commit, or not at all. */
 export interface CommitChanges {
@@ -36,6 +37,8 @@ export interface CommitChanges {
   readonly takeShares?: { readonly holder: string; readonly shares: readonly Share[] };
   /** Holders whose shares are given back. Applied before `takeShares`. */
   readonly releaseShares?: readonly string[];
+  /** Added to the totals. It must not make commits of different runs wait for each other. */
+  readonly addUsage?: readonly UsageRecord[];
   /** Inserted or replaced, and dated `run.updatedAt`. */
   readonly saveConversation?: Omit<ConversationRecord, 'savedAt'> & {
     /** It is only replaced, so that an exchange which was deleted stays deleted. */
@@ -134,7 +137,7 @@ export interface RunEvidence {
  * The seam between the run loop and a database. It holds no keys and reads no sealed data.
  * Every method rejects with a `StoreException` when the database fails.
  */
-export interface Store {
+export interface Store extends UsageStore {
   /** False if the data is lost with the process. */
   readonly persistent: boolean;
 

@@ -5,6 +5,7 @@ import { outcomeOf, writeOf, type Call } from '../state/call-state.js';
 import { describeApproval, fromRun } from '../state/describe.js';
 import type { Entry, EntryKind } from '../state/entries.js';
 import type { RunState } from '../state/run-state.js';
+import { UsageRecords } from '../state/usage-records.js';
 import type { JournalContext } from './journal-context.js';
 import type { PendingCommit } from './pending-commit.js';
 import type { UnsignedRecord } from './run-record.js';
@@ -31,7 +32,10 @@ const PROJECTIONS: {
   reloaded: null,
   exposed: null,
   said: null,
-  spent: null,
+  spent(entry, target) {
+    if (target.state.status !== 'running') addUsage(entry, target);
+  },
+  denied: null,
   replied: null,
   decided: null,
   'turned-away': null,
@@ -61,7 +65,10 @@ const PROJECTIONS: {
   },
   'change-refused': (_, { pending }) => (pending.durable = true),
   disclosed: (_, { pending }) => (pending.durable = true),
-  voted: closeApproval,
+  voted(entry, target) {
+    closeApproval(entry, target);
+    addUsage(entry, target);
+  },
   lapsed: closeApproval,
   'no-effect': (_, { pending }) => (pending.durable = true),
   unknown: (_, { pending }) => (pending.durable = true),
@@ -108,10 +115,12 @@ const PROJECTIONS: {
     endPlace(call, target);
   },
 
-  status({ status, failure }, target) {
+  status(entry, target) {
+    const { status, failure } = entry;
     const { state, pending } = target;
     pending.exchange ??= 'changed';
     if (status === 'running') return;
+    addUsage(entry, target);
     const { effects } = state;
     // Recovery would take up a run whose end was lost. Only a read-only success may risk that.
     const involvedPeople = state.calls.some(({ approvals }) => approvals.length > 0);
@@ -128,6 +137,11 @@ const PROJECTIONS: {
     }
   },
 };
+
+function addUsage(entry: Entry, { state, record, pending }: Target): void {
+  for (const usage of new UsageRecords(record).add(entry, state).all)
+    pending.add('addUsage', usage);
+}
 
 /** A call that has ended stays the first of its kind for a while, but only if it made a write. */
 function endPlace(call: Call, target: Target): void {

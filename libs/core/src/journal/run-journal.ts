@@ -59,6 +59,11 @@ export class RunJournal {
     return this.record.id;
   }
 
+  /** The entries that are not known to be stored. */
+  get unsaved(): PendingCommit['entries'] {
+    return this.pending.entries;
+  }
+
   /** The database's time, by which leases, deadlines and windows are measured. */
   now(): number {
     return this.context.store.now();

@@ -117,7 +117,10 @@ export class LeasedRun {
   ): void {
     const isDenial = decision.type === 'DENY';
     const reasonCode = isDenial ? decision.reasonCode : REASON_CODES[decision.type];
-    if (isDenial) countDenial(point, reasonCode, fact?.toolName);
+    if (isDenial) {
+      countDenial(point, reasonCode, fact?.toolName);
+      this.journal.append({ type: 'denied' });
+    }
     this.journal.note({
       family: GATES[point].family,
       enforcementPoint: point,

@@ -32,6 +32,7 @@ import { isSuperseded, toException, type StopSignal } from './stop-signal.js';
 import type { StreamEvents } from './stream-events.js';
 import { observe } from './telemetry/spans.js';
 import { closeCancelled } from './transactions/transaction-steps.js';
+import { keepUnsavedUsage } from './unsaved-usage.js';
 
 const MAX_RETRY_DELAY_MS = 5 * 60_000;
 const MAX_UNCONFIRMED_RUNS = 500;
@@ -255,6 +256,7 @@ export class Runner {
       }
       await run.commit();
     } catch (thrown) {
+      keepUnsavedUsage(this.context, journal);
       if (isSuperseded(thrown)) return undefined;
       error = fromRun(toException(thrown), state, outlookWithoutStore(run, lease.holder));
       this.recordErrorLater(journal, isOurs, lease, error);

@@ -134,6 +134,8 @@ interface EntryFields {
     estimatedTokens?: number;
   };
   replied: { message: StoredReply; paused?: true };
+  /** A gate said no. The evidence says which, and why. */
+  denied: object;
   /** A decision on a call, with the facts from which `decideCall` can make it again. */
   decided: {
     call: number;

@@ -26,6 +26,8 @@ export function parseIdempotencyKey(key: string): { runId: string; index: number
   return { runId: key.slice(0, dash), index: Number(key.slice(dash + 1)) };
 }
 
+const AT_START = { runs: 0, requests: 0, calls: 0, denials: 0 };
+
 /** A run, as the fold of its journal. `apply` is the only thing that changes it. */
 export class RunState {
   /** The latest change of status. */
@@ -61,6 +63,10 @@ export class RunState {
   hasWaited = false;
   /** The position of the write whose unknown outcome was last announced. */
   announcedUnknown?: number;
+  denials = 0;
+  /** How far it had got when it last stopped, and the time before. Usage is the difference. */
+  atStop = AT_START;
+  atStopBefore = AT_START;
 
   constructor(
     readonly id: string,
@@ -167,7 +173,12 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   released: (run) => (run.holdsConversation = false),
   reloaded: (run, { principal }) => (run.principal = principal),
   exposed: (run, { tools }) => (run.exposed = tools),
-  spent: (run, entry) => run.requests.push(entry),
+  spent(run, entry) {
+    run.requests.push(entry);
+    // A reply can come after its run was cancelled, or taken over.
+    if (run.status !== 'running') markStop(run);
+  },
+  denied: (run) => run.denials++,
   said(run, { text }) {
     run.repairs++;
     run.messages.push({ role: 'user', text });
@@ -243,6 +254,7 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
     }
     run.phase = entry;
     if (entry.status !== 'running') run.holdsConversation = false;
+    if (entry.status !== 'running') markStop(run);
     // A decision holds only under the lease in which it was made.
     changeCleared(run, () => PROPOSED);
     if (entry.status === 'suspended') run.suspensions++;
@@ -257,6 +269,14 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
 /** Whether this release knows what an entry means. */
 export function isKnownEntry(entry: { readonly type: string }): entry is Entry {
   return Object.hasOwn(FOLDS, entry.type);
+}
+
+function markStop(run: RunState): void {
+  const { start, requests, calls, denials } = run;
+  // Selecting tools for the bridge or for MCP is no use of anything.
+  const runs = start.message || calls.length > 0 ? 1 : 0;
+  run.atStopBefore = run.atStop;
+  run.atStop = { runs, requests: requests.length, calls: calls.length, denials };
 }
 
 function madeProgress(run: RunState): void {

@@ -10,6 +10,7 @@ import { exchangeWrites } from './conversations.js';
 import { write, type Chain, type Driver } from './driver.js';
 import { exceededLimits, shareWrites, sumShares } from './shares.js';
 import type { Call } from './statement.js';
+import { addUsage } from './usage.js';
 import { writeChanges } from './writes.js';
 
 /** Each further attempt means that another run took a key and let it go within a round trip. */
@@ -67,6 +68,7 @@ function writesOf(commit: Commit, row: Call): Chain {
   for (const effect of commit.completeEffects ?? []) calls.push(statements.completeEffect(effect));
   for (const key of commit.releaseEffects ?? []) calls.push(statements.releaseEffect({ key }));
   if (commit.addWrites || commit.endWrites) calls.push(...writeChanges(commit));
+  if (commit.addUsage) calls.push(...commit.addUsage.map(addUsage));
   if (commit.saveConversation)
     calls.push(...exchangeWrites(commit.saveConversation, run.updatedAt));
   if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));

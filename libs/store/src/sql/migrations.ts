@@ -2,8 +2,10 @@ import { CompiledQuery, sql } from 'kysely';
 import { StoreException } from '#core';
 import type { Dialect } from './dialect.js';
 import { lock, query, type Driver } from './driver.js';
+import { NOTE_LAST_RUN } from './usage-backfill.js';
 import { raw, statement, type Sql } from './statement.js';
 import { triggers } from './triggers.js';
+import { usageTables } from './usage.js';
 
 type Migration = (dialect: Dialect) => string[];
 
@@ -126,7 +128,10 @@ const addWritesAndTotals: Migration = ({ types: { text, integer, amount, serial 
 ];
 
 /** A migration's version is its position, from 1. Released ones never change. */
-const migrations: readonly Migration[] = [createTables, addWritesAndTotals];
+const migrations: readonly Migration[] = [
+  createTables,
+  (dialect) => [...addWritesAndTotals(dialect), ...usageTables(dialect), NOTE_LAST_RUN],
+];
 
 /** The version that opening a store brings it to. */
 export const SCHEMA_VERSION = migrations.length;

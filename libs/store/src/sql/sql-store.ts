@@ -4,12 +4,14 @@ import { applyCommit } from './commit.js';
 import { Connection, type Database } from './connection.js';
 import type { Driver } from './driver.js';
 import * as conversations from './conversations.js';
+import { countEarlierRuns, hasUncountedRuns } from './usage-backfill.js';
 import * as evidence from './evidence.js';
 import * as lookups from './lookups.js';
 import { erase, prune } from './retention.js';
 import { insertSetting, selectSettings } from './settings.js';
 import { sumShares } from './shares.js';
 import type { Call } from './statement.js';
+import { compactUsage, sumUsage } from './usage.js';
 import { findWrites } from './writes.js';
 
 /** The store, on either database. */
@@ -53,6 +55,13 @@ export function sqlStore(database: Database): Store {
     prune: (before, now) =>
       use('prune', (driver) => prune(driver, { before, now }, () => connection.isOpen)),
     erase: (owner) => use('erase', (driver) => erase(driver, owner)),
+
+    sumUsage: (query) => use('sum usage', (driver) => sumUsage(driver, query)),
+    compactUsage: () =>
+      use('add up usage', (driver) => compactUsage(driver, () => connection.isOpen)),
+    countEarlierRuns: (count, only) =>
+      use('count earlier runs', (driver) => countEarlierRuns(driver, count, only)),
+    hasUncountedRuns: () => use('read', hasUncountedRuns),
 
     readEvidence: (query) => evidence.readEvidence(read, query),
     uncheckpointedRuns: (afterId = '', limit) =>

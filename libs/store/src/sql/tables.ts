@@ -67,6 +67,8 @@ export interface Tables {
     saved_at: number;
     sealed: Uint8Array;
   };
+  /** How far each run of release 0.1 has been counted. usage.ts has the other tables of usage. */
+  toolgate_usage_counted: { run_id: string; version: number };
   toolgate_checkpoints: { sequence: number; text: string };
   toolgate_settings: { name: string; value: string };
   toolgate_migrations: { version: number };
