@@ -2,6 +2,7 @@ import { describe } from '@jest/globals';
 import { commits } from './contract/commits.js';
 import { lists } from './contract/lists.js';
 import { retention } from './contract/retention.js';
+import { search } from './contract/search.js';
 import { shares } from './contract/shares.js';
 import { sharing } from './contract/sharing.js';
 import { usage } from './contract/usage.js';
@@ -13,6 +14,7 @@ onBothDatabases((db) => {
   describe('shares of limits', () => shares(db));
   describe('repeated writes', () => writes(db));
   describe('lists', () => lists(db));
+  describe('search', () => search(db));
   describe('retention', () => retention(db));
   describe('usage', () => usage(db));
   describe('a shared database', () => sharing(db));

@@ -10,6 +10,7 @@ import { describeWith } from '../support/describe-with.js';
 import { until } from '../support/desk.js';
 import { queryPostgres, startPostgres, type TestPostgres } from '../support/postgres.js';
 import { expectCancelled } from './cancelling.js';
+import { CROWD_SEARCHES, storeCrowd } from './crowd.js';
 import { inbox, numbered, share, step, taking } from './records.js';
 
 const cleanups: (() => unknown)[] = [];
@@ -149,6 +150,26 @@ describeWith('postgres')('the PostgreSQL store', () => {
     await store.prune(9, 9);
     expect((await rowsRead()) - before).toBeLessThan(100);
     await pool.query('rollback');
+  });
+
+  test('searches without reading the runs that do not match', async () => {
+    const pool = poolOf({ connectionString: await server.createDatabase(), max: 1 });
+    const store = await open({ pool });
+    await storeCrowd(store, (sql) => pool.query(`${sql}; analyze`), 'postgres');
+    const rowsRead = async () => {
+      const { rows } = await pool.query(`select sum(pg_stat_get_xact_tuples_returned(oid)) as n
+        from pg_class where relname like 'toolgate_%'`);
+      return Number(rows[0].n);
+    };
+    for (const plan of ['custom', 'generic']) {
+      await pool.query(`begin; set local plan_cache_mode = force_${plan}_plan`);
+      for (const [query, found] of CROWD_SEARCHES) {
+        const before = await rowsRead();
+        expect([query, (await store.listRuns(query)).length]).toEqual([query, found]);
+        expect([query, (await rowsRead()) - before < 100]).toEqual([query, true]);
+      }
+      await pool.query('rollback');
+    }
   });
 
   test('checks a full window without reading it', async () => {

@@ -80,3 +80,6 @@ export async function collect<Item>(items: AsyncIterable<Item>) {
   for await (const item of items) all.push(item);
   return all;
 }
+
+/** An id in the form that real runs have, which listing them needs. */
+export const runId = (n: number) => `00000000-${String(n).padStart(4, '0')}-7000-8000-00000000abcd`;

@@ -1,10 +1,11 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import Sqlite from 'better-sqlite3';
 import { sqliteStore } from 'toolgate/sqlite';
 import { ConfigurationException } from '#core';
+import { CROWD_SEARCHES, storeCrowd } from './crowd.js';
 import { race, scratchFolder } from './processes.js';
 import { bytes, ended, numbered, step } from './records.js';
 
@@ -81,4 +82,38 @@ test('a wrong path gets a clear error, and the file is left alone', async () => 
   writeFileSync(path, 'notes '.repeat(100));
   await expect(sqliteStore({ path }).open()).rejects.toThrow(/not a SQLite database/);
   expect(readFileSync(path, 'utf8')).toBe('notes '.repeat(100));
+});
+
+test('searches without reading the runs that do not match', async () => {
+  const path = join(scratchFolder(), 'toolgate.db');
+  const store = sqliteStore({ path });
+  await store.open();
+  const db = new Sqlite(path);
+  await storeCrowd(store, (sql) => db.exec(sql), 'sqlite');
+  let rowsRead = 0;
+  const counting = new WeakSet();
+  const { prepare } = Sqlite.prototype;
+  const spy = jest.spyOn(Sqlite.prototype, 'prepare').mockImplementation(function (
+    this: Sqlite.Database,
+    text,
+  ) {
+    if (!counting.has(this)) this.function('seen', (_) => (rowsRead++, 1));
+    counting.add(this);
+    // Each row that a search looks at goes through this condition first.
+    return prepare.call(
+      this,
+      text.replaceAll(/(toolgate_(?:runs|listings)"?(?: as "run")? where) /g, '$1 seen(id) and '),
+    );
+  });
+  try {
+    for (const [query, found] of CROWD_SEARCHES) {
+      rowsRead = 0;
+      expect([query, (await store.listRuns(query)).length]).toEqual([query, found]);
+      expect([query, rowsRead >= found && rowsRead < 100]).toEqual([query, true]);
+    }
+  } finally {
+    spy.mockRestore();
+    db.close();
+    await store.close();
+  }
 });

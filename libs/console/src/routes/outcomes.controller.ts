@@ -48,7 +48,7 @@ export class ToolgateOutcomesController {
         cursor,
       });
       const others = page.items.filter(({ principalId }) => principalId !== viewer.id);
-      for (const header of others) {
+      for (const { calls: _, heldUp: __, ...header } of others) {
         const { unknownOutcome } = await this.runs.get(header.workflowRunId).catch(passOverDamage);
         if (unknownOutcome && viewer.permissions.includes(unknownOutcome.permission))
           found.push({ ...header, unknownOutcome });

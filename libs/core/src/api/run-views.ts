@@ -113,7 +113,7 @@ export async function describeRun(services: Services, journal: RunJournal): Prom
   };
 }
 
-function heldUpBy({ runner }: Services, journal: RunJournal): HeldUp | undefined {
+export function heldUpBy({ runner }: Services, journal: RunJournal): HeldUp | undefined {
   const { state, unreadable } = journal;
   if (unreadable === 'newer-format') return { reason: unreadable };
   if (unreadable || isOver(state.status)) return undefined;

@@ -9,7 +9,6 @@ import { RunStateException, type RunRefusal } from '../shared/errors/run-excepti
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { checkedChain } from '../journal/evidence-chain.js';
 import type { RunJournal } from '../journal/run-journal.js';
-import { isAuthentic } from '../journal/run-record.js';
 import { isOver, parseIdempotencyKey } from '../state/run-state.js';
 import { endRun } from '../journal/transitions.js';
 import { settlesAt, writeOf } from '../state/call-state.js';
@@ -17,20 +16,13 @@ import { fromRun } from '../state/describe.js';
 import { recordCompletion, recordSettlement } from '../journal/write-outcomes.js';
 import type { OperationStream } from '../declare/stream.js';
 import { runIdOfChallenge, withUnknownOutlook } from '../runner/exceptions.js';
-import type { RunStatus } from '../contracts/store-records.js';
-import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
+import type { Page, PageRequest } from '../shared/page.js';
 import type { Settlement } from '../declare/tool-result.js';
 import { approvePermissionOf } from '../declare/tool.js';
 import { captureScope } from './caller.js';
 import { streamRun } from './event-stream.js';
-import {
-  describeRun,
-  headerOf,
-  turnsOf,
-  type Run,
-  type RunHeader,
-  type RunTimeline,
-} from './run-views.js';
+import { searchRuns, type ListedRun, type RunFilter } from './run-search.js';
+import { describeRun, turnsOf, type Run, type RunTimeline } from './run-views.js';
 import type { Runtime } from './runtime.js';
 import { prune } from './services.js';
 
@@ -116,24 +108,13 @@ export class Runs {
   }
 
   /**
-   * One tenant's runs, newest first; without a `tenantId`, those that have no tenant. `unsettled`
-   * gives the runs with a write of unknown outcome, cancelled ones included.
+   * Finds runs of one tenant, newest first. It takes as long in a large store as in a small one.
+   *
+   * @example
+   * const { items } = await runs.list({ tenantId, principalId: 'ann', toolName: 'refund' });
    */
-  async list(
-    query: { tenantId?: string; status?: RunStatus; unsettled?: boolean } & PageRequest = {},
-  ): Promise<Page<RunHeader>> {
-    const { limit, cursor } = readPageRequest(query);
-    const { store, keyring, logger } = await this.runtime.start();
-    const { tenantId = null, status, unsettled } = query;
-    const page = toPage(
-      await store.listRuns({ tenantId, status, unsettled, beforeId: cursor, limit: limit + 1 }),
-      limit,
-      ({ id }) => id,
-    );
-    const intact = page.items.filter((record) => isAuthentic(record, keyring));
-    if (intact.length < page.items.length)
-      logger.error('A list of runs leaves out rows that were edited.');
-    return { ...page, items: intact.map(headerOf) };
+  async list(query: RunFilter & PageRequest = {}): Promise<Page<ListedRun>> {
+    return searchRuns(await this.runtime.start(), query);
   }
 
   /** The id of the run that a `challenge` token was issued for, or nothing if it is not genuine. */

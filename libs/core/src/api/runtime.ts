@@ -16,6 +16,7 @@ import type { RunRecord } from '../contracts/store-records.js';
 import type { DefaultStorage, Store } from '../contracts/store.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
 import { UsageBackfill } from './usage-backfill.js';
+import { listEarlierRuns } from './earlier-runs.js';
 import { every } from './periodic.js';
 import { TaskSet } from '../shared/task-set.js';
 import { within } from '../shared/time.js';
@@ -232,6 +233,7 @@ export class Runtime {
         firstAfterMs: Math.min(pruneEveryMs, 60_000),
       }),
       every(COMPACT_USAGE_MS, { name: 'Adding up usage', logger, run: () => store.compactUsage() }),
+      listEarlierRuns(services),
       every(settings.checkpointIntervalMs, {
         name: 'Signing a checkpoint',
         logger,

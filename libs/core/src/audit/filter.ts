@@ -17,13 +17,17 @@ export interface EvidenceFilter {
 const KEYS = ['workflowRunId', 'tenantId', 'from', 'to'];
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d))?$/;
 
-function readTime(name: string, given: Date | string | undefined): string | undefined {
+export function readTime(
+  name: string,
+  given: Date | string | undefined,
+  refusal = (message: string) => new UsageException(message),
+): string | undefined {
   if (given === undefined) return undefined;
   const time = new Date(given).toJSON() as string | null;
   const day = (typeof given === 'string' ? given : (time ?? '')).match(ISO_TIME)?.[1];
   // `Date` would read 30 February as a day in March.
   if (time && day && new Date(day).toJSON().startsWith(day)) return time;
-  throw new UsageException(
+  throw refusal(
     `\`${name}\` must be a date such as 2026-03-01, or a time with its zone such as 2026-03-01T09:00:00Z.`,
   );
 }
@@ -49,7 +53,7 @@ export function readFilter(filter: EvidenceFilter): ExportScope {
 
 export function queryOf({ workflowRunId, tenantId, from, to }: ExportScope): EvidenceQuery {
   return {
-    runId: workflowRunId,
+    runIds: workflowRunId === undefined ? undefined : [workflowRunId],
     tenantId,
     from: from === undefined ? undefined : Date.parse(from),
     to: to === undefined ? undefined : Date.parse(to),

@@ -63,6 +63,10 @@ export interface Commit extends CommitChanges {
   readonly durable: boolean;
   /** For taking over a lease: the commit is stale unless the stored `wakeAt` is at or before this. */
   readonly leaseExpiredBy?: number;
+  /** The run has stopped, having called these tools. `listRuns` finds it by them from now on. */
+  readonly listUnder?: readonly string[];
+  /** The run leaves a status in which it was listed. Applied before `listUnder`. */
+  readonly unlist?: boolean;
 }
 
 /** Why a commit changed nothing. When several apply, the first one listed here is given. */
@@ -87,11 +91,18 @@ export interface InboxQuery {
   readonly limit: number;
 }
 
-/** Selects runs, by descending id. */
+/** Selects runs, by descending id. Its cost must not grow with the number of runs stored. */
 export interface RunQuery {
   /** Null matches only null. */
   readonly tenantId: string | null;
   readonly status?: RunStatus;
+  /** One of this tenant's. */
+  readonly owner?: string;
+  /** Runs of any of these. */
+  readonly operations?: readonly string[];
+  /** Runs that called any of these. Others may be given too, if the store cannot tell yet. */
+  readonly tools?: readonly string[];
+  readonly fromId?: string;
   /** Only runs with an unsettled write: `unknown`, or `cancelled` with no `endedAt`. */
   readonly unsettled?: boolean;
   readonly beforeId?: string;
@@ -118,7 +129,7 @@ export interface ConversationQuery {
 
 /** Selects runs for an evidence export. */
 export interface EvidenceQuery {
-  readonly runId?: string;
+  readonly runIds?: readonly string[];
   /** Null matches only null; undefined matches any. */
   readonly tenantId?: string | null;
   /** Runs last changed at or after this time. */
@@ -167,6 +178,14 @@ export interface Store extends UsageStore {
   /** The row and every journal record of the run, from one snapshot. */
   loadRun(id: string): Promise<StoredRun | undefined>;
   listRuns(query: RunQuery): Promise<RunRecord[]>;
+  /**
+   * Lists the runs that an earlier release stored, in short transactions and for as long as
+   * `keepGoing` holds. Says whether it should be called again later.
+   */
+  listEarlierRuns(
+    toolsOf: (run: RunEvidence) => readonly string[],
+    keepGoing: () => boolean,
+  ): Promise<boolean>;
   dueRuns(query: DueQuery): Promise<RunRecord[]>;
   listInbox(query: InboxQuery): Promise<InboxRecord[]>;
   findEffect(key: string): Promise<EffectRecord | undefined>;

@@ -75,7 +75,7 @@ export class Journals {
     if (typeof entries === 'string') return this.withoutEntries(stored, entries);
     const state = new RunState(stored.run.id, entries.start);
     for (const entry of entries.rest) state.apply(entry);
-    return new RunJournal(this.context, stored.run, state);
+    return new RunJournal(this.context, stored.run, state, undefined, stored);
   }
 
   /** Checks a run, and gives its entries in today's shape, or why they cannot be read. */
@@ -123,7 +123,7 @@ export class Journals {
     const start = { type: 'started', principal, attributes: {} } as const;
     const state = new RunState(run.id, start, recordedEffects(records));
     state.apply({ type: 'status', status: run.status, at: run.endedAt ?? run.updatedAt });
-    return new RunJournal(this.context, run, state, why);
+    return new RunJournal(this.context, run, state, why, stored);
   }
 
   /** Changes a run without holding its lease. `change` runs again if someone else got in first. */

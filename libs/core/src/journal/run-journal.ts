@@ -1,6 +1,6 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
-import type { Share } from '../contracts/store-records.js';
+import type { Share, StoredRun } from '../contracts/store-records.js';
 import type { Commit, CommitRefusal } from '../contracts/store.js';
 import { commitTo } from '../shared/crypto/commitment.js';
 import type { Json } from '../shared/types.js';
@@ -8,6 +8,7 @@ import { canonical } from '../shared/values/canonical.js';
 import { expiryOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
 import { isOver, type RunState } from '../state/run-state.js';
+import { calledIn, toolsCalledIn } from './called-tools.js';
 import { chainFacts } from './evidence-chain.js';
 import { saveExchange } from './exchanges.js';
 import type { JournalContext } from './journal-context.js';
@@ -41,6 +42,8 @@ export function journalPlace(runId: string, version: number, evidence: string): 
 export class RunJournal {
   private pending = new PendingCommit();
   private committing?: Promise<unknown>;
+  /** The tools that the evidence added here says were called. */
+  private called?: Set<string>;
 
   constructor(
     private readonly context: JournalContext,
@@ -48,6 +51,8 @@ export class RunJournal {
     public record: UnsignedRecord & { readonly mac?: string },
     readonly state: RunState,
     readonly unreadable?: Unreadable,
+    /** What it was loaded from. */
+    private readonly loaded?: StoredRun,
   ) {
     if (record.version === 0) {
       this.pending.entries.push(state.start);
@@ -90,6 +95,8 @@ export class RunJournal {
   /** Adds evidence. */
   note(fact: EvidenceFact): void {
     this.pending.facts.push({ at: this.now(), fact });
+    const tool = calledIn(fact);
+    if (tool !== undefined) (this.called ??= new Set()).add(tool);
   }
 
   /** Changes the status. `running` takes the lease. */
@@ -195,12 +202,21 @@ export class RunJournal {
       sealed: keyring.seal(entries, journalPlace(run.id, version, evidence), JOURNAL_FORMAT),
       durable:
         pending.durable || proposed.some(({ type }) => type === 'intent' || type === 'extended'),
+      listUnder: status !== record.status && status !== 'running' ? this.calledTools() : undefined,
+      unlist: status !== record.status && record.status !== 'running',
       ...pending.changes,
       saveConversation:
         pending.exchange || run.conversationKey !== record.conversationKey
           ? saveExchange(keyring, state, record, pending.exchange === 'first')
           : undefined,
     };
+  }
+
+  private calledTools(): string[] {
+    const { loaded, called = [] } = this;
+    if (!loaded) return [...called];
+    const earlier = toolsCalledIn(loaded.journal.map(({ evidence }) => evidence).join(''));
+    return [...new Set([...earlier, ...called])];
   }
 
   /** When recovery should look at the run. */

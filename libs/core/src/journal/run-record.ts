@@ -20,8 +20,15 @@ export function newRunId(now: number): string {
 /** Sorts after the id of every run that was made before `time`, and before all others. */
 export function runIdFloor(time: number): string {
   const hex = Math.max(0, Math.floor(time)).toString(16).padStart(12, '0');
-  return `${hex.slice(0, 8)}-${hex.slice(8)}`;
+  return `${hex.slice(0, 8)}-${hex.slice(8)}-0000-0000-000000000000`;
 }
+
+/** The id of the chain that records who has seen a run's content: the run's, as a version 8 UUID. */
+export function viewsIdOf(runId: string): string {
+  return `${runId.slice(0, 14)}8${runId.slice(15)}`;
+}
+
+export const isViewsId = (id: string) => id[14] === '8';
 
 export function isRunId(id: unknown): id is string {
   return typeof id === 'string' && /^[0-9a-f-]{36}$/.test(id);

@@ -8,6 +8,7 @@ import {
 import * as statements from './commit-statements.js';
 import { exchangeWrites } from './conversations.js';
 import { write, type Chain, type Driver } from './driver.js';
+import { kindsOf, list, storeKinds, unlist, type Kind } from './listings.js';
 import { exceededLimits, shareWrites, sumShares } from './shares.js';
 import type { Call } from './statement.js';
 import { addUsage } from './usage.js';
@@ -30,9 +31,13 @@ export async function applyCommit(
 ): Promise<CommitRefusal | undefined> {
   const { leaseExpiredBy = null, replaces = null } = commit;
   const update = { leaseExpiredBy, replaces, ...commit.run };
+  const kinds = commit.listUnder && kindsOf(commit.run, commit.listUnder);
+  const storing = kinds && storeKinds(driver, kinds);
+  if (storing) await storing;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     try {
-      if (await send(driver, commit, writesOf(commit, rowWrite(update, attempt)))) return undefined;
+      if (await send(driver, commit, writesOf(commit, rowWrite(update, attempt), kinds)))
+        return undefined;
     } catch (error) {
       if (error instanceof LimitExceeded) {
         // The rollback undid any catching up, which each refusal would otherwise have to repeat.
@@ -56,12 +61,14 @@ function rowWrite(run: statements.RunUpdate, attempt: number): Call {
   return goesOn && attempt === 0 ? statements.advanceRun(run) : statements.updateRun(run);
 }
 
-function writesOf(commit: Commit, row: Call): Chain {
+function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
   const { run, evidence, sealed } = commit;
   const calls: [Call, ...Call[]] = [
     row,
     statements.appendJournal({ id: run.id, version: run.version, evidence, sealed }),
   ];
+  if (commit.unlist) calls.push(unlist(run));
+  if (kinds) for (const kind of kinds) calls.push(list(run, kind));
   for (const approval of commit.openApprovals ?? []) calls.push(statements.openApproval(approval));
   for (const id of commit.closeApprovals ?? []) calls.push(statements.closeApproval({ id }));
   if (commit.reserveEffect) calls.push(statements.reserveEffect(commit.reserveEffect));

@@ -16,7 +16,9 @@ export interface Trigger {
 export interface Dialect {
   /** Builds and compiles queries. It has no connection. */
   readonly db: Kysely<Tables>;
-  readonly types: Readonly<Record<'text' | 'integer' | 'serial' | 'amount' | 'bytes', string>>;
+  readonly types: Readonly<
+    Record<'text' | 'integer' | 'serial' | 'amount' | 'bytes' | 'uuid', string>
+  >;
   /** Ends the definition of a table whose small rows are best stored in primary key order. */
   readonly clustered: string;
   /** Turns a list into the driver's parameter. */
@@ -33,6 +35,9 @@ export interface Dialect {
     keys: List,
     select: (key: Expression<string>) => SelectQueryBuilder<Tables, Table, unknown>,
   ): RawBuilder<Tables[Table]>;
+  /** Between a UUID's text and its 16 bytes, which sort the same way. */
+  toUuid(text: Expression<string>): RawBuilder<unknown>;
+  fromUuid(uuid: Expression<unknown>): RawBuilder<string>;
   hasTable(name: keyof Tables): Expression<SqlBool>;
   /** Holds a lock on each id, taken in the order given, until the transaction ends. */
   lock(ids: List): RawBuilder<unknown>;

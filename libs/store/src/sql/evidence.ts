@@ -29,8 +29,10 @@ function matchingRuns({ db, arg }: Sql<Filter>) {
     .where(sql<boolean>`(created_at < ${arg('to')}) is not false`);
 }
 
-const selectOne = statement((q: Sql<Filter & { id: string }>) =>
-  matchingRuns(q).where('id', '=', q.arg('id')),
+const selectSome = statement((q: Sql<Filter & { ids: readonly string[] }>) =>
+  matchingRuns(q)
+    .where(q.dialect.isIn('id', q.arg('ids')))
+    .orderBy('id'),
 );
 
 const selectPage = statement((q: Sql<Filter & { afterId: string; lastId: string }>) =>
@@ -64,8 +66,10 @@ export async function* readEvidence(
     from: bound(query.from),
     to: bound(query.to),
   };
-  if (query.runId !== undefined) {
-    yield* (await read(selectOne({ ...filter, id: query.runId }))).map(split);
+  if (query.runIds) {
+    const ids = query.runIds.toSorted();
+    while (ids.length > 0)
+      yield* (await read(selectSome({ ...filter, ids: ids.splice(0, PAGE) }))).map(split);
     return;
   }
   for (let afterId = ''; ;) {

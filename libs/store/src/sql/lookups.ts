@@ -1,6 +1,5 @@
 import { sql, type Expression } from 'kysely';
-import { RUN_STATUSES } from '#core';
-import type { DueQuery, InboxQuery, RunQuery, RunRecord, StoredRun } from '#core';
+import type { DueQuery, InboxQuery, RunRecord, StoredRun } from '#core';
 import type { Dialect } from './dialect.js';
 import type { Driver } from './driver.js';
 import { raw, statement, type Sql } from './statement.js';
@@ -57,53 +56,6 @@ export async function loadRun(driver: Driver, id: string): Promise<StoredRun | u
     sealed: row.sealed,
   }));
   return { run, journal };
-}
-
-const MAY_BE_UNSETTLED = ['unknown', 'cancelled'];
-const AFTER_EVERY_ID = '\u{10FFFF}';
-
-const selectRuns = statement(
-  (
-    q: Sql<{
-      tenant: string;
-      statuses: string[];
-      unended: number;
-      beforeId: string;
-      limit: number;
-    }>,
-  ) => {
-    const { db, dialect, arg } = q;
-    const newest = dialect.forEachKey('toolgate_runs', arg('statuses'), (status) =>
-      db
-        .selectFrom('toolgate_runs')
-        .where(tenantKeyColumn, '=', arg('tenant'))
-        .where(sql.ref('status'), '=', status)
-        .where(listedId, '<', arg('beforeId'))
-        .where(sql<boolean>`(ended_at is null or ${arg('unended')} = 0)`)
-        .orderBy(listedId, 'desc')
-        .limit(arg('limit')),
-    );
-    return db
-      .selectFrom(newest.as('run'))
-      .select(runRecord)
-      .orderBy('run.id', 'desc')
-      .limit(arg('limit'));
-  },
-);
-
-export function listRuns(driver: Driver, query: RunQuery): Promise<RunRecord[]> {
-  return driver.read(
-    selectRuns({
-      tenant: tenantKey(query.tenantId),
-      // Listing every status in turn lets one index serve lists with and without a status.
-      statuses: (query.unsettled ? MAY_BE_UNSETTLED : RUN_STATUSES).filter(
-        (status) => status === (query.status ?? status),
-      ),
-      unended: Number(query.unsettled ?? false),
-      beforeId: query.beforeId ?? AFTER_EVERY_ID,
-      limit: query.limit,
-    }),
-  );
 }
 
 const selectDueRuns = statement(({ db, dialect, arg }: Sql<Required<DueQuery>>) => {

@@ -127,10 +127,38 @@ const addWritesAndTotals: Migration = ({ types: { text, integer, amount, serial 
   ) ${clustered}`,
 ];
 
+/** Part of the second migration. A store that an application has used may hold runs to be listed. */
+const addListings: Migration = ({ types: { text, integer, uuid }, clustered }) => [
+  `create table toolgate_run_kinds (
+    operation ${text} not null,
+    status ${text} not null,
+    tools ${text} not null,
+    primary key (operation, status, tools)
+  ) ${clustered}`,
+  `create table toolgate_listings (
+    by_tenant integer not null,
+    id ${uuid} not null,
+    by_owner integer not null,
+    open_id ${text},
+    open_version ${integer},
+    primary key (by_tenant, id)
+  ) ${clustered}`,
+  `create index toolgate_listings_owner on toolgate_listings (by_owner, id)`,
+  `create index toolgate_listings_open on toolgate_listings (open_id) where open_id is not null`,
+  `create table toolgate_backfill (done_before ${text} not null primary key, found_at ${integer})`,
+  `insert into toolgate_backfill (done_before)
+    select '' where exists (select 1 from toolgate_settings)`,
+];
+
 /** A migration's version is its position, from 1. Released ones never change. */
 const migrations: readonly Migration[] = [
   createTables,
-  (dialect) => [...addWritesAndTotals(dialect), ...usageTables(dialect), NOTE_LAST_RUN],
+  (dialect) => [
+    ...addWritesAndTotals(dialect),
+    ...addListings(dialect),
+    ...usageTables(dialect),
+    NOTE_LAST_RUN,
+  ],
 ];
 
 /** The version that opening a store brings it to. */

@@ -1,4 +1,5 @@
 import type { Store } from '#core';
+import { backfill } from './backfill.js';
 import { moveWakeAt } from './commit-statements.js';
 import { applyCommit } from './commit.js';
 import { Connection, type Database } from './connection.js';
@@ -8,6 +9,7 @@ import { countEarlierRuns, hasUncountedRuns } from './usage-backfill.js';
 import * as evidence from './evidence.js';
 import * as lookups from './lookups.js';
 import { erase, prune } from './retention.js';
+import { listRuns } from './search.js';
 import { insertSetting, selectSettings } from './settings.js';
 import { sumShares } from './shares.js';
 import type { Call } from './statement.js';
@@ -35,7 +37,11 @@ export function sqlStore(database: Database): Store {
 
     findRun: (id) => readOne(lookups.selectRun({ id })),
     loadRun: (id) => use('load a run', (driver) => lookups.loadRun(driver, id)),
-    listRuns: (query) => use('list runs', (driver) => lookups.listRuns(driver, query)),
+    listRuns: (query) => use('list runs', (driver) => listRuns(driver, query)),
+    listEarlierRuns: (toolsOf, keepGoing) =>
+      use('index earlier runs', (driver) =>
+        backfill(driver, toolsOf, () => connection.isOpen && keepGoing()),
+      ),
     dueRuns: (query) => use('find due runs', (driver) => lookups.dueRuns(driver, query)),
     listInbox: (query) => use('list approvals', (driver) => lookups.listInbox(driver, query)),
     async findEffect(key) {

@@ -60,6 +60,18 @@ export interface Tables {
   /** With the key's changes after `since`, `total` is the sum of its shares after `since`. */
   toolgate_share_totals: { key: string; since: number; total: string };
   toolgate_writes: { key: string; position: number; holder: string; counts_until: number };
+  /** See listings.ts. */
+  toolgate_run_kinds: { operation: string; status: string; tools: string };
+  toolgate_listings: {
+    by_tenant: number;
+    by_owner: number;
+    id: unknown;
+    /** The id again, as text, and the version that was listed. Both are null once the run is over. */
+    open_id: string | null;
+    open_version: number | null;
+  };
+  /** See backfill.ts. `found_at` is when it last met a run that was not listed. */
+  toolgate_backfill: { done_before: string; found_at: number | null };
   toolgate_conversations: {
     key: string;
     sequence: number;

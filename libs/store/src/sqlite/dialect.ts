@@ -17,7 +17,14 @@ export const sqliteDialect: Dialect = {
       createQueryCompiler: () => new SqliteQueryCompiler(),
     },
   }),
-  types: { text: 'text', integer: 'integer', serial: 'integer', amount: 'real', bytes: 'blob' },
+  types: {
+    text: 'text',
+    integer: 'integer',
+    serial: 'integer',
+    amount: 'real',
+    bytes: 'blob',
+    uuid: 'blob',
+  },
   clustered: 'without rowid',
   encodeList: (list) => JSON.stringify(list),
   isIn: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
@@ -26,6 +33,11 @@ export const sqliteDialect: Dialect = {
   forEachKey: (table, keys, select) =>
     sql`(select found.* from json_each(${keys}) as wanted cross join ${sql.table(table)} as found
       where found.id in ${select(sql`wanted.value`).select(sql`id`.as('id'))})`,
+  toUuid: (text) => sql`unhex(${text}, '-')`,
+  fromUuid: (uuid) =>
+    sql`lower(format('%.8s-%.4s-%.4s-%.4s-%.12s', ${sql.join(
+      [1, 5, 7, 9, 11].map((byte) => sql`hex(substr(${uuid}, ${sql.lit(byte)}))`),
+    )}))`,
   hasTable: (name) => sql`exists (select 1 from sqlite_schema where name = ${sql.lit(name)})`,
   // A transaction already holds the only write lock.
   lock: () => sql`select 1`,

@@ -65,6 +65,12 @@ export class Renames {
     await admitting;
   }
 
+  /** Every name that the store has known a tool or an operation by, given any one of them. */
+  allNames(kind: Kind, name: string): string[] {
+    const storedAs = this.book.storedAs(kind, name);
+    return storedAs === undefined ? [name] : this.book.namesOf(kind, storedAs);
+  }
+
   /** Admits the operations that nobody has called yet, and logs those that it must refuse. */
   async admitLate(): Promise<void> {
     for (const operation of this.registry.operations.values()) {

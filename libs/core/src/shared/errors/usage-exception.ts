@@ -7,7 +7,14 @@ export class UsageException extends ToolgateException {
 
 /** The part of a request that cannot be used. */
 export type RequestPart =
-  'message' | 'attachment' | 'conversationId' | 'idempotencyKey' | 'page' | 'comment' | 'changes';
+  | 'message'
+  | 'attachment'
+  | 'conversationId'
+  | 'idempotencyKey'
+  | 'page'
+  | 'filter'
+  | 'comment'
+  | 'changes';
 
 /** A value that usually comes straight from a client is missing or malformed. */
 export class InvalidRequestException extends UsageException {

@@ -1,0 +1,16 @@
+import type { EvidenceFact } from '../contracts/evidence-record.js';
+import { parseEvidence } from './evidence-chain.js';
+
+/** The tool that a fact says was called, whether or not the call then ran. */
+export function calledIn({ call, toolName }: EvidenceFact): string | undefined {
+  return call === undefined ? undefined : toolName;
+}
+
+/** The tools under which a run is listed. Damaged evidence must not stop that, and names none. */
+export function toolsCalledIn(evidence: string): string[] {
+  try {
+    return [...new Set(parseEvidence(evidence).flatMap((record) => calledIn(record) ?? []))];
+  } catch {
+    return [];
+  }
+}
