@@ -519,5 +519,5 @@ test('a listener that throws fails nothing', async () => {
     onEvent: () => Promise.reject(new Error('hunter2')),
   });
   expect(suspension).toBeInstanceOf(ApprovalSuspendedException);
-  expect(await until(() => logs[0])).toBe('onEvent threw Error.');
+  expect(await until(() => logs[0])).toMatch(/^onEvent failed on approval.requested \(Error\)\. /);
 });

@@ -1,5 +1,6 @@
 import { describe } from '@jest/globals';
 import { commits } from './contract/commits.js';
+import { deliveries } from './contract/deliveries.js';
 import { lists } from './contract/lists.js';
 import { retention } from './contract/retention.js';
 import { search } from './contract/search.js';
@@ -13,6 +14,7 @@ onBothDatabases((db) => {
   describe('commits', () => commits(db));
   describe('shares of limits', () => shares(db));
   describe('repeated writes', () => writes(db));
+  describe('deliveries', () => deliveries(db));
   describe('lists', () => lists(db));
   describe('search', () => search(db));
   describe('retention', () => retention(db));

@@ -85,7 +85,6 @@ export {
   type EarlierWrite,
   type Exchange,
   type Catalogue,
-  type LifecycleEvent,
   type Page,
   type PageRequest,
   type Run,
@@ -101,6 +100,18 @@ export {
 
 // Usage
 export type { UsageGroup, UsageQuery, UsageReport, UsageTotals } from './index.js';
+
+// Events
+export {
+  AiListener,
+  defineListener,
+  Deliveries,
+  type Delivery,
+  type LifecycleEvent,
+  type ListenerContext,
+  type ListenerDefinition,
+  type ListenerOptions,
+} from './index.js';
 
 // Evidence
 export {

@@ -4,6 +4,7 @@ import {
   catalogueOf,
   Conversations,
   checkAskOptions,
+  Deliveries,
   Evidence,
   OperationInterceptor,
   reportUsage,
@@ -56,7 +57,8 @@ export class Toolgate {
   readonly conversations: Conversations;
   readonly functions: FunctionBridge;
   readonly evidence: Evidence;
-  /** The events that `onEvent` gets. */
+  readonly deliveries: Deliveries;
+  /** The events of changes that this process makes, each at most once. */
   readonly events: Observable<LifecycleEvent>;
   /** @internal */
   readonly interceptor: OperationInterceptor;
@@ -71,6 +73,7 @@ export class Toolgate {
     this.conversations = new Conversations(runtime);
     this.functions = new FunctionBridge(runtime);
     this.evidence = new Evidence(runtime);
+    this.deliveries = new Deliveries(runtime);
     this.events = runtime.events;
     this.interceptor = new OperationInterceptor(runtime);
   }

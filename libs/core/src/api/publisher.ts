@@ -1,41 +1,146 @@
 import { Subject } from 'rxjs';
-import { outsideScope } from '../contracts/scope.js';
 import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
-import type { SharedOptions } from '../registry/options.js';
-import { loggable, type ToolgateLogger } from '../shared/logger.js';
+import { outsideScope } from '../contracts/scope.js';
+import type { Listener } from '../declare/listener.js';
+import type { CommitEvents } from '../journal/events.js';
 import { measureApproval } from '../runner/telemetry/metrics.js';
+import { loggable, type ToolgateLogger } from '../shared/logger.js';
+import { TaskSet } from '../shared/task-set.js';
+import { isThenable, within } from '../shared/time.js';
+import { Courier, type CourierContext } from './courier.js';
+
+/** How long it is believed that no process listens for a type of event. */
+const UNHEARD_FOR_MS = 5000;
+/** How long a run waits for a slow store to hand out its events. */
+const PATIENCE_MS = 1000;
 
 /** Takes lifecycle events to the application, the log and the metrics. None of them can fail a run. */
 export class Publisher {
   private readonly subject = new Subject<LifecycleEvent>();
   readonly events = this.subject.asObservable();
 
-  constructor(
-    private readonly options: Pick<SharedOptions, 'onEvent'>,
-    private readonly logger: ToolgateLogger,
-  ) {}
+  private context?: CourierContext;
+  private couriers: Courier[] = [];
+  /** Calls of listeners with events that are not stored. */
+  private readonly calls = new TaskSet();
+  private heard = { types: [] as string[], until: 0 };
+  private isLooking = false;
 
-  publish(event: LifecycleEvent): void {
-    if (event.type === 'approval.decided') {
-      const { toolName, status, requestedAt } = event.approval;
-      measureApproval(toolName, status, Date.now() - Date.parse(requestedAt));
-    }
-    const line = logLineOf(event);
-    if (line) this.logger.warn(`Run ${event.workflowRunId}: ${line}`);
-    if (this.options.onEvent) this.tell('onEvent', () => this.options.onEvent!(event));
-    if (this.subject.observed) outsideScope(() => this.subject.next(event));
+  constructor(private readonly logger: ToolgateLogger) {}
+
+  /** Makes this process's listeners known to the store. */
+  async open(listeners: readonly Listener[], context: CourierContext): Promise<void> {
+    this.context = context;
+    this.couriers = listeners.map((listener) => new Courier(listener, context));
+    for (const courier of this.couriers) await courier.register();
   }
 
-  /** Calls a listener, and logs what it throws. */
+  /** Starts to deliver the events that wait in the store. */
+  start(): void {
+    for (const courier of this.couriers) courier.start();
+  }
+
+  /** False only if the store said a moment ago that no process listens. It never waits. */
+  mayBeHeard(type: LifecycleEvent['type']): boolean {
+    if (this.couriers.some(({ listener }) => listener.types.includes(type))) return true;
+    if (performance.now() < this.heard.until) return this.heard.types.includes(type);
+    if (!this.isLooking) void this.lookForListeners();
+    return true;
+  }
+
+  /**
+   * Tells of what has happened. If events were stored for this process's listeners, the promise
+   * resolves once those have been called, without waiting for what they return. It never rejects.
+   */
+  publish({ events, stored }: CommitEvents): Promise<unknown> | undefined {
+    for (const event of events) {
+      this.record(event);
+      if (!stored?.some(({ id }) => id === event.eventId)) this.tellOnce(event);
+      if (this.subject.observed) outsideScope(() => this.subject.next(event));
+    }
+    const runId = events[0]?.workflowRunId;
+    if (!stored || !runId) return undefined;
+    const deliveries = this.couriers
+      .filter(({ listener }) => events.some(({ type }) => listener.types.includes(type)))
+      .map((courier) => courier.deliver(runId));
+    if (deliveries.length === 0) return undefined;
+    return Promise.resolve(within(PATIENCE_MS, Promise.all(deliveries)));
+  }
+
+  /** Starts on a listener's queue in a run, if this process has the listener. */
+  async deliver(name: string, runId: string): Promise<void> {
+    await this.couriers.find(({ listener }) => listener.name === name)?.deliver(runId);
+  }
+
+  /** Calls the application's code, and logs what it throws. */
   tell(name: string, call: () => unknown): void {
     outsideScope(async () => call()).catch((error: unknown) =>
       this.logger.error(`${name} threw ${loggable(error)}.`),
     );
   }
 
+  /** Leaves the backlog to other processes. */
+  async drain(): Promise<void> {
+    await Promise.all(this.couriers.map((courier) => courier.drain()));
+  }
+
+  /** Waits up to `graceMs` for listeners at work, and hands over the stored events of the rest. */
+  async handOver(graceMs: number): Promise<void> {
+    const closing = this.couriers.map((courier) => courier.close(graceMs));
+    await Promise.all([...closing, graceMs > 0 && within(graceMs, this.calls.idle())]);
+  }
+
   close(): void {
     this.subject.complete();
   }
+
+  private record(event: LifecycleEvent): void {
+    if (event.type === 'approval.decided') {
+      const { toolName, status, requestedAt } = event.approval;
+      measureApproval(toolName, status, Date.now() - Date.parse(requestedAt));
+    }
+    const line = logLineOf(event);
+    if (line) this.logger.warn(`Run ${event.workflowRunId}: ${line}`);
+  }
+
+  private tellOnce(event: LifecycleEvent): void {
+    const timeoutMs = this.context?.settings.delivery.timeoutMs ?? 0;
+    for (const { listener } of this.couriers) {
+      if (!listener.types.includes(event.type)) continue;
+      let signal: AbortSignal | undefined;
+      const context = {
+        attempt: 1,
+        get signal() {
+          return (signal ??= AbortSignal.timeout(timeoutMs));
+        },
+      };
+      this.tell(listener.name, () => {
+        const result = listener.handle(event, context);
+        if (!isThenable(result)) return undefined;
+        // Some thenables, such as a query builder, do their work at each `then`.
+        const call = Promise.resolve(result);
+        void this.calls.track(endOf(call, timeoutMs));
+        return call;
+      });
+    }
+  }
+
+  private async lookForListeners(): Promise<void> {
+    this.isLooking = true;
+    // Without an answer events go on being stored, and the commits report what is wrong.
+    const types = await this.context?.store.deliveries.heardTypes().catch(() => undefined);
+    if (types) this.heard = { types, until: performance.now() + UNHEARD_FOR_MS };
+    this.isLooking = false;
+  }
+}
+
+/** Resolves when a call ends or its time is up, and keeps no process alive. */
+function endOf(call: Promise<unknown>, timeoutMs: number): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, timeoutMs).unref();
+    const end = () => (clearTimeout(timer), resolve());
+    call.then(end, end);
+  });
 }
 
 function logLineOf(event: LifecycleEvent): string | undefined {

@@ -29,6 +29,8 @@ const HOUR_MS = 3_600_000;
 const COMPACT_USAGE_MS = 10_000;
 /** How long a shutdown waits for writes that are already past their deadline. */
 const LATE_RESULT_PATIENCE_MS = 5000;
+/** What listeners get for the events of runs that used up the grace. */
+const LAST_EVENTS_MS = 1000;
 
 /** What differs between Nest and standalone use. */
 export interface RuntimeHost {
@@ -45,8 +47,8 @@ export interface RuntimeHost {
 export class Runtime {
   readonly logger: ToolgateLogger;
   readonly events: Observable<LifecycleEvent>;
+  readonly publisher: Publisher;
 
-  private readonly publisher: Publisher;
   private readonly stops = new Set<StopSignal>();
   private readonly work = new TaskSet();
   private readonly jobs: (() => Promise<void>)[] = [];
@@ -67,7 +69,7 @@ export class Runtime {
     private readonly host: RuntimeHost,
   ) {
     this.logger = options.logger ?? host.logger;
-    this.publisher = new Publisher(options, this.logger);
+    this.publisher = new Publisher(this.logger);
     this.events = this.publisher.events;
   }
 
@@ -140,18 +142,22 @@ export class Runtime {
 
   /**
    * Refuses new runs, and lets those under way go on for `shutdownGraceMs`. It then stops the rest,
-   * which hands over any that has written, and waits for running tools. The store stays open.
+   * which hands over any that has written, and waits for running tools and listeners. The store stays open.
    */
   drain(): Promise<void> {
     return (this.draining ??= (async () => {
       const services = await this.starting?.catch(() => undefined);
       const jobsEnded = Promise.all([this.driver?.close(), ...this.jobs.map((end) => end())]);
-      const graceMs = services?.settings.shutdownGraceMs;
+      const graceMs = services?.settings.shutdownGraceMs ?? 0;
+      const graceEndsAt = performance.now() + graceMs;
+      void this.publisher.drain();
       if (graceMs) await within(graceMs, Promise.all([jobsEnded, this.work.idle()]));
       for (const stop of this.stops) stop.trigger('shutdown');
       await Promise.all([jobsEnded, this.work.idle()]);
       if (this.services)
         await within(LATE_RESULT_PATIENCE_MS, this.services.lateChanges.tasks.idle());
+      const leftMs = graceEndsAt - performance.now();
+      await this.publisher.handOver(Math.max(leftMs, Math.min(graceMs, LAST_EVENTS_MS)));
     })());
   }
 
@@ -181,7 +187,7 @@ export class Runtime {
 
   private async open(): Promise<Services> {
     const { options, logger } = this;
-    const { registry, policy } = await this.application(true);
+    const { registry, policy, listeners } = await this.application(true);
     const { settings } = registry;
     const { store, secret } = await this.host.defaultStorage(options, logger);
     this.store = store;
@@ -193,7 +199,8 @@ export class Runtime {
       keyring,
       settings,
       policyVersion: policy.guard.version,
-      publish: (event) => this.publisher.publish(event),
+      publish: (events) => this.publisher.publish(events),
+      mayBeHeard: (type) => this.publisher.mayBeHeard(type),
       committed: (run) => this.notify(run),
     });
     const context = {
@@ -211,6 +218,7 @@ export class Runtime {
       cache: options.cache,
       reloadPrincipal: options.reloadPrincipal?.bind(options),
     };
+    await this.publisher.open(listeners, context);
     const signer = new Signer(context, options.evidence?.signingKey);
     const usageBackfill = new UsageBackfill(context, () => !this.draining);
     const services = { ...context, usageBackfill, renames, runner: new Runner(context), signer };
@@ -240,6 +248,7 @@ export class Runtime {
         run: () => services.signer.catchUp(),
       }),
     );
+    this.publisher.start();
     return (this.services = services);
   }
 

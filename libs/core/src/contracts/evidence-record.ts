@@ -39,6 +39,9 @@ export interface EvidenceFact {
     /** The names of the limits that the call would pass. */
     readonly exceededLimits?: readonly string[];
   };
+  /** For an event that a person retried or discarded: its delivery, and the listener's name. */
+  readonly deliveryId?: string;
+  readonly listener?: string;
   /** For a repeat: the idempotency key of the first write. */
   readonly repeatOf?: string;
   /** Who approved, confirmed, withdrew, settled, cancelled or disclosed. */

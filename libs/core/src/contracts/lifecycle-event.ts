@@ -30,8 +30,29 @@ export type LifecycleDetail =
   /** The real error of a tool, a guard, a pipe or a hook, which the model never sees. */
   | { readonly type: 'tool.error'; readonly toolName: string; readonly error: unknown };
 
-/** Something that an application may want to tell people about. */
-export type LifecycleEvent = LifecycleDetail & {
+/** The kinds of event. */
+export type LifecycleEventType = LifecycleDetail['type'];
+
+const TYPES: Record<LifecycleEventType, true> = {
+  'approval.requested': true,
+  'approval.decided': true,
+  'run.completed': true,
+  'run.failed': true,
+  'outcome.unknown': true,
+  'outcome.conflict': true,
+  'tool.error': true,
+};
+export const LIFECYCLE_EVENT_TYPES = Object.keys(TYPES) as readonly LifecycleEventType[];
+
+/** Something that an application may want to tell people about, of the given types. */
+export type LifecycleEvent<Type extends LifecycleEventType = LifecycleEventType> = Extract<
+  LifecycleDetail,
+  { readonly type: Type }
+> & {
+  /** The same each time that the event is delivered, and for each listener. */
+  readonly eventId: string;
+  /** An ISO time. */
+  readonly occurredAt: string;
   readonly workflowRunId: string;
   readonly operationName: string;
   readonly principalId: string | undefined;

@@ -38,6 +38,20 @@ export interface RetryOptions {
   readonly maxDelayMs: number;
 }
 
+/** How events are taken to listeners. */
+export interface DeliveryOptions {
+  /** Attempts in all, before a delivery is left to a person: 20, which take over two hours. */
+  readonly maxAttempts: number;
+  /** The first wait, which then doubles: 1,000. */
+  readonly initialDelayMs: number;
+  /** The longest wait: 15 minutes. */
+  readonly maxDelayMs: number;
+  /** One attempt: 30 seconds. */
+  readonly timeoutMs: number;
+  /** How often a process that has listeners looks for events that are due: 1,000. */
+  readonly intervalMs: number;
+}
+
 /** The part of a cache-manager cache that Toolgate uses. */
 export interface AnswerCache {
   get(key: string): Promise<unknown>;
@@ -57,6 +71,7 @@ export interface Settings {
   readonly checkpointIntervalMs: number;
   readonly bounds: Bounds;
   readonly retry: RetryOptions;
+  readonly delivery: DeliveryOptions;
   readonly recovery: { readonly intervalMs: number; readonly maxAttempts: number };
 }
 

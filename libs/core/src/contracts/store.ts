@@ -1,4 +1,5 @@
 import type { ToolgateLogger } from '../shared/logger.js';
+import type { DeliveryStore, EventRecord } from './delivery-store.js';
 import type {
   CheckpointRecord,
   ConversationRecord,
@@ -39,6 +40,12 @@ export interface CommitChanges {
   readonly releaseShares?: readonly string[];
   /** Added to the totals. It must not make commits of different runs wait for each other. */
   readonly addUsage?: readonly UsageRecord[];
+  /** Each becomes a delivery, dated `run.updatedAt`, for every listener that the store has for its type. */
+  readonly addEvents?: readonly EventRecord[];
+  /** The ids of deliveries that become due at `run.updatedAt`, with no attempts and no error. */
+  readonly retryDeliveries?: readonly string[];
+  /** The ids of deliveries to delete. */
+  readonly discardDeliveries?: readonly string[];
   /** Inserted or replaced, and dated `run.updatedAt`. */
   readonly saveConversation?: Omit<ConversationRecord, 'savedAt'> & {
     /** It is only replaced, so that an exchange which was deleted stays deleted. */
@@ -151,6 +158,7 @@ export interface RunEvidence {
 export interface Store extends UsageStore {
   /** False if the data is lost with the process. */
   readonly persistent: boolean;
+  readonly deliveries: DeliveryStore;
 
   /** Connects and migrates. Safe to repeat, and to race from several processes. */
   open(): Promise<void>;
@@ -208,12 +216,13 @@ export interface Store extends UsageStore {
   /**
    * Drops the sealed journal and the `conversationKey` of runs that ended before `before`,
    * exchanges saved before it, shares that have expired by `now`, and writes that stopped counting
-   * a day before `now`. Evidence, rows and effects stay. Works in short transactions. Returns the
+   * a day before `now`. Drops deliveries from before `before` that were given up or whose listener
+   * was not seen for a day, and listeners not seen for 30 days. Evidence, rows and effects stay. Works in short transactions. Returns the
    * number of runs pruned.
    */
   prune(before: number, now: number): Promise<number>;
   /**
-   * Prunes the owner's ended runs, deletes their conversations and drops their effects' results.
+   * Prunes the owner's ended runs with all their deliveries, deletes their conversations and drops their effects' results.
    * Returns the number of runs pruned, and the ids of those left because they have not ended.
    */
   erase(owner: string): Promise<{ erased: number; unfinished: string[] }>;

@@ -2,7 +2,8 @@ import type { Keyring } from '../shared/crypto/keyring.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import type { Settings } from '../contracts/settings.js';
 import type { Store } from '../contracts/store.js';
-import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
+import type { LifecycleEventType } from '../contracts/lifecycle-event.js';
+import type { CommitEvents } from './events.js';
 
 /** What journals need from the running application. */
 export interface JournalContext {
@@ -10,8 +11,10 @@ export interface JournalContext {
   readonly keyring: Keyring;
   readonly settings: Pick<Settings, 'leaseMs' | 'repeatWindowMs' | 'retentionMs'>;
   readonly policyVersion: string;
-  /** Never throws. */
-  publish(event: LifecycleEvent): void;
+  /** Never throws. A promise resolves once this process's listeners have been called. */
+  publish(events: CommitEvents): Promise<unknown> | undefined;
+  /** False if it is known that no process listens for this type. */
+  mayBeHeard(type: LifecycleEventType): boolean;
   /** Told of each row that is committed. Never throws. */
   committed(run: RunRecord): void;
 }

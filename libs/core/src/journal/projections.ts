@@ -73,6 +73,10 @@ const PROJECTIONS: {
   'no-effect': (_, { pending }) => (pending.durable = true),
   unknown: (_, { pending }) => (pending.durable = true),
 
+  delivery({ id, action }, { pending }) {
+    pending.durable = true;
+    pending.add(action === 'retried' ? 'retryDeliveries' : 'discardDeliveries', id);
+  },
   uncounted({ call: index, key, position }, { state, pending }) {
     const holder = state.idempotencyKey({ index });
     pending.add('endWrites', { key, position, holder, countsUntil: 0 });

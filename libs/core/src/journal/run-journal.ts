@@ -9,6 +9,7 @@ import { expiryOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
 import { isOver, type RunState } from '../state/run-state.js';
 import { calledIn, toolsCalledIn } from './called-tools.js';
+import { eventsOf, toEvent } from './events.js';
 import { chainFacts } from './evidence-chain.js';
 import { saveExchange } from './exchanges.js';
 import type { JournalContext } from './journal-context.js';
@@ -125,14 +126,7 @@ export class RunJournal {
 
   /** Publishes an event that does not depend on a commit. */
   publish(detail: LifecycleDetail): void {
-    const { id, operation, principalId, tenantId } = this.record;
-    this.context.publish({
-      ...detail,
-      workflowRunId: id,
-      operationName: operation,
-      principalId: principalId ?? undefined,
-      tenantId: tenantId ?? undefined,
-    });
+    void this.context.publish({ events: [toEvent(detail, this.record, this.now())] });
   }
 
   /**
@@ -146,6 +140,9 @@ export class RunJournal {
     if (entries.length === 0 && sent.isEmpty) return undefined;
 
     const commit = { ...this.toCommit(sent, entries, fact), ...conditions };
+    const news =
+      sent.events.length > 0 && eventsOf(sent.events, commit.run, this.state, this.context);
+    if (news && news.stored) Object.assign(commit, { addEvents: news.stored, durable: true });
     const storing = storeCommit(this.context.store, commit);
     this.committing = storing;
     this.pending = new PendingCommit();
@@ -163,8 +160,9 @@ export class RunJournal {
     this.record = commit.run;
     for (const entry of entries) this.state.apply(entry);
     this.context.committed(commit.run);
-    for (const event of sent.events) this.publish(event);
+    const telling = news && this.context.publish(news);
     for (const callback of sent.callbacks) callback();
+    if (telling) await telling;
     return undefined;
   }
 

@@ -1,5 +1,6 @@
 import type { ConfigurationProblem } from '../shared/errors/configuration-exception.js';
 import { ToolgateException } from '../shared/errors/toolgate-exception.js';
+import type { Listener, ListenerDeclaration } from '../declare/listener.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { ToolgateLogger } from '../shared/logger.js';
 import type { ToolDeclaration } from '../declare/tool.js';
@@ -7,6 +8,7 @@ import type { Class } from '../shared/types.js';
 import type { OperationDeclaration } from './compile-operation.js';
 import { checkTransactionOptions } from './check-transactions.js';
 import { checkTrust } from './check-trust.js';
+import { compileListeners } from './compile-listeners.js';
 import { Diagnostics } from './diagnostics.js';
 import type { SharedOptions } from './options.js';
 import { setUpPolicy, warnOfDenials, type PolicySetup } from './policy-setup.js';
@@ -19,6 +21,7 @@ export interface Declarations {
   readonly tools: readonly ToolDeclaration[];
   /** Classes that have `@Operation` methods. */
   readonly services: readonly Class[];
+  readonly listeners?: readonly ListenerDeclaration[];
   readonly problems: readonly ConfigurationProblem[];
 }
 
@@ -27,6 +30,7 @@ export class Application {
   private constructor(
     readonly registry: Registry,
     readonly policy: PolicySetup,
+    readonly listeners: readonly Listener[],
     private readonly logger: ToolgateLogger,
   ) {}
 
@@ -67,7 +71,8 @@ export class Application {
         "Set profile: 'sovereign'.",
       );
     }
-    const application = new Application(registry, policy!, host.logger);
+    const listeners = compileListeners(options, declarations.listeners ?? [], diagnostics);
+    const application = new Application(registry, policy!, listeners, host.logger);
     application.finish(registry.operations, diagnostics);
     return application;
   }

@@ -14,7 +14,7 @@ import {
   type OptionCheck,
   type OptionNames,
 } from '../shared/option-names.js';
-import type { Bounds, RetryOptions } from '../contracts/settings.js';
+import type { Bounds, DeliveryOptions, RetryOptions } from '../contracts/settings.js';
 import type { EvidenceOptions, RecoveryOptions, SharedOptions } from './options.js';
 
 const SECURITY: OptionNames<ToolSecurityMetadata> = {
@@ -189,6 +189,14 @@ const SHARED: OptionNames<SharedOptions> = {
   profile: true,
   allowedRegions: true,
   onEvent: true,
+  listeners: true,
+  delivery: optionCheck<DeliveryOptions>({
+    maxAttempts: true,
+    initialDelayMs: true,
+    maxDelayMs: true,
+    timeoutMs: true,
+    intervalMs: true,
+  }),
   logger: true,
 };
 

@@ -4,11 +4,12 @@ import type { RoutingOptions } from '../contracts/routes.js';
 import type { PolicyConfiguration } from '../contracts/policy-configuration.js';
 import type { PolicyEngine, PolicyFunction } from '../policy/policy-engine.js';
 import type { PolicyRule } from '../policy/rule.js';
-import type { AnswerCache, Bounds, RetryOptions } from '../contracts/settings.js';
+import type { AnswerCache, Bounds, DeliveryOptions, RetryOptions } from '../contracts/settings.js';
 import type { Store } from '../contracts/store.js';
 import type { Transactions } from '../contracts/transactions.js';
 import type { ErrorClassifier } from '../declare/tool-result.js';
 import type { ToolgateLogger } from '../shared/logger.js';
+import type { ListenerContext, ListenerDefinition } from '../declare/listener.js';
 import type { ToolSource } from '../declare/tool.js';
 import type { MaybePromise } from '../shared/types.js';
 
@@ -109,8 +110,11 @@ export interface SharedOptions extends RoutingOptions {
   /** For the sovereign profile: the regions that a provider which is not local may be in. */
   readonly allowedRegions?: readonly string[];
 
-  /** Told of approvals, outcomes and tool errors once they are committed. */
-  onEvent?(event: LifecycleEvent): unknown;
+  /** A listener, named `onEvent`, for every type of event. */
+  onEvent?(event: LifecycleEvent, context: ListenerContext): unknown;
+  /** `defineListener` objects, and instances of classes with `@AiListener` methods. */
+  readonly listeners?: readonly (ListenerDefinition | object)[];
+  readonly delivery?: Partial<DeliveryOptions>;
   /** The default is Nest's logger, or the console without Nest. */
   readonly logger?: ToolgateLogger;
 }

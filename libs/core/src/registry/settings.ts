@@ -1,6 +1,6 @@
 import { signingKeyProblem } from '../audit/keys.js';
 import type { Diagnostics } from './diagnostics.js';
-import type { Bounds, RetryOptions, Settings } from '../contracts/settings.js';
+import type { Bounds, DeliveryOptions, RetryOptions, Settings } from '../contracts/settings.js';
 import type { SharedOptions } from './options.js';
 
 const KIB = 1024;
@@ -27,6 +27,13 @@ const BOUNDS: Bounds = {
   maxHistoryBytes: 400 * KIB,
 };
 const RETRY: RetryOptions = { maxAttempts: 3, initialDelayMs: 500, maxDelayMs: MINUTE };
+const DELIVERY: DeliveryOptions = {
+  maxAttempts: 20,
+  initialDelayMs: 1000,
+  maxDelayMs: 15 * MINUTE,
+  timeoutMs: 30_000,
+  intervalMs: 1000,
+};
 const RECOVERY = { intervalMs: 1000, maxAttempts: 5 };
 const EVIDENCE = { checkpointIntervalMs: MINUTE };
 const TIMES = {
@@ -94,6 +101,7 @@ export function resolveSettings(options: SharedOptions, diagnostics: Diagnostics
     ...numbers('evidence.', EVIDENCE, options.evidence),
     bounds: numbers('bounds.', BOUNDS, options.bounds),
     retry: numbers('retry.', RETRY, options.retry),
+    delivery: numbers('delivery.', DELIVERY, options.delivery),
     recovery: numbers('recovery.', RECOVERY, options.recovery || undefined),
   };
 }

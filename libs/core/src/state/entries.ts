@@ -221,6 +221,15 @@ interface EntryFields {
     repeatOf?: EarlierWrite;
     trust?: ResultTrust;
   };
+  /** A person has dealt with an event that did not reach its listener. */
+  delivery: {
+    id: string;
+    at: number;
+    action: 'retried' | 'discarded';
+    listener: string;
+    actorId: string;
+    reason?: string;
+  };
   status: {
     status: RunStatus;
     at: number;

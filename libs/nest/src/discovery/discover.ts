@@ -13,9 +13,10 @@ import { TOOLGATE_OPTIONS } from '../module/tokens.js';
 import { globalGuardsOf } from '../tools/global-guards.js';
 import { declareProviderTools, type ToolProvider } from '../tools/provider-tools.js';
 import { classOf, providersOf, type ProviderEntry } from './container.js';
+import { listenersOf } from './listeners.js';
 import { serviceOf } from './services.js';
 
-/** Finds every tool and AI service of an application, and what is wrong with them. */
+/** Finds every tool, AI service and listener of an application, and what is wrong with them. */
 export async function discover(
   discovery: DiscoveryService,
   config: ApplicationConfig,
@@ -42,7 +43,8 @@ export async function discover(
       });
     }
   });
-  return { tools, services: entries.flatMap((entry) => serviceOf(entry) ?? []), problems };
+  const services = entries.flatMap((entry) => serviceOf(entry) ?? []);
+  return { tools, services, listeners: listenersOf(entries), problems };
 }
 
 function repeatedSetUp(entries: ProviderEntry[]): ConfigurationProblem[] {

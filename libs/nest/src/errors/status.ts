@@ -33,6 +33,7 @@ const INTERRUPTIONS: Record<Interruption, number> = {
 const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
   'not-found': 404,
   'no-such-write': 404,
+  'no-such-delivery': 404,
   'own-request': 403,
   'missing-permission': 403,
   'not-requester': 403,

@@ -4,6 +4,7 @@ import { FunctionBridge } from '#bridge';
 import {
   Approvals,
   Conversations,
+  Deliveries,
   Evidence,
   OperationInterceptor,
   PolicyGuard,
@@ -61,6 +62,7 @@ export const EXPORTED_PROVIDERS: Provider[] = [
   fromToolgate(Approvals, 'approvals'),
   fromToolgate(Runs, 'runs'),
   fromToolgate(Conversations, 'conversations'),
+  fromToolgate(Deliveries, 'deliveries'),
   fromToolgate(Evidence, 'evidence'),
   fromToolgate(FunctionBridge, 'functions'),
   fromToolgate(OperationInterceptor, 'interceptor'),

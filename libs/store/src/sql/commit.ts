@@ -7,6 +7,7 @@ import {
 } from '#core';
 import * as statements from './commit-statements.js';
 import { exchangeWrites } from './conversations.js';
+import { deliveryWrites } from './deliveries.js';
 import { write, type Chain, type Driver } from './driver.js';
 import { kindsOf, list, storeKinds, unlist, type Kind } from './listings.js';
 import { exceededLimits, shareWrites, sumShares } from './shares.js';
@@ -78,6 +79,8 @@ function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
   if (commit.addUsage) calls.push(...commit.addUsage.map(addUsage));
   if (commit.saveConversation)
     calls.push(...exchangeWrites(commit.saveConversation, run.updatedAt));
+  if (commit.addEvents || commit.retryDeliveries || commit.discardDeliveries)
+    calls.push(...deliveryWrites(commit));
   if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));
   return calls;
 }

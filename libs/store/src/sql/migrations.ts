@@ -102,7 +102,10 @@ const createTables: Migration = ({ types: { text, integer, amount, bytes }, clus
 ];
 
 /** It reads and rewrites no row, so it takes the same moment on a store of any size. */
-const addWritesAndTotals: Migration = ({ types: { text, integer, amount, serial }, clustered }) => [
+const addWritesAndTotals: Migration = ({
+  types: { text, integer, amount, serial, bytes },
+  clustered,
+}) => [
   `create table toolgate_writes (
     key ${text} not null,
     position ${integer} not null,
@@ -112,6 +115,31 @@ const addWritesAndTotals: Migration = ({ types: { text, integer, amount, serial 
   ) ${clustered}`,
   `create index toolgate_writes_counting on toolgate_writes (key, counts_until)`,
   `create index toolgate_writes_expiry on toolgate_writes ((counts_until + 0))`,
+
+  `create table toolgate_listeners (
+    type ${text} not null,
+    name ${text} not null,
+    key ${text} not null,
+    seen_at ${integer} not null,
+    primary key (type, name)
+  ) ${clustered}`,
+  `create table toolgate_deliveries (
+    id ${text} not null primary key,
+    event_id ${text} not null,
+    run_id ${text} not null,
+    tenant_id ${text},
+    listener ${text} not null,
+    type ${text} not null,
+    created_at ${integer} not null,
+    attempts ${integer} not null,
+    due_at ${integer},
+    error ${text},
+    sealed ${bytes} not null
+  )`,
+  `create index toolgate_deliveries_run on toolgate_deliveries (run_id)`,
+  `create index toolgate_deliveries_due on toolgate_deliveries (listener, due_at)`,
+  `create index toolgate_deliveries_list
+    on toolgate_deliveries ((coalesce('=' || tenant_id, '')), (id || ''))`,
 
   `create table toolgate_share_changes (
     id ${serial} primary key,

@@ -1,4 +1,5 @@
 import { sql } from 'kysely';
+import { deleteDeliveriesOf, deliverySweeps } from './deliveries.js';
 import { query, type Driver } from './driver.js';
 import { pruneTotals } from './share-totals.js';
 import { statement, type Call, type Sql } from './statement.js';
@@ -151,6 +152,7 @@ export async function prune(
     deleteOldConversations({ value: before }),
     deleteExpiredShares({ now: timeBound(times.now) }),
     deleteEndedWrites({ before: timeBound(times.now - KEEP_WRITES_MS) }),
+    ...deliverySweeps(before, times.now),
   ];
   for (const sweep of sweeps) {
     while (keepGoing() && (await driver.write([sweep], false))) changed = true;
@@ -169,6 +171,7 @@ export async function erase(driver: Driver, owner: string) {
     const live = idsOf(await driver.read(selectUnfinished({ ids })));
     erased += await pruneRuns(driver, ids, Number.MAX_SAFE_INTEGER, true);
     live.push(...idsOf(await driver.read(selectUnfinished({ ids }))));
+    await driver.write([deleteDeliveriesOf({ ids: ids.filter((id) => !live.includes(id)) })], true);
     unfinished.push(...new Set(live));
     afterId = ids[BATCH - 1];
   }

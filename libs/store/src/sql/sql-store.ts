@@ -3,6 +3,7 @@ import { backfill } from './backfill.js';
 import { moveWakeAt } from './commit-statements.js';
 import { applyCommit } from './commit.js';
 import { Connection, type Database } from './connection.js';
+import { deliveryStore } from './deliveries.js';
 import type { Driver } from './driver.js';
 import * as conversations from './conversations.js';
 import { countEarlierRuns, hasUncountedRuns } from './usage-backfill.js';
@@ -25,6 +26,7 @@ export function sqlStore(database: Database): Store {
 
   return {
     persistent: database.persistent,
+    deliveries: deliveryStore(connection),
     open: () => connection.open(),
     close: () => connection.close(),
     now: () => connection.now(),

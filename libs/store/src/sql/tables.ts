@@ -81,6 +81,20 @@ export interface Tables {
   };
   /** How far each run of release 0.1 has been counted. usage.ts has the other tables of usage. */
   toolgate_usage_counted: { run_id: string; version: number };
+  toolgate_listeners: { type: string; name: string; key: string; seen_at: number };
+  toolgate_deliveries: {
+    id: string;
+    event_id: string;
+    run_id: string;
+    tenant_id: string | null;
+    listener: string;
+    type: string;
+    created_at: number;
+    attempts: number;
+    due_at: number | null;
+    error: string | null;
+    sealed: Uint8Array;
+  };
   toolgate_checkpoints: { sequence: number; text: string };
   toolgate_settings: { name: string; value: string };
   toolgate_migrations: { version: number };
