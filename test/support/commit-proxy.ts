@@ -23,13 +23,18 @@ export interface CommitProxy {
 
 const READY_AND_IDLE = Buffer.from('Z\0\0\0\x05I');
 const READY = READY_AND_IDLE.subarray(0, -1);
-const JOURNALS = 'insert into "toolgate_journal"';
+const JOURNALS = /insert into "toolgate_journal"/;
+const COMMIT = /(^|; )commit$/i;
 
 /**
  * A TCP proxy in front of a PostgreSQL on loopback, without TLS. A run is committed by `COMMIT`,
- * or by one statement outside a transaction; it knows both.
+ * or by one statement outside a transaction; it knows both. It minds only the transactions whose
+ * SQL matches `marker`.
  */
-export async function startCommitProxy(databaseUrl: string): Promise<CommitProxy> {
+export async function startCommitProxy(
+  databaseUrl: string,
+  marker = JOURNALS,
+): Promise<CommitProxy> {
   const target = new URL(databaseUrl);
   const sockets = new Set<Socket>();
   const held: (() => Promise<unknown>)[] = [];
@@ -53,7 +58,7 @@ export async function startCommitProxy(databaseUrl: string): Promise<CommitProxy
       for (const { bytes, runs, ends } of read(chunk)) {
         if (runs !== undefined) {
           sql = inTransaction ? `${sql}\n${runs}` : runs;
-          const commits = (!inTransaction || runs === 'commit') && sql.includes(JOURNALS);
+          const commits = (!inTransaction || COMMIT.test(runs)) && marker.test(sql);
           if (commits && (fault = proxy.fault(sql))) proxy.faults++;
         }
         if (fault !== 'hold') server.write(bytes);

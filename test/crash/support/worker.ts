@@ -1,56 +1,13 @@
 // One replica of the shop, in a process of its own, doing what its parent tells it.
 import { postgresStore } from 'toolgate/postgres';
 import { sqliteStore } from 'toolgate/sqlite';
-import { createToolgate, runAs, StoreException } from 'toolgate/standalone';
+import { createToolgate, runAs } from 'toolgate/standalone';
 import { Ledger } from './ledger.js';
 import { manager, PLANS } from './plans.js';
+import { obey, reach, tell, withPoints } from './puppet.js';
 import { shop } from './shop.js';
 
-const tell = (message) => process.connected && process.send(message);
-
-// Leases, deadlines and expiries keep their real lengths; tests move the store's clock past them.
-let clockOffset = 0;
-
-const traps = new Map();
-const held = new Map();
-/** The requesters whose commits all fail. */
-const cutOff = new Set();
 let toolgate, serve, ledger;
-
-/** Reports a point, and holds the requester's run there if a trap says so. */
-async function reach(who, point) {
-  tell({ kind: 'point', who, point });
-  const trap = traps.get(who);
-  if (!trap || (trap.point && trap.point !== point) || trap.skip-- > 0) return;
-  traps.delete(who);
-  if (trap.fail === 'for good') cutOff.add(who);
-  if (trap.fail) throw new StoreException('The connection was lost.');
-  await new Promise((resolve) => {
-    held.set(who, resolve);
-    // Stopping itself, the process is known to hold no database lock.
-    process.send(
-      { kind: 'held', who, point },
-      () => trap.stop && process.kill(process.pid, 'SIGSTOP'),
-    );
-  });
-}
-
-function withPoints(store) {
-  async function commit(change) {
-    const has = (event) => change.evidence.includes(`"event":"${event}"`);
-    const name = has('intent') ? 'intent' : has('succeeded') ? 'outcome' : 'commit';
-    if (cutOff.has(change.run.principalId)) throw new StoreException('There is no connection.');
-    await reach(change.run.principalId, `before ${name}`);
-    const refusal = await store.commit(change);
-    if (refusal) tell({ kind: 'refused' });
-    else await reach(change.run.principalId, `after ${name}`);
-    return refusal;
-  }
-  const replaced = { commit, now: () => store.now() + clockOffset };
-  return new Proxy(store, {
-    get: (_, key) => replaced[key] ?? store[key]?.bind?.(store) ?? store[key],
-  });
-}
 
 const commands = {
   async open({ database, ledgerPath, queue, options }) {
@@ -69,7 +26,6 @@ const commands = {
     });
     serve = toolgate.operation(application.operation);
   },
-  setClock: (offset) => void (clockOffset = offset),
   /** Sets this machine's own clock wrong. */
   skewClock(ms) {
     const RealDate = Date;
@@ -80,10 +36,6 @@ const commands = {
     });
   },
   wallClock: () => Date.now(),
-  reconnect: (who) => void cutOff.delete(who),
-  trap: (who, trap) => void traps.set(who, { skip: 0, ...trap }),
-  untrap: (who) => void traps.delete(who),
-  release: (who) => held.get(who)(),
 
   ask: (who, plan, options) =>
     runAs({ id: who, tenantId: 't1', permissions: ['shop'] }, () => serve({ who, plan }, options)),
@@ -128,18 +80,4 @@ const commands = {
   },
 };
 
-process.on('message', async ({ id, command, args }) => {
-  try {
-    tell({ kind: 'reply', id, value: await commands[command](...args) });
-  } catch (error) {
-    const { name, message, reason, workflowRunId, approvals, effects, outlook } = error;
-    tell({
-      kind: 'reply',
-      id,
-      error: { name, message, reason, workflowRunId, approvals, effects, outlook },
-    });
-  }
-});
-process.on('disconnect', () => process.exit(1));
-/** Lets the process end by itself, which it does only if nothing was left open. */
-commands.letGo = () => process.channel.unref();
+obey(commands);
