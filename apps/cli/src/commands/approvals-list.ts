@@ -38,7 +38,9 @@ export const approvalsList = defineCommand({
       approval.toolName,
       approval.kind === 'confirmation'
         ? "the requester's confirmation"
-        : approval.permissions.join(','),
+        : [approval, approval.escalated]
+            .flatMap((each) => each?.permissions.join(',') ?? [])
+            .join(' or '),
       `${approval.decisions.length}/${approval.quorum}`,
       approval.requestedAt,
       approval.repeatOf && `${approval.repeatOf.workflowRunId} (${approval.repeatOf.status})`,

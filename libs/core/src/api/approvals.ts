@@ -15,8 +15,10 @@ import { IntegrityException } from '../shared/errors/store-exceptions.js';
 import { InvalidRequestException } from '../shared/errors/usage-exception.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import {
+  approvalIdOfRow,
   confirmationsOf,
   isOverdue,
+  isQualified,
   runIdOfApproval,
   type ApprovalState,
 } from '../state/approval-state.js';
@@ -38,10 +40,11 @@ type Answer = 'approved' | 'rejected' | 'confirmed' | 'withdrawn';
 /** Why a person may not give this answer, whatever the approval's status. By default it is a yes. */
 function objection(
   { state }: RunJournal,
-  { request }: ApprovalState,
+  approval: ApprovalState,
   person: Principal,
-  answer: Answer = request.kind === 'approval' ? 'approved' : 'confirmed',
+  answer: Answer = approval.request.kind === 'approval' ? 'approved' : 'confirmed',
 ): ApprovalRefusal | undefined {
+  const { request } = approval;
   const requester = state.start.principal;
   if (!sameTenant(person, requester)) return 'not-found';
   const isRequester = samePrincipal(person, requester);
@@ -51,8 +54,7 @@ function objection(
   }
   if (isRequester) return 'own-request';
   if (request.kind === 'confirmation') return 'not-requester';
-  const isQualified = request.permissions.every((each) => person.permissions.includes(each));
-  return isQualified ? undefined : 'missing-permission';
+  return isQualified(approval, person.permissions) ? undefined : 'missing-permission';
 }
 
 function describe(journal: RunJournal, approval: ApprovalState): Approval {
@@ -113,7 +115,9 @@ export class Approvals {
       const journals = new Map(
         await Promise.all(runIds.map(async (id) => [id, await loadIntact(services, id)] as const)),
       );
-      for (const { id, runId } of rows) {
+      for (const { id: rowId, runId } of rows) {
+        const id = approvalIdOfRow(rowId);
+        if (id === (found.at(-1)?.approvalId ?? cursor)) continue;
         const journal = journals.get(runId);
         const approval = journal?.state.approval(id);
         if (!journal || !approval || objection(journal, approval, viewer)) continue;

@@ -92,6 +92,8 @@ export interface Approval {
   readonly repeatOf?: EarlierWrite;
   /** Each approver needs all of these. A confirmation has none. */
   readonly permissions: readonly string[];
+  /** Present once it has escalated: since `at`, an approver may have all of these instead. */
+  readonly escalated?: { readonly permissions: readonly string[]; readonly at: string };
   readonly quorum: number;
   /** Why policy asks. */
   readonly reasons: readonly string[];

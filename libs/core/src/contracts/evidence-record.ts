@@ -30,7 +30,7 @@ export interface EvidenceFact {
   readonly sourceCall?: number;
   readonly sourceRunId?: string;
   readonly approvalId?: string;
-  /** On a request for approval: what it takes. */
+  /** On a request for approval, and on its escalation: what it takes. */
   readonly requirement?: {
     /** Each approver needs all of them. */
     readonly permissions: readonly string[];

@@ -6,6 +6,10 @@ import type { RunUsage } from './usage.js';
 /** What each kind of event adds. */
 export type LifecycleDetail =
   | { readonly type: 'approval.requested'; readonly approval: Approval }
+  /** It has waited for one of its tool's `remindAfterMs`. */
+  | { readonly type: 'approval.reminded'; readonly approval: Approval }
+  /** More people may now decide it. */
+  | { readonly type: 'approval.escalated'; readonly approval: Approval }
   /** It is no longer pending. */
   | { readonly type: 'approval.decided'; readonly approval: Approval }
   | {
@@ -35,6 +39,8 @@ export type LifecycleEventType = LifecycleDetail['type'];
 
 const TYPES: Record<LifecycleEventType, true> = {
   'approval.requested': true,
+  'approval.reminded': true,
+  'approval.escalated': true,
   'approval.decided': true,
   'run.completed': true,
   'run.failed': true,

@@ -72,6 +72,7 @@ export interface StoredRun {
 
 /** A pending approval, indexed for the inbox. The row goes when the approval is no longer pending. */
 export interface InboxRecord {
+  /** The approval's id, with a suffix on the second row of one that has escalated. */
   readonly id: string;
   readonly runId: string;
   readonly tenantId: string | null;

@@ -24,6 +24,14 @@ export interface ToolLimit<Input> {
   readonly beyond?: 'deny' | 'approve' | ApprovalRequirement;
 }
 
+/** After `afterMs`, the permission `to` counts as `from` does. The first approvers can still decide. */
+export interface Escalation {
+  readonly afterMs: number;
+  readonly to: string;
+  /** The default is the tool's own approve permission. An approval that does not need it never escalates. */
+  readonly from?: string;
+}
+
 /** What every way of declaring a tool has in common. */
 export interface ToolOptions<Input> {
   /** Tells the model what the tool is for. */
@@ -42,6 +50,10 @@ export interface ToolOptions<Input> {
   readonly timeoutMs?: number;
   /** For `HUMAN_REQUIRED_WITH_TIMEOUT`. The default is the module's `approvalTimeoutMs`. */
   readonly approvalTimeoutMs?: number;
+  /** When to raise `approval.reminded` for a call that still waits, counted from its request. */
+  readonly remindAfterMs?: readonly number[];
+  /** Lets more people decide an approval that has waited too long. */
+  readonly escalate?: Escalation;
   /** Ask the provider to constrain the model's arguments to the schema. */
   readonly strict?: boolean;
   readonly limits?: readonly ToolLimit<Input>[];

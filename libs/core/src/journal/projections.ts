@@ -1,6 +1,6 @@
 import { reviveFailure, summarizeFailure } from '../contracts/failure.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
-import { confirmationsOf, expiryOf } from '../state/approval-state.js';
+import { confirmationsOf, escalatedRowOf, expiryOf } from '../state/approval-state.js';
 import { outcomeOf, writeOf, type Call } from '../state/call-state.js';
 import { describeApproval, fromRun } from '../state/describe.js';
 import type { Entry, EntryKind } from '../state/entries.js';
@@ -65,6 +65,22 @@ const PROJECTIONS: {
   },
   'change-refused': (_, { pending }) => (pending.durable = true),
   disclosed: (_, { pending }) => (pending.durable = true),
+  reminded: ({ id }, target) => announceApproval('approval.reminded', id, target),
+  escalated({ id }, target) {
+    const { state, record, pending } = target;
+    const request = state.approval(id)?.request;
+    const permission = request?.escalation?.permissions[0];
+    if (!request || permission === undefined) return;
+    pending.add('openApprovals', {
+      id: escalatedRowOf(id),
+      runId: record.id,
+      tenantId: record.tenantId,
+      requesterId: record.principalId,
+      permission,
+      expiresAt: expiryOf(request) ?? null,
+    });
+    announceApproval('approval.escalated', id, target);
+  },
   voted(entry, target) {
     closeApproval(entry, target);
     addUsage(entry, target);
@@ -175,13 +191,15 @@ function closeApproval({ id }: Entry<'voted' | 'lapsed'>, target: Target): void 
   const { state, pending } = target;
   pending.durable = true;
   pending.exchange ??= 'changed';
-  if (state.approval(id)?.status === 'pending') return;
+  const approval = state.approval(id);
+  if (approval?.status === 'pending') return;
   pending.add('closeApprovals', id);
+  if (approval?.escalatedAt !== undefined) pending.add('closeApprovals', escalatedRowOf(id));
   announceApproval('approval.decided', id, target);
 }
 
 function announceApproval(
-  type: 'approval.requested' | 'approval.decided',
+  type: `approval.${'requested' | 'reminded' | 'escalated' | 'decided'}`,
   id: string,
   { state, record, pending }: Target,
 ): void {

@@ -5,7 +5,7 @@ import type { Commit, CommitRefusal } from '../contracts/store.js';
 import { commitTo } from '../shared/crypto/commitment.js';
 import type { Json } from '../shared/types.js';
 import { canonical } from '../shared/values/canonical.js';
-import { expiryOf } from '../state/approval-state.js';
+import { deadlinesOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
 import { isOver, type RunState } from '../state/run-state.js';
 import { calledIn, toolsCalledIn } from './called-tools.js';
@@ -224,7 +224,7 @@ export class RunJournal {
     if (phase.status === 'cancelled' && this.state.unsettled?.state.write.intent.receipt)
       return now;
     if (phase.status !== 'suspended') return phase.wakeAt ?? null;
-    const expiries = this.state.pendingApprovals.flatMap(({ request }) => expiryOf(request) ?? []);
-    return expiries.length > 0 ? Math.min(...expiries) : null;
+    const deadlines = this.state.pendingApprovals.flatMap(deadlinesOf);
+    return deadlines.length > 0 ? Math.min(...deadlines) : null;
   }
 }

@@ -14,6 +14,7 @@ import {
 import { lineageOf } from '../declare/lineage.js';
 import type { Tool, ToolDeclaration } from '../declare/tool.js';
 import { fingerprint } from '../shared/values/canonical.js';
+import { checkFollowUps } from './check-follow-ups.js';
 import { suggest, type Diagnostics } from './diagnostics.js';
 import { checkToolOptions } from './known-options.js';
 import type { Settings } from '../contracts/settings.js';
@@ -63,6 +64,7 @@ export function compileTool(
     }
   }
   checkSecurity(declaration, diagnostics);
+  checkFollowUps(declaration, settings, diagnostics);
   checkLimits(declaration, diagnostics);
 
   const schema =

@@ -6,7 +6,7 @@ import type { ToolSecurityMetadata } from '../contracts/tool-security.js';
 import type { ToolDefinition } from '../declare/define-tool.js';
 import type { AiServiceOptions, OperationOptions } from '../declare/operation-options.js';
 import type { AiToolOptions } from '../declare/tool-decorators.js';
-import type { ToolLimit, ToolOptions } from '../declare/tool-options.js';
+import type { Escalation, ToolLimit, ToolOptions } from '../declare/tool-options.js';
 import type { PolicyRule } from '../policy/rule.js';
 import {
   checkEach,
@@ -49,6 +49,8 @@ const TOOL: OptionNames<ToolOptions<unknown>> = {
   sideEffectLevel: true,
   timeoutMs: true,
   approvalTimeoutMs: true,
+  remindAfterMs: true,
+  escalate: optionCheck<Escalation>({ afterMs: true, to: true, from: true }),
   strict: true,
   limits: checkEach(checkLimit),
   trust: optionCheck<{ trusted: unknown }>({ trusted: true }),

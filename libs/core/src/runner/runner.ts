@@ -3,6 +3,7 @@ import { revivePrincipal, type Principal } from '../contracts/principal.js';
 import type { ParentCall } from '../contracts/scope.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import { canWrite, type CompiledOperation } from '../declare/operation.js';
+import { followUpApprovals } from '../journal/follow-ups.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { tampered } from '../journal/run-record.js';
 import { endRun, expireApprovals, giveUpPlaces } from '../journal/transitions.js';
@@ -161,7 +162,8 @@ export class Runner {
     if (journal.unreadable === 'newer-format') return { reason: journal.unreadable };
     const dueForMs = journal.now() - (journal.record.wakeAt ?? Infinity);
     if (onlyIfDue && dueForMs < 0) return undefined;
-    if (expireApprovals(journal)) {
+    const hasExpired = expireApprovals(journal);
+    if (followUpApprovals(journal) || hasExpired) {
       await journal.commit();
       journal = await journals.load(id);
     }

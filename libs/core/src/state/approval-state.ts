@@ -9,17 +9,24 @@ export interface ApprovalState {
   readonly toolCallId: string;
   readonly status: ApprovalStatus;
   readonly closedAt?: number;
+  /** The time of the latest reminder. */
+  readonly remindedAt?: number;
+  readonly escalatedAt?: number;
   readonly votes: readonly Entry<'voted'>[];
   /** People who tried to decide and may not. Each is recorded once. */
   readonly turnedAway: readonly string[];
 }
 
-export type ApprovalEntry = Entry<'voted' | 'turned-away' | 'lapsed'>;
+export type ApprovalEntry = Entry<'voted' | 'turned-away' | 'lapsed' | 'reminded' | 'escalated'>;
 
 export function nextApprovalState(approval: ApprovalState, entry: ApprovalEntry): ApprovalState {
   switch (entry.type) {
     case 'turned-away':
       return { ...approval, turnedAway: [...approval.turnedAway, entry.approverId] };
+    case 'reminded':
+      return { ...approval, remindedAt: entry.at };
+    case 'escalated':
+      return { ...approval, escalatedAt: entry.at };
     case 'lapsed':
       return { ...approval, status: entry.status, closedAt: entry.at };
     case 'voted': {
@@ -34,6 +41,34 @@ export function nextApprovalState(approval: ApprovalState, entry: ApprovalEntry)
 
 export function expiryOf({ at, timeoutMs }: Entry<'requested'>): number | undefined {
   return timeoutMs === undefined ? undefined : at + timeoutMs;
+}
+
+/** When its next reminder is due. */
+export function reminderTimeOf({ request, remindedAt = 0 }: ApprovalState): number | undefined {
+  return request.remindAfterMs?.map((ms) => request.at + ms).find((time) => time > remindedAt);
+}
+
+/** When it is due to escalate, unless it has. */
+export function escalationTimeOf({ request, escalatedAt }: ApprovalState): number | undefined {
+  const { at, escalation } = request;
+  return escalation && escalatedAt === undefined ? at + escalation.afterMs : undefined;
+}
+
+/** The times at which something happens to a pending approval by itself. */
+export function deadlinesOf(approval: ApprovalState): number[] {
+  const times = [expiryOf(approval.request), reminderTimeOf(approval), escalationTimeOf(approval)];
+  return times.filter((time) => time !== undefined);
+}
+
+/** Whether someone who holds these permissions has all that it takes, first or since it escalated. */
+export function isQualified(
+  { request, escalatedAt }: ApprovalState,
+  held: readonly string[],
+): boolean {
+  const other = escalatedAt === undefined ? undefined : request.escalation?.permissions;
+  return [request.permissions, other].some((needed) =>
+    needed?.every((each) => held.includes(each)),
+  );
 }
 
 /** Its time is up, though that may not be recorded yet. */
@@ -79,6 +114,17 @@ export function reviewersNote(
 /** What the inbox files a confirmation under, in place of a permission. */
 export function confirmationsOf(requesterId: string | null): string {
   return `toolgate:confirm:${requesterId}`;
+}
+
+const ESCALATED = '-escalated';
+
+/** An escalated approval has a second row in the inbox, which sorts straight after its first. */
+export function escalatedRowOf(approvalId: string): string {
+  return approvalId + ESCALATED;
+}
+
+export function approvalIdOfRow(rowId: string): string {
+  return rowId.replace(ESCALATED, '');
 }
 
 /** Approval ids extend their run's id, so that one look-up finds both. */

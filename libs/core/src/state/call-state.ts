@@ -132,6 +132,8 @@ export function nextCall(call: Call, entry: CallEntry): Call {
     }
     case 'voted':
     case 'turned-away':
+    case 'reminded':
+    case 'escalated':
     case 'lapsed': {
       const approvals = call.approvals.map((approval) =>
         approval.request.id === entry.id ? nextApprovalState(approval, entry) : approval,

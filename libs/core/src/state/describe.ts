@@ -16,7 +16,7 @@ export const isoTime = (time: number) => new Date(time).toISOString();
 
 /** An approval as the application sees it. */
 export function describeApproval(
-  { request, toolCallId, status, votes }: ApprovalState,
+  { request, toolCallId, status, votes, escalatedAt }: ApprovalState,
   run: RunState,
   operationName: string,
 ): Approval {
@@ -41,6 +41,10 @@ export function describeApproval(
     permissionsAsOf: request.reloadsRequester ? 'resume' : 'request',
     repeatOf: request.repeatOf,
     permissions: request.permissions,
+    escalated:
+      request.escalation && escalatedAt !== undefined
+        ? { permissions: request.escalation.permissions, at: isoTime(escalatedAt) }
+        : undefined,
     quorum: request.quorum,
     reasons: request.reasons,
     exceededLimits: request.exceededLimits,

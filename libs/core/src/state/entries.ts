@@ -14,6 +14,7 @@ import type { ResultTrust } from '../policy/provenance.js';
 import type { ToolFacts } from '../declare/tool.js';
 import type { CallDecision, CallFacts } from '../policy/decide-call.js';
 import type { FieldValues } from '../policy/edits.js';
+import type { FollowUps } from '../policy/follow-ups.js';
 import type { EffectKey } from '../policy/limits.js';
 import type { PinnedCall } from '../policy/pinned-call.js';
 import type { Requirement } from '../policy/requirement.js';
@@ -152,25 +153,29 @@ interface EntryFields {
   uncounted: { call: number } & Place;
   /** A caller who polls has been given the call's outcome. */
   collected: { call: number };
-  requested: Requirement & {
-    id: string;
-    kind: ApprovalKind;
-    at: number;
-    call: number;
-    tool: ToolFacts;
-    pinned: PinnedCall;
-    summary?: string;
-    editable?: FieldValues;
-    authority?: Approval['authority'];
-    changed?: Approval['changed'];
-    /** The idempotency keys of the writes that the call repeats, and the first of them. */
-    repeats?: readonly string[];
-    repeatOf?: EarlierWrite;
-    /** The requester will be loaded again before the call runs. */
-    reloadsRequester: boolean;
-  };
+  requested: Requirement &
+    FollowUps & {
+      id: string;
+      kind: ApprovalKind;
+      at: number;
+      call: number;
+      tool: ToolFacts;
+      pinned: PinnedCall;
+      summary?: string;
+      editable?: FieldValues;
+      authority?: Approval['authority'];
+      changed?: Approval['changed'];
+      /** The idempotency keys of the writes that the call repeats, and the first of them. */
+      repeats?: readonly string[];
+      repeatOf?: EarlierWrite;
+      /** The requester will be loaded again before the call runs. */
+      reloadsRequester: boolean;
+    };
   /** `note` is the comment, or the reason for a rejection. */
   voted: { id: string; at: number; approverId: string; approves: boolean; note?: string };
+  reminded: { id: string; at: number };
+  /** From here on, the request's `escalation` holds. */
+  escalated: { id: string; at: number };
   /** Someone tried to decide who may not. */
   'turned-away': { id: string; approverId: string };
   lapsed: { id: string; at: number; status: 'expired' | 'cancelled' | 'withdrawn' | 'changed' };

@@ -222,6 +222,8 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   voted: foldApproval,
   'turned-away': foldApproval,
   lapsed: foldApproval,
+  reminded: foldApproval,
+  escalated: foldApproval,
   'change-refused': () => undefined,
   disclosed: () => undefined,
   'took-shares': foldCall,

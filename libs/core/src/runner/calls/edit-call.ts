@@ -2,6 +2,7 @@ import { PolicyViolationException } from '../../contracts/policy-exceptions.js';
 import { revivePrincipal, type Principal } from '../../contracts/principal.js';
 import { parseLimitsOf } from '../../contracts/settings.js';
 import type { CompiledOperation } from '../../declare/operation.js';
+import { escalate } from '../../journal/follow-ups.js';
 import type { RunJournal } from '../../journal/run-journal.js';
 import { lapse, noteApproval } from '../../journal/transitions.js';
 import { applyChanges, refusal } from '../../policy/edits.js';
@@ -83,9 +84,11 @@ export async function editCall(
   if (reviewed.type !== 'ask') throw new ApprovalException('already-decided');
   const { reasons, exceededLimits } = reviewed.request;
   const terms = { ...reviewed.request, reasons: hasDrifted ? [CHANGED, ...reasons] : reasons };
-  const { id } = requestApproval(run, { ...reviewed, request: terms });
+  const replacement = requestApproval(run, { ...reviewed, request: terms });
+  // Whoever could decide the call can decide what it was changed to.
+  if (approval.escalatedAt !== undefined) escalate(journal, replacement);
   const passesNewLimit = exceededLimits.some((name) => !request.exceededLimits.includes(name));
-  return { id, isKnown: !hasDrifted && !passesNewLimit };
+  return { id: replacement.id, isKnown: !hasDrifted && !passesNewLimit };
 }
 
 function aboutInput(journal: RunJournal, { tool, call }: Entry<'requested'>, input: Json) {

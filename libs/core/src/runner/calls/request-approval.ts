@@ -1,5 +1,6 @@
-import { factsOf } from '../../declare/tool.js';
+import { approvePermissionOf, factsOf } from '../../declare/tool.js';
 import { noteApproval } from '../../journal/transitions.js';
+import { followUpsFor } from '../../policy/follow-ups.js';
 import { approvalIdOf } from '../../state/approval-state.js';
 import type { Entry } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -17,6 +18,7 @@ export function requestApproval(run: LeasedRun, asked: AskedCall): Entry<'reques
     pinned,
     reloadsRequester: run.context.reloadPrincipal !== undefined,
     ...asked.request,
+    ...followUpsFor(tool.options, approvePermissionOf(factsOf(tool)), asked.request),
   } as const;
   run.journal.append(request);
   const { kind, permissions, quorum, timeoutMs, exceededLimits } = request;
