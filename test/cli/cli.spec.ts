@@ -169,6 +169,18 @@ test('shows a changed call whose result is pending', async () => {
   expect(out).not.toContain('Outcome to settle');
 });
 
+test('shows when a write of unknown outcome started, and its error on one line', async () => {
+  const file = sharedFile();
+  const execute = () => Promise.reject(new RangeError('Too\nmuch'));
+  const security = { permission: 'payment.refund', risk: 'LOW', approval: 'AUTO' };
+  const shop = await file.desk({ refund: { security, execute } });
+  shop.model.calls('refund', ORDER);
+  const { workflowRunId: id } = await failure(shop.ask());
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  const { out } = await cli(`runs show ${id} --sqlite ${file.path}`);
+  expect(out).toMatch(/Started +\d{4}-.*\n +Error +RangeError: Too\\u000amuch\n/);
+});
+
 test('explains mistakes, and only migrate creates a store', async () => {
   const { cli, cwd } = terminal({ TOOLGATE_SECRET: SECRET });
   expect(await cli('evidence export')).toEqual(refusal('no Toolgate store'));

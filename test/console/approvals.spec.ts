@@ -113,6 +113,13 @@ describe.each(Object.keys(ADAPTERS))('deciding through the console, on %s', (ada
       expect((await call(user, 'unknown-outcomes?limit=1')).body).toEqual({ items: [] });
     }
 
+    const error = { name: 'TransientFailure', message: 'Timed out' };
+    expect(first.items[0].unknownOutcome).toMatchObject({ error, startedAt: expect.any(String) });
+    const errorFor = async (user, id) => (await call(user, `runs/${id}`)).body.unknownOutcome.error;
+    expect(await errorFor('admin', workflowRunId)).toEqual(error);
+    expect(await errorFor('admin', own)).toBeUndefined();
+    expect(await errorFor('auditor', workflowRunId)).toBeUndefined();
+
     const settle = (user, body, id = workflowRunId) =>
       call(user, `runs/${id}/settle`, { idempotencyKey: `${id}-0`, ...body });
     expect((await settle('customer', { happened: true })).status).toBe(403);

@@ -187,6 +187,7 @@ describeConsole('the console page', () => {
 
     const card = page.getByRole('article', { name: 'Did refund take effect?' });
     expect(await card.getByRole('button', { name: 'It did not happen' }).isDisabled()).toBe(true);
+    expect(await card.innerText()).toMatch(/Started[^]*Error\s+TransientFailure Timed out/);
     await checkLayout(page, 'unknown');
     model.says('Refunded');
     await card.getByLabel('Result').fill('Paid as r9');

@@ -57,7 +57,14 @@ function describe(run: RunTimeline): string {
     record.repeatOf && `repeats ${record.repeatOf}`,
   ]);
   const unsettled = doubt
-    ? [[doubt.toolName, doubt.idempotencyKey, `needs ${doubt.permission}`]]
+    ? [
+        ['Tool', doubt.toolName],
+        ['Key', doubt.idempotencyKey],
+        ['Started', doubt.startedAt],
+        ['Error', doubt.error && `${doubt.error.name}: ${doubt.error.message}`],
+        ['Needs', doubt.permission],
+        ['Can be ruled out', doubt.settlesAt],
+      ]
     : [];
   return [
     ...section(`Run ${run.workflowRunId}`, facts),

@@ -8,6 +8,7 @@ import {
   type RunStatus,
 } from '#core';
 import { Toolgate } from '#standalone';
+import { withErrorForSettler } from '../access/for-settler.js';
 import { Needs, Viewer } from '../access/viewer.guard.js';
 import type { ConsoleViewer } from '../api-types.js';
 import { Documented } from '../http/documented.js';
@@ -74,13 +75,13 @@ export class ToolgateAuditController {
     },
   })
   async run(
-    @Viewer() { tenantId }: Principal,
+    @Viewer() viewer: Principal,
     @Param('workflowRunId') id: string,
     @Res() response: unknown,
   ) {
     const run = await this.toolgate.runs.timeline(id);
-    if (run.tenantId !== tenantId) throw new RunStateException('not-found');
-    this.replies.send(response, run);
+    if (run.tenantId !== viewer.tenantId) throw new RunStateException('not-found');
+    this.replies.send(response, withErrorForSettler(viewer, run));
   }
 
   @Get('catalogue')

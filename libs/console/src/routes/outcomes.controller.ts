@@ -9,6 +9,7 @@ import {
   type Run,
   type Settlement,
 } from '#core';
+import { maySettle } from '../access/for-settler.js';
 import { Viewer } from '../access/viewer.guard.js';
 import type { UnsettledRun } from '../api-types.js';
 import { Documented } from '../http/documented.js';
@@ -50,7 +51,7 @@ export class ToolgateOutcomesController {
       const others = page.items.filter(({ principalId }) => principalId !== viewer.id);
       for (const { calls: _, heldUp: __, ...header } of others) {
         const { unknownOutcome } = await this.runs.get(header.workflowRunId).catch(passOverDamage);
-        if (unknownOutcome && viewer.permissions.includes(unknownOutcome.permission))
+        if (unknownOutcome && maySettle(viewer, header, unknownOutcome))
           found.push({ ...header, unknownOutcome });
       }
       cursor = page.nextCursor;

@@ -6,10 +6,11 @@ import { useAction, useNow } from '../data/hooks.js';
 import { Badge } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
 import { Fact, Problem, Time } from './page.js';
+import { Prose, Text } from './text.js';
 import { Verdict } from './verdict.js';
 
 export function UnknownCard({ run }: { run: UnsettledRun }) {
-  const { toolName, input, attempts, idempotencyKey } = run.unknownOutcome;
+  const { toolName, input, attempts, idempotencyKey, startedAt, error } = run.unknownOutcome;
   const titleId = useId();
   return (
     <article class="card call" aria-labelledby={titleId}>
@@ -23,6 +24,11 @@ export function UnknownCard({ run }: { run: UnsettledRun }) {
         </header>
         <dl class="facts">
           <Requester id={run.principalId} />
+          {startedAt && (
+            <Fact label="Started">
+              <Time at={startedAt} />
+            </Fact>
+          )}
           <Fact label="Waiting since">
             <Time at={run.updatedAt} />
           </Fact>
@@ -30,6 +36,14 @@ export function UnknownCard({ run }: { run: UnsettledRun }) {
           <Fact label="Idempotency key">
             <code class="copyable">{idempotencyKey}</code>
           </Fact>
+          {error && (
+            <Fact label="Error">
+              <code>
+                <Text>{error.name}</Text>
+              </code>{' '}
+              <Prose>{error.message}</Prose>
+            </Fact>
+          )}
         </dl>
         <Arguments input={input} />
       </div>

@@ -149,8 +149,6 @@ function logLineOf(event: LifecycleEvent): string | undefined {
       return `the outcome of ${event.effect.toolName} is unknown, and the run waits until it is settled.`;
     case 'outcome.conflict':
       return `a late result contradicts how ${event.idempotencyKey} was settled.`;
-    case 'tool.error':
-      return `${event.toolName} failed with ${loggable(event.error)}; onEvent gets the error itself.`;
     default:
       return undefined;
   }

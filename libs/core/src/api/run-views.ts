@@ -15,6 +15,7 @@ import { isOver } from '../state/run-state.js';
 import { resultOf } from '../runner/results.js';
 import type { RunRecord, RunStatus } from '../contracts/store-records.js';
 import { approvePermissionOf } from '../declare/tool.js';
+import type { ErrorSummary } from '../shared/errors/describe-error.js';
 import type { Json } from '../shared/types.js';
 
 /** A run in a list. Times are ISO strings. */
@@ -36,6 +37,13 @@ export interface UnknownOutcome {
   /** What the tool got. */
   readonly input: Json;
   readonly attempts: number;
+  /** When its first attempt was let through. Absent if release 0.1 started it. */
+  readonly startedAt?: string;
+  /**
+   * What the tool last threw, or its timeout; absent after a crash. It can hold anything, so show it
+   * only to those who may settle the write.
+   */
+  readonly error?: ErrorSummary;
   /** What an operator needs in order to settle it. */
   readonly permission: string;
   /** When "it did not happen" starts to count. */
@@ -128,6 +136,8 @@ function describeUnknown(run: RunState, call: UnsettledCall, graceMs: number): U
     idempotencyKey: run.idempotencyKey(call),
     input: shownInput(pinned),
     attempts: attempt,
+    startedAt: call.decided && isoTime(call.decided.at),
+    error: call.state.write.doubts?.findLast(({ error }) => error)?.error,
     permission: approvePermissionOf(tool),
     settlesAt: isoTime(settlesAt(call, graceMs)),
   };

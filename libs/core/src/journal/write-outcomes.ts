@@ -21,6 +21,8 @@ export interface AttemptReport {
   readonly outcome?: Outcome;
   /** The tool has started the write, and expects its result by this time. */
   readonly pendingUntil?: number;
+  /** If it is unknown: the error, and when the handler ended, if it has. */
+  readonly doubt?: Pick<Entry<'unknown'>, 'endedAt' | 'error'>;
   /** The attempt had been given up on. */
   readonly late?: boolean;
   /** Evidence from inside the attempt. */
@@ -39,11 +41,16 @@ function noteWrite(
 }
 
 /** If a write counts as under way, records that its attempt has ended with an unknown outcome. */
-export function recordUnknown(journal: RunJournal, index: number, durationMs?: number): void {
+export function recordUnknown(
+  journal: RunJournal,
+  index: number,
+  durationMs?: number,
+  doubt?: AttemptReport['doubt'],
+): void {
   const { state } = journal.state.call(index);
   if (state.is !== 'started' && state.is !== 'pending') return;
   const { attempt } = state.write.intent;
-  journal.append({ type: 'unknown', call: index, attempt });
+  journal.append({ type: 'unknown', call: index, attempt, ...doubt });
   noteWrite(journal, state.write, undefined, { event: 'unknown', attempt, durationMs });
 }
 
@@ -72,9 +79,7 @@ export function recordAttempt(journal: RunJournal, report: AttemptReport): void 
     noteWrite(journal, write, undefined, { event: 'pending', attempt, durationMs });
     return releaseIfFree(journal);
   }
-  // A report that was sent twice must not undo a later one.
-  if (!outcome)
-    return isIn(call, 'started') ? recordUnknown(journal, index, durationMs) : undefined;
+  if (!outcome) return recordDoubt(journal, call, write, report);
 
   noteWrite(journal, write, outcome, { event, attempt, durationMs });
   if (!outcome.ok) {
@@ -83,6 +88,17 @@ export function recordAttempt(journal: RunJournal, report: AttemptReport): void 
     if (write.openAttempts.length > 1) return;
   }
   recordOutcome(journal, call, write, outcome, attempt);
+}
+
+/** A report that is late, or was sent twice, adds what is new and undoes no later one. */
+function recordDoubt(journal: RunJournal, call: Call, write: Write, report: AttemptReport): void {
+  const { attempt, durationMs, doubt } = report;
+  if (isIn(call, 'started') && write.intent.attempt === attempt)
+    return recordUnknown(journal, call.index, durationMs, doubt);
+  const known = write.doubts?.findLast((each) => each.attempt === attempt);
+  const isNew = known?.endedAt === undefined && (!known?.error || doubt?.endedAt !== undefined);
+  if (doubt && isNew && !outcomeOf(call))
+    journal.append({ type: 'unknown', call: call.index, attempt, ...doubt });
 }
 
 /** Records a write's result from a webhook or the like. It speaks for every attempt, and can be repeated. */

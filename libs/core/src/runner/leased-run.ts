@@ -10,6 +10,8 @@ import { toolCalled } from '../declare/toolset.js';
 import type { Proposal, RunJournal } from '../journal/run-journal.js';
 import { GATES } from '../policy/gates.js';
 import type { Denial, GateDecision } from '../policy/policy-guard.js';
+import { stackFrames } from '../shared/errors/describe-error.js';
+import { loggable } from '../shared/logger.js';
 import type { MaybePromise } from '../shared/types.js';
 import type { Call } from '../state/call-state.js';
 import type { StoredExchange } from '../state/exchange.js';
@@ -90,8 +92,11 @@ export class LeasedRun {
     return toolCalled(this.operation, call.name);
   }
 
-  /** Hands the real error of a tool's code to the application. */
-  reportError(tool: Tool, error: unknown): void {
+  /** Hands the real error of a tool's code to the application. The log gets a bug's frames. */
+  reportError(tool: Tool, error: unknown, isExplained = false): void {
+    const what = `${tool.name} failed with ${loggable(error)}; onEvent gets the error itself.`;
+    const frames = isExplained ? '' : stackFrames(error);
+    this.context.logger.warn(`Run ${this.state.id}: ${what}${frames}`);
     this.journal.publish({ type: 'tool.error', toolName: tool.name, error });
   }
 

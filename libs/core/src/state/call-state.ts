@@ -13,6 +13,8 @@ export interface Write {
   readonly openAttempts: readonly number[];
   /** The attempt that reported the outcome. Absent if it was settled. */
   readonly reportedBy?: number;
+  /** What was seen of the attempts that left it in doubt, the latest last. */
+  readonly doubts?: readonly Entry<'unknown'>[];
 }
 
 /**
@@ -118,7 +120,10 @@ export function isUnsettled(call: Call): call is UnsettledCall {
 
 /** The time from which "it did not happen" counts. Until then the write may be on its way. */
 export function settlesAt({ state }: UnsettledCall, settleGraceMs: number): number {
-  return state.write.intent.deadline + settleGraceMs;
+  const { intent, openAttempts, doubts = [] } = state.write;
+  const endOf = (open: number) =>
+    doubts.findLast(({ attempt }) => attempt === open)?.endedAt ?? intent.deadline;
+  return Math.max(0, ...openAttempts.map(endOf)) + settleGraceMs;
 }
 
 /** The call after one more entry about it. */
@@ -182,7 +187,8 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       return { ...call, holdsShares: true };
     case 'intent': {
       const openAttempts = [...(writeOf(call)?.openAttempts ?? []), entry.attempt];
-      const state = { is: 'started', write: { intent: entry, openAttempts } } as const;
+      const doubts = writeOf(call)?.doubts;
+      const state = { is: 'started', write: { intent: entry, openAttempts, doubts } } as const;
       return { ...call, holdsShares: entry.shares.length > 0, state };
     }
     default:
@@ -202,8 +208,13 @@ function nextState(
       const intent = { ...state.write.intent, deadline: entry.deadline };
       return { ...state, write: { ...state.write, intent } };
     }
-    case 'unknown':
-      return state.is === 'started' || state.is === 'pending' ? { ...state, is: 'unknown' } : state;
+    case 'unknown': {
+      if (!write || !('write' in state)) return state;
+      const next = { ...write, doubts: [...(write.doubts ?? []), entry] };
+      const isUnderWay = state.is === 'started' || state.is === 'pending';
+      const hasEnded = isUnderWay && entry.attempt === write.intent.attempt;
+      return hasEnded ? { is: 'unknown', write: next } : { ...state, write: next };
+    }
     case 'pending': {
       if (state.is !== 'started' && state.is !== 'unknown') throw impossible(call, entry);
       const intent = { ...state.write.intent, deadline: entry.until };

@@ -19,6 +19,7 @@ import type { EffectKey } from '../policy/limits.js';
 import type { PinnedCall } from '../policy/pinned-call.js';
 import type { Requirement } from '../policy/requirement.js';
 import type { Place } from '../policy/repeats.js';
+import type { ErrorSummary } from '../shared/errors/describe-error.js';
 import type { ApprovalKind } from '../shared/errors/run-exceptions.js';
 import type { EarlierWrite } from '../shared/errors/toolgate-exception.js';
 import type { Attributes, Json } from '../shared/types.js';
@@ -213,8 +214,11 @@ interface EntryFields {
   inherited: { at: number };
   /** An attempt is known to have changed nothing. */
   'no-effect': { call: number; attempt: number };
-  /** An attempt ended, and nobody knows what became of it. */
-  unknown: { call: number; attempt: number };
+  /**
+   * Nobody knows what became of an attempt. `endedAt` is when its handler was seen to end; if that
+   * was after its timeout, it comes in a second entry.
+   */
+  unknown: { call: number; attempt: number; endedAt?: number; error?: ErrorSummary };
   /** `attempt` is absent for a read, and for a write that was settled. */
   outcome: { call: number; outcome: Outcome; attempt?: number };
   /** What the model is told. `content` is absent when it is the outcome's own. */

@@ -18,7 +18,14 @@ import type { LeasedRun } from '../leased-run.js';
 import { parentCall } from '../nested-runs.js';
 import { Stopped } from '../stop-signal.js';
 import { observe } from '../telemetry/spans.js';
-import { failureOutcome, successOutcome, writeOutcome, type Ending } from './classify.js';
+import {
+  doubtIn,
+  failureOutcome,
+  isExplained,
+  successOutcome,
+  writeOutcome,
+  type Ending,
+} from './classify.js';
 import { invokeTool } from './invoke-tool.js';
 import { aboutPinned, type ClearedCall } from './review-call.js';
 import { asTool, ToolContext } from './tool-context.js';
@@ -33,6 +40,8 @@ interface Attempt {
 }
 
 const MAX_EXTENSIONS = 2;
+/** A tool that throws this soon after its timeout has only obeyed its signal, which is no news. */
+const PROMPT_ABORT_MS = 200;
 
 /** Runs a read, with retries if its tool is idempotent. The next commit records it. */
 export async function attemptRead(run: LeasedRun, cleared: ClearedCall): Promise<void> {
@@ -89,7 +98,8 @@ export async function attemptWrite(
   if (number === 1) emitStarted(run, cleared);
   const startedAt = journal.now();
   const { ending, late, ...timing } = await attempt(run, cleared, number, timeLeft);
-  const findings = (end: Ending) => ({
+  const findings = (end: Ending, hasEnded: boolean) => ({
+    doubt: doubtIn(end, hasEnded ? journal.now() : undefined),
     outcome: writeOutcome(end, settings.bounds),
     pendingUntil: end.kind === 'pending' ? journal.now() + end.timeoutMs : undefined,
   });
@@ -98,14 +108,14 @@ export async function attemptWrite(
       recordAttempt(latest, report),
     );
 
-  const report = { ...which, ...findings(ending), ...timing };
+  const report = { ...which, ...findings(ending, !late), ...timing };
   if (!report.outcome && 'message' in ending)
     run.unknownCause = ending.cause ?? new Error(ending.message);
   if (late) {
     const lateReport = late.then((end) => {
-      const found = findings(end);
+      const found = findings(end, true);
       const durationMs = journal.now() - startedAt;
-      if (!found.outcome && !found.pendingUntil) return undefined;
+      if (found.doubt && durationMs < timeLeft + PROMPT_ABORT_MS) return undefined;
       return recordLater({ ...report, ...found, durationMs, late: true, facts: [] });
     });
     void lateChanges.tasks.track(lateReport);
@@ -263,7 +273,7 @@ export function attempt(
         () => parentCall(run, tool, call, () => context.signal),
       );
       const running = invoking.then((ending) => {
-        if (ending.cause !== undefined) run.reportError(tool, ending.cause);
+        if (ending.cause !== undefined) run.reportError(tool, ending.cause, isExplained(ending));
         end(ending);
         return ending;
       });

@@ -1,3 +1,5 @@
+import type { AttemptReport } from '../../journal/write-outcomes.js';
+import { summarizeError } from '../../shared/errors/describe-error.js';
 import { UsageException } from '../../shared/errors/usage-exception.js';
 import type { Outcome } from '../../state/entries.js';
 import type { Tool } from '../../declare/tool.js';
@@ -103,6 +105,20 @@ export function writeOutcome(
 ): Outcome | undefined {
   if (ending.kind === 'success') return successOutcome(ending.value, limits, true);
   return ending.kind === 'refused' ? failureOutcome(ending.message) : undefined;
+}
+
+/** What an operator is shown of an ending that leaves a write in doubt. */
+export function doubtIn(ending: Ending, endedAt: number | undefined): AttemptReport['doubt'] {
+  if (ending.kind !== 'transient' && ending.kind !== 'unclassified') return undefined;
+  const thrown = ending.thrown ?? ending.cause;
+  const isResult = ending.explicit && (thrown === undefined || isToolResult(thrown));
+  const error = isResult ? { name: 'TransientFailure', message: ending.message } : thrown;
+  return { endedAt, error: summarizeError(error) };
+}
+
+/** Whether someone has said what the ending's error means. Any other may be a bug. */
+export function isExplained(ending: Ending): boolean {
+  return ending.kind === 'refused' || ending.kind === 'transient';
 }
 
 export function failureOutcome(message: unknown): Outcome {

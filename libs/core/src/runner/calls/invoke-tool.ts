@@ -76,7 +76,16 @@ export function invokeTool(
 ): Promise<Ending> {
   const invoking = invoke(cleared, context);
   if (!run.context.classifyError) return invoking;
-  return invoking.then((end) => reclassify(end, cleared.tool, run));
+  return invoking.then((end) =>
+    !('message' in end) || isAbort(end.cause, context.signal)
+      ? end
+      : reclassify(end, cleared.tool, run),
+  );
+}
+
+/** The tool has only passed on its own timeout, which says nothing of what it did. */
+function isAbort(error: unknown, { aborted, reason }: AbortSignal): boolean {
+  return aborted && (error === reason || (error as Error | null | undefined)?.cause === reason);
 }
 
 async function invoke(cleared: ClearedCall, context: ToolExecutionContext): Promise<Ending> {

@@ -103,8 +103,8 @@ async function withToolCode<T>(
     cause = error;
   }
 
-  run.reportError(tool, cause);
   const refusal = refusalIn(cause);
+  run.reportError(tool, cause, refusal !== undefined);
   if (refusal !== undefined)
     return { type: 'refuse', message: failureOutcome(refusal).content, isOwn: true };
   // An outage must not use up an approval.
@@ -188,8 +188,8 @@ async function askGuards(
   try {
     return (await binding.authorize?.()) ? undefined : deny('guard-denied');
   } catch (cause) {
-    run.reportError(tool, cause);
     const reasonCode = refusalIn(cause) === undefined ? 'tool-check-failed' : 'guard-denied';
+    run.reportError(tool, cause, reasonCode === 'guard-denied');
     return { ...deny(reasonCode), cause };
   }
 }
