@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { setImmediate } from 'node:timers';
 import type { DeliveryRecord, ListenerRecord } from '../contracts/delivery-store.js';
 import { outsideScope } from '../contracts/scope.js';
 import type { Listener } from '../declare/listener.js';
