@@ -7,7 +7,8 @@ import { chat } from './sections/chat.js';
 import { growth } from './sections/growth.js';
 import { inputs } from './sections/inputs.js';
 import { interfaces } from './sections/interfaces.js';
-import { concurrent, loop, transport } from './sections/loop.js';
+import { load, loadPostgres, loadVariants } from './sections/load.js';
+import { loop } from './sections/loop.js';
 import { memory } from './sections/memory.js';
 import { parallel } from './sections/parallel.js';
 import { routes } from './sections/routes.js';
@@ -18,9 +19,10 @@ import { writes } from './sections/writes.js';
 
 const SECTIONS = new Map(
   Object.entries({
+    load,
+    'load-variants': loadVariants,
+    'load-postgres': loadPostgres,
     loop,
-    concurrent,
-    transport,
     writes,
     streaming,
     chat,

@@ -20,7 +20,12 @@ export function create({ scenario, url, runTool, fetch }: Setup): Loop {
     instructions: scenario.system,
     model: new OpenAIChatCompletionsModel(client, MODEL),
     tools: scenario.tools.map(({ name, description, parameters }) =>
-      tool({ name, description, parameters: zodSchema(parameters), execute: runTool }),
+      tool({
+        name,
+        description,
+        parameters: zodSchema(parameters),
+        execute: (input) => runTool(name, input),
+      }),
     ),
   });
   const runner = new Runner({ tracingDisabled: true });

@@ -9,7 +9,8 @@ export function settingsOf({ scenario, url, runTool, fetch }: Setup, { wrapOnce 
   const tools = scenario.tools.map(({ name, description, parameters }) => {
     const schema = zodSchema(parameters);
     const inputSchema = wrapOnce ? asSchema(schema) : schema;
-    return [name, tool({ description, inputSchema, execute: runTool })] as const;
+    const execute = (input: unknown) => runTool(name, input);
+    return [name, tool({ description, inputSchema, execute })] as const;
   });
   return {
     model: createOpenAI({ baseURL: `${url}/v1`, apiKey: API_KEY, fetch }).chat(MODEL),

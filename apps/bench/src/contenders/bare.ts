@@ -25,8 +25,7 @@ export function create({ scenario, url, runTool }: Setup): Loop {
           messages.push(message);
           if (!message.tool_calls) return message.content;
           const results = message.tool_calls.map(async ({ id, function: called }) => {
-            JSON.parse(called.arguments);
-            const result = await runTool();
+            const result = await runTool(called.name, JSON.parse(called.arguments));
             return { role: 'tool', tool_call_id: id, content: resultText({ result }) };
           });
           messages.push(...(await Promise.all(results)));

@@ -1,9 +1,11 @@
-import { Agent, request, type IncomingMessage } from 'node:http';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
 import { MODEL } from '../model/scenario.js';
 
 /** The least that it takes to post to Chat Completions. */
 export function chatClient(url: string) {
-  const agent = new Agent({ keepAlive: true });
+  const { Agent, request } = url.startsWith('https:') ? https : http;
+  const agent = new Agent({ keepAlive: true, maxFreeSockets: Infinity });
   const endpoint = new URL('/v1/chat/completions', url);
   return (fields: object, onData: (text: string) => void) =>
     new Promise((resolve, reject) => {

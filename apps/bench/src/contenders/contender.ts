@@ -6,7 +6,7 @@ export interface Setup {
   /** The model server, without a path. */
   readonly url: string;
   /** The body of every tool. */
-  readonly runTool: () => Promise<string | object>;
+  readonly runTool: (name: string, input: unknown) => Promise<string | object>;
   /** Replaces a peer's transport. */
   readonly fetch?: typeof fetch;
 }

@@ -13,7 +13,7 @@ export function agentOptions({ scenario, url, runTool, fetch }: Setup) {
     }),
     systemPrompt: scenario.system,
     tools: scenario.tools.map(({ name, description, parameters }) =>
-      tool(runTool, { name, description, schema: zodSchema(parameters) }),
+      tool((input) => runTool(name, input), { name, description, schema: zodSchema(parameters) }),
     ),
   };
 }

@@ -18,9 +18,9 @@ import { agentOptions } from './langchain.js';
 export async function create(setup: Setup, options: { postgres: string }): Promise<Loop> {
   const { model, systemPrompt, tools } = agentOptions({
     ...setup,
-    runTool() {
+    runTool(name, input) {
       assert.equal(interrupt('May it run?'), 'approved');
-      return setup.runTool();
+      return setup.runTool(name, input);
     },
   });
   const bound = model.bindTools(tools);

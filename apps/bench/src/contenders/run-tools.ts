@@ -11,23 +11,31 @@ export function create({ scenario, url, runTool, fetch }: Setup): Loop {
       name,
       description,
       parameters: zodSchema(parameters),
-      function: runTool,
+      function: (input) => runTool(name, input),
     }),
   );
+  const system = { role: 'system', content: scenario.system } as const;
+  const limits = { maxChatCompletions: MAX_STEPS };
   return {
     converse() {
-      let history: OpenAI.ChatCompletionMessageParam[] = [
-        { role: 'system', content: scenario.system },
-      ];
+      let history: OpenAI.ChatCompletionMessageParam[] = [system];
       return async (content) => {
         const runner = client.chat.completions.runTools(
           { model: MODEL, tools, messages: [...history, { role: 'user', content }] },
-          { maxChatCompletions: MAX_STEPS },
+          limits,
         );
         const answer = await runner.finalContent();
         history = runner.messages;
         return answer!;
       };
+    },
+
+    async stream(content, onText) {
+      const messages = [system, { role: 'user', content } as const];
+      await client.chat.completions
+        .runTools({ model: MODEL, tools, messages, stream: true }, limits)
+        .on('content', onText)
+        .done();
     },
   };
 }

@@ -13,6 +13,9 @@ export async function create(setup: Setup, variant: Variant = {}): Promise<Loop>
   const application = await startApplication(setup, variant);
   const { assistant, close } = application;
   const keepsHistory = setup.scenario.conversations.some((turns) => turns.length > 1);
+  const writes =
+    variant.tools?.endsWith('write') ||
+    setup.scenario.tools.some(({ governance }) => governance?.sideEffectLevel === 'WRITE');
   let conversations = 0;
 
   return {
@@ -21,7 +24,7 @@ export async function create(setup: Setup, variant: Variant = {}): Promise<Loop>
         return async (prompt) => approveAndResume(application, await suspend(application, prompt));
       }
       const options = keepsHistory ? { conversationId: `c${++conversations}` } : undefined;
-      const customer = variant.tools?.endsWith('write') ? anotherCustomer() : CUSTOMER;
+      const customer = writes ? anotherCustomer() : CUSTOMER;
       return (prompt) => runAs(customer, () => assistant.answer(prompt, options));
     },
 

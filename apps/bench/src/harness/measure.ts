@@ -51,9 +51,10 @@ export const BATCHES = 8;
 export async function interleave<Subject, Result>(
   subjects: readonly Subject[],
   batch: (subject: Subject) => Promise<Result>,
+  rounds = BATCHES,
 ): Promise<Result[][]> {
   const results = subjects.map((): Result[] => []);
-  for (let round = 0; round < BATCHES; round++) {
+  for (let round = 0; round < rounds; round++) {
     for (let turn = 0; turn < subjects.length; turn++) {
       const index = (round + turn) % subjects.length;
       results[index]!.push(await batch(subjects[index]!));

@@ -33,10 +33,10 @@ export interface Result {
   readonly bytesSent: number;
 }
 
-export function fieldOf(entrants: readonly Entrant[]): Field {
+export function fieldOf(entrants: readonly Entrant[], env?: NodeJS.ProcessEnv): Field {
   return {
     server: spawn('model/server.js'),
-    runners: entrants.map((entrant) => ({ entrant, process: spawn('workers/loop.js') })),
+    runners: entrants.map((entrant) => ({ entrant, process: spawn('workers/loop.js', env) })),
   };
 }
 

@@ -22,12 +22,12 @@ const NO_TELEMETRY = {
 const stops: (() => Promise<unknown>)[] = [];
 
 /** Starts a process for a module. `path` is relative to `src`. */
-export function spawn<Module>(path: string): Remote<Module> {
+export function spawn<Module>(path: string, env?: NodeJS.ProcessEnv): Remote<Module> {
   const { PATH, TMPDIR, TOOLGATE_CORPUS } = process.env;
   const module = new URL(`../${path}`, import.meta.url).href;
   const child = fork(new URL('host.js', import.meta.url), [module], {
     // No key or proxy of the caller's reaches a contender.
-    env: { PATH, TMPDIR, TOOLGATE_CORPUS, NODE_ENV: 'production', ...NO_TELEMETRY },
+    env: { PATH, TMPDIR, TOOLGATE_CORPUS, NODE_ENV: 'production', ...NO_TELEMETRY, ...env },
     serialization: 'advanced',
     // V8 would shrink the heap of a process that waits for its turn, which a busy one never pays for.
     execArgv: [...process.execArgv, '--expose-gc', '--no-memory-reducer'],

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { corpusPath } from '../../../../test/support/corpus.js';
-import type { Reply, Scenario, Schema, ToolSpec, Turn } from './scenario.js';
+import { callFinder, type Reply, type Scenario } from './scenario.js';
+import type { Schema, ToolSpec, Turn } from './scenario.js';
 
 interface Recorded {
   readonly role: 'user' | 'assistant' | 'tool';
@@ -49,7 +50,7 @@ function turnsOf(messages: Recorded[], conversation: number, tools: readonly Too
 /** The airline conversations of τ-bench (Sierra, MIT). */
 export function airline(): Scenario {
   const tools = JSON.parse(read('tools.json')) as ToolSpec[];
-  return {
+  const scenario = {
     system: read('system.txt'),
     tools,
     conversations: read('conversations.jsonl')
@@ -59,4 +60,11 @@ export function airline(): Scenario {
         turnsOf((JSON.parse(line) as { messages: Recorded[] }).messages, index, tools),
       ),
   };
+  // Conversations run side by side, so a tool's result can depend only on its input.
+  const firstCall = callFinder(scenario);
+  for (const { calls } of scenario.conversations.flat().flatMap(({ replies }) => replies)) {
+    for (const call of calls)
+      Object.assign(call, { result: firstCall(call.name, JSON.parse(call.arguments)).result });
+  }
+  return scenario;
 }

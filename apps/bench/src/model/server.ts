@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
@@ -10,6 +11,7 @@ import { frame, WIRES, type RequestBody } from './wire.js';
 import { scenarioOf, type Workload } from './workload.js';
 
 let bytesReceived = 0;
+let thinkMs: readonly [least: number, most: number] | undefined;
 let gate: { arrive(): void; opened: Promise<void>; open(): void } | undefined;
 
 /** What the model must have heard, and its reply to each length of that list. */
@@ -26,8 +28,17 @@ function scriptOf(turns: readonly Turn[]) {
   return { heard, replies };
 }
 
-/** Plays a scenario, and gives its address. A stream's chunks come `chunkGapMs` apart, or at once. */
-export async function play(workload: Workload, chunkGapMs = 0): Promise<string> {
+/** How the model behaves. By default it answers at once, without TLS. */
+export interface Manner {
+  /** The time between the chunks of a stream. */
+  readonly chunkGapMs?: number;
+  readonly tls?: { readonly key: string; readonly cert: string };
+}
+
+/** Plays a scenario, and gives its address. */
+export async function play(workload: Workload, manner: Manner = {}): Promise<string> {
+  const { chunkGapMs = 0, tls } = manner;
+  thinkMs = undefined;
   const { tools, conversations } = scenarioOf(workload);
   const scripts = conversations.map(scriptOf);
 
@@ -46,6 +57,7 @@ export async function play(workload: Workload, chunkGapMs = 0): Promise<string> 
       gate.arrive();
       await gate.opened;
     }
+    if (thinkMs) await setTimeout(thinkMs[0] + Math.random() * (thinkMs[1] - thinkMs[0]));
     if (!body.stream) {
       response.setHeader('content-type', 'application/json').end(JSON.stringify(wire.whole(reply)));
       return;
@@ -58,14 +70,21 @@ export async function play(workload: Workload, chunkGapMs = 0): Promise<string> 
     response.end();
   }
 
-  const server = createServer({ keepAliveTimeout: 600_000 }, (request, response) => {
+  const options = { keepAliveTimeout: 600_000 };
+  const server = tls ? createTlsServer({ ...options, ...tls }) : createServer(options);
+  server.on('request', (request: IncomingMessage, response: ServerResponse) => {
     answer(request, response).catch((error: Error) => {
       console.error(error.message.slice(0, 2000));
       response.writeHead(400).end();
     });
   });
   await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  return `${tls ? 'https' : 'http'}://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** From now until the next scenario, each reply takes a random time in this range. */
+export function slowDown(range: typeof thinkMs): void {
+  thinkMs = range;
 }
 
 /** The bytes of all request bodies since the last call. */

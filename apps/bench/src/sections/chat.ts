@@ -35,7 +35,7 @@ async function send(url: string, { prompt, replies }: ReturnType<typeof fixtureO
 
 /** The serving process's CPU milliseconds for one message: Toolgate's, then the AI SDK's. */
 async function measure(shape: Shape, gapMs: number, batch: number): Promise<number[]> {
-  const modelUrl = await fieldOf([]).server.play(shape, gapMs);
+  const modelUrl = await fieldOf([]).server.play(shape, { chunkGapMs: gapMs });
   const { turn } = fixtureOf(shape, modelUrl);
   const servers = [];
   for (const route of ['toolgate', 'ai-sdk'] as const) {

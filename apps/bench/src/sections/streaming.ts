@@ -7,7 +7,7 @@ import { S } from '../model/synthetic.js';
 /** Each runner's CPU per chunk and its wait for the first text, in microseconds. */
 async function measure({ server, runners }: Field, chunks: number, gapMs: number, batch: number) {
   const workload = { ...S, rounds: 0, answerWords: chunks };
-  const url = await server.play(workload, gapMs);
+  const url = await server.play(workload, { chunkGapMs: gapMs });
   for (const { entrant, process } of runners) {
     await process.open(entrant, workload, url);
     await process.stream(batch * 4);

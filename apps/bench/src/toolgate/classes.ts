@@ -47,10 +47,11 @@ const ENHANCERS = [
 export function toolsClass({ scenario, runTool }: Setup, kind: ToolKind): new () => object {
   @Injectable()
   class Tools {}
-  for (const { name, description, parameters } of scenario.tools) {
-    const method = { value: () => runTool(), writable: true, configurable: true };
+  for (const { name, description, parameters, governance } of scenario.tools) {
+    const value = (input: unknown) => runTool(name, input);
+    const method = { value, writable: true, configurable: true };
     const decorators = [
-      AiTool({ description, permission: PERMISSION, ...KINDS[kind] }),
+      AiTool({ description, permission: PERMISSION, ...KINDS[kind], ...governance }),
       ...(kind === 'enhanced read' ? ENHANCERS : []),
       Reflect.metadata('design:paramtypes', [dtoOf(parameters)]),
     ];

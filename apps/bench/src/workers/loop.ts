@@ -4,28 +4,26 @@ import { setTimeout } from 'node:timers/promises';
 import type { Loop, Setup } from '../contenders/contender.js';
 import type { Entrant } from '../contenders/index.js';
 import { median, repeat, sample, type Sample } from '../harness/measure.js';
-import { answerOf, type Call, type Scenario } from '../model/scenario.js';
+import { answerOf, callFinder, type Scenario } from '../model/scenario.js';
 import { scenarioOf, type Workload } from '../model/workload.js';
 
-export { liveMemory } from '../harness/measure.js';
+export { cpuSoFar, liveMemory } from '../harness/measure.js';
 
 let loop: Loop;
 let scenario: Scenario;
-/** Every call of the scenario. Conversations are played in order, so tools run in this order. */
-let calls: readonly Call[];
 let played: { conversations: number; callsDue: number; callsRun: number };
 
 export async function open(entrant: Entrant, workload: Workload, url: string, toolMs = 0) {
   scenario = scenarioOf(workload);
-  calls = scenario.conversations.flat().flatMap((turn) => turn.replies.flatMap((r) => r.calls));
+  const findCall = callFinder(scenario);
   played = { conversations: 0, callsDue: 0, callsRun: 0 };
   const setup: Setup = {
     scenario,
     url,
-    async runTool() {
-      const call = calls[played.callsRun++ % calls.length]!;
+    async runTool(name, input) {
+      played.callsRun++;
       if (toolMs > 0) await setTimeout(toolMs);
-      return call.result;
+      return findCall(name, input).result;
     },
     fetch: entrant.leanTransport
       ? (await import('../contenders/lean-fetch.js')).leanFetch()
@@ -37,23 +35,42 @@ export async function open(entrant: Entrant, workload: Workload, url: string, to
   loop = await contender.create(setup, entrant.options);
 }
 
-/** Plays the next conversations. Only a made-up one, whose results are alike, can run concurrently. */
-export async function play(conversations: number, concurrency = 1): Promise<Sample> {
-  let operations = 0;
-  const converse = async () => {
-    const ask = loop.converse();
+/** How conversations are played, beyond their number. */
+export interface Pace {
+  /** The first conversations start at random within this time, so that they are not in step. */
+  readonly spreadMs?: number;
+  readonly streamed?: boolean;
+}
+
+async function askStreamed(prompt: string): Promise<string> {
+  let answer = '';
+  await loop.stream!(prompt, (text) => (answer += text));
+  return answer;
+}
+
+/** Plays the next conversations. `durations` has each operation's milliseconds. */
+export async function play(
+  conversations: number,
+  concurrency = 1,
+  { spreadMs, streamed }: Pace = {},
+): Promise<Sample & { durations: number[] }> {
+  const durations: number[] = [];
+  const converse = async (position: number) => {
+    if (spreadMs && position < concurrency) await setTimeout(Math.random() * spreadMs);
+    const ask = streamed ? askStreamed : loop.converse();
     const index = played.conversations++ % scenario.conversations.length;
     for (const turn of scenario.conversations[index]!) {
+      const startedAt = performance.now();
       assert.equal(await ask(turn.prompt), answerOf(turn));
+      durations.push(performance.now() - startedAt);
       for (const reply of turn.replies) played.callsDue += reply.calls.length;
-      operations++;
     }
   };
   const cost = await sample(() =>
-    repeat(conversations, converse, concurrency).then(() => operations),
+    repeat(conversations, converse, concurrency).then(() => durations.length),
   );
   assert.equal(played.callsRun, played.callsDue, 'Every tool must have run once.');
-  return cost;
+  return { ...cost, durations };
 }
 
 /** Starts the first turn many times at once, and holds no more than a promise for each. */
