@@ -96,9 +96,7 @@ test('exports and verifies, names tampering, and leaves the store as it was', as
   });
   expect(tables()).toEqual(before);
 
-  file.sql(
-    `update toolgate_journal set evidence = replace(evidence, '"sequence":2,', '"sequence":9,')`,
-  );
+  file.sql(`update toolgate_journal set evidence = replace(evidence, 'refund', 'rebate')`);
   const { out: input } = await cli(`${exporting} --run ${id}`);
   expect(await cli('evidence verify - --key key.pem', { input })).toMatchObject({
     code: 1,

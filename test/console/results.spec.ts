@@ -3,6 +3,7 @@ import { StoreException, ToolResult } from 'toolgate';
 import { sqliteStore } from 'toolgate/sqlite';
 import { ann, ORDER, until } from '../support/desk.js';
 import { ADAPTERS, consoleApp } from './console-app.js';
+import { recordedIn } from '../support/recorded.js';
 
 const AUTO = { risk: 'LOW', approval: 'AUTO' };
 const bearing = ({ challenge }) => ({ 'toolgate-challenge': challenge });
@@ -62,7 +63,7 @@ describe.each(Object.keys(ADAPTERS))('a run that outlives its request, on %s', (
 });
 
 test('when the store cannot say whether a write began, no answer claims that nothing happened', async () => {
-  const { store, mend } = breakable(({ evidence }) => evidence.includes('"intent"'));
+  const { store, mend } = breakable((commit) => recordedIn(commit).includes('"intent"'));
   const { call, suspend } = await consoleApp({ refund: AUTO, toolgate: { store } });
   const body = await suspend();
   expect(body).toMatchObject({

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { bank, barrier, credit, debit, GATED, playing } from '../support/bank.js';
 import { allowAll, ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
 import { interceptedStore, sharedFile } from '../support/temp-store.js';
+import { recordedIn } from '../support/recorded.js';
 
 const REPEATED = expect.stringMatching(/did not run a second time.*entry 1$/);
 const SKIPPED = expect.stringMatching(/^Skipped/);
@@ -319,7 +320,7 @@ describe('a write that did not happen does not count', () => {
   test('when its run was interrupted before it started', async () => {
     let isDown = true;
     const store = interceptedStore((commit, proceed) =>
-      isDown && commit.evidence.includes('"suspended"')
+      isDown && recordedIn(commit).includes('"suspended"')
         ? Promise.reject(new StoreException('The store is down.'))
         : proceed(),
     );

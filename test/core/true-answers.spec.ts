@@ -11,6 +11,7 @@ import {
 import { bank, credit, debit, GATED, playing } from '../support/bank.js';
 import { ann, bob, failure, reaches, until } from '../support/desk.js';
 import { interceptedStore, sharedFile } from '../support/temp-store.js';
+import { recordedIn } from '../support/recorded.js';
 
 const WHOLE = ['debit a', 'credit b'];
 const lost = () => Promise.reject(new StoreException('The connection was lost.'));
@@ -53,7 +54,7 @@ describe('a lost reply to a commit', () => {
     const store = interceptedStore(async (commit, proceed) => {
       if (phase === 'down') return lost();
       const refusal = await proceed();
-      if (phase === 'after' || !commit.evidence.includes(marker)) return refusal;
+      if (phase === 'after' || !recordedIn(commit).includes(marker)) return refusal;
       phase = 'down';
       return lost();
     });
@@ -137,7 +138,7 @@ test('a key rejoins a call with the same arguments, whatever message is built, a
 
 test('a slow intent commit leaves the tool its whole timeout', async () => {
   const store = interceptedStore(async (commit, proceed) => {
-    if (commit.evidence.includes('"intent"')) await sleep(350);
+    if (recordedIn(commit).includes('"intent"')) await sleep(350);
     return proceed();
   });
   const { model, ask, ledger } = await bank({

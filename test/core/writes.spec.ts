@@ -9,6 +9,7 @@ import { StoreException, ToolOutcomeUnknownException, ToolResult } from 'toolgat
 import { z } from 'zod';
 import { ann, AUTO, bob, desk, failure, ORDER, until } from '../support/desk.js';
 import { interceptedStore } from '../support/temp-store.js';
+import { recordedIn } from '../support/recorded.js';
 
 const crash = () => Promise.reject(new Error('socket hang up'));
 const auto = (refund, options = {}) => desk({ ...options, refund: { security: AUTO, ...refund } });
@@ -288,11 +289,11 @@ describe('once a write has started', () => {
 describe('no evidence, no action', () => {
   const down = () => Promise.reject(new StoreException('The store is down.'));
 
-  test('each decision is committed before what it allows, and intents and outcomes durably', async () => {
+  test('a decision is committed before a write, a result or an answer, and intents and outcomes durably', async () => {
     const log = [];
     const store = interceptedStore(async (commit, proceed) => {
       const refusal = await proceed();
-      const records = commit.evidence
+      const records = recordedIn(commit)
         .trim()
         .split('\n')
         .map((line) => JSON.parse(line));
@@ -309,9 +310,8 @@ describe('no evidence, no action', () => {
     model.replies(() => (log.push('> model'), 'ok'));
     await ask();
     expect(log).toEqual([
-      'EXPOSURE INVOCATION',
       '> model',
-      'fsync: EXECUTION intent',
+      'fsync: EXPOSURE INVOCATION EXECUTION intent',
       '> write',
       'fsync: succeeded',
       'REINJECTION INVOCATION',
@@ -326,7 +326,7 @@ describe('no evidence, no action', () => {
     ['RESPONSE_RETURN', 1, 2],
   ])('the run fails if %s cannot be stored', async (marker, writes, requests) => {
     const store = interceptedStore((commit, proceed) =>
-      commit.evidence.includes(marker) ? down() : proceed(),
+      recordedIn(commit).includes(marker) ? down() : proceed(),
     );
     const { model, ask, refunds, runs } = await auto({}, { store });
     model.calls('refund', ORDER).says('ok');
@@ -339,7 +339,9 @@ describe('no evidence, no action', () => {
     ]);
     // Only a run that has written is handed to recovery.
     const status = writes > 0 ? 'ready' : 'interrupted';
-    await until(async () => (await runs.get(error.workflowRunId)).status === status);
+    const stored = () => runs.get(error.workflowRunId).catch(() => undefined);
+    await until(async () => (await stored())?.status === status);
+    expect((await stored()).usage.inputTokens).toBeGreaterThan(0);
   });
 
   test("a write's result outlasts an outage of the store", async () => {

@@ -218,7 +218,7 @@ describe('export', () => {
       expect(parsed(lines)).toEqual(records.filter((record) => record.family === family));
       expect(codesOf(await verified(shop, { lines }))).toEqual(['malformed']);
     }
-    file.sql(`update toolgate_journal set evidence = replace(evidence, 'ALLOW', 'DENY')`);
+    file.sql(`update toolgate_journal set evidence = replace(evidence, 'refund', 'rebate')`);
     await expect(tools.export().toArray()).rejects.toThrow(IntegrityException);
   });
 });

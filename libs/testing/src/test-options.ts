@@ -40,14 +40,19 @@ function standIn(real: ModelProvider | undefined, model: ModelProvider): ModelPr
 
 function observedStore(onEvidence: (records: EvidenceRecord[]) => void): Store {
   const store = sqliteStore({ path: ':memory:' });
+  const stored = new Map<string, { evidence: string; count: number }>();
   return {
     ...store,
     // It stands in for a store that is kept, which the sovereign profile insists on.
     persistent: true,
     async commit(commit) {
       const refusal = await store.commit(commit);
-      if (!refusal) onEvidence(inCallOrder(parseEvidence(commit.evidence)));
-      return refusal;
+      if (refusal) return refusal;
+      const before = stored.get(commit.run.id) ?? { evidence: '', count: 0 };
+      const evidence = before.evidence + commit.evidence;
+      stored.set(commit.run.id, { evidence, count: commit.run.evidenceCount });
+      onEvidence(inCallOrder(parseEvidence(commit.run, evidence).slice(before.count)));
+      return undefined;
     },
   };
 }

@@ -1,5 +1,6 @@
 // The worker's end of a `Replica`: it takes commands, and can be held at the points it passes.
 import { StoreException } from 'toolgate/standalone';
+import { recordedIn } from '../../support/recorded.js';
 
 export const tell = (message) => process.connected && process.send(message);
 
@@ -32,7 +33,7 @@ export async function reach(who, point) {
 /** The store, with a point before and after each commit, and the clock that tests move. */
 export function withPoints(store) {
   async function commit(change) {
-    const has = (event) => change.evidence.includes(`"event":"${event}"`);
+    const has = (event) => recordedIn(change).includes(`"event":"${event}"`);
     const name = has('intent') ? 'intent' : has('succeeded') ? 'outcome' : 'commit';
     if (cutOff.has(change.run.principalId)) throw new StoreException('There is no connection.');
     await reach(change.run.principalId, `before ${name}`);

@@ -1,5 +1,6 @@
 // The scripted model. It refuses a request that lacks a tool, a message or a byte of a result.
 import assert from 'node:assert/strict';
+import { hash } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
@@ -13,6 +14,14 @@ import { scenarioOf, type Workload } from './workload.js';
 let bytesReceived = 0;
 let thinkMs: readonly [least: number, most: number] | undefined;
 let gate: { arrive(): void; opened: Promise<void>; open(): void } | undefined;
+
+/** A conversation's first prompt may end with its number, which seeds how long each reply takes. */
+const SERIAL = / #\d+$/;
+
+/** A random number of a range that is the same for the same seed, and so for every contender. */
+function drawn([least, most]: readonly [number, number], seed: string): number {
+  return least + (hash('sha1', seed, 'buffer').readUInt32BE() / 2 ** 32) * (most - least);
+}
 
 /** What the model must have heard, and its reply to each length of that list. */
 function scriptOf(turns: readonly Turn[]) {
@@ -48,6 +57,8 @@ export async function play(workload: Workload, manner: Manner = {}): Promise<str
     const wire = WIRES[request.url!.split('/').at(-1)!]!;
     const body = JSON.parse(bytes.toString()) as RequestBody;
     const heard = wire.heard(body);
+    const serial = SERIAL.exec(heard[0]!);
+    if (serial) heard[0] = heard[0]!.slice(0, serial.index);
     const script = scripts[Number.parseInt(heard[0]!.slice(1))]!;
     assert.equal(body.tools?.length ?? 0, tools.length, 'Every tool must be offered.');
     assert.deepEqual(heard, script.heard.slice(0, heard.length));
@@ -57,7 +68,7 @@ export async function play(workload: Workload, manner: Manner = {}): Promise<str
       gate.arrive();
       await gate.opened;
     }
-    if (thinkMs) await setTimeout(thinkMs[0] + Math.random() * (thinkMs[1] - thinkMs[0]));
+    if (thinkMs) await setTimeout(drawn(thinkMs, `${serial?.[0]} ${heard.length}`));
     if (!body.stream) {
       response.setHeader('content-type', 'application/json').end(JSON.stringify(wire.whole(reply)));
       return;

@@ -56,12 +56,14 @@ export async function play(
 ): Promise<Sample & { durations: number[] }> {
   const durations: number[] = [];
   const converse = async (position: number) => {
+    const serial = played.conversations++;
     if (spreadMs && position < concurrency) await setTimeout(Math.random() * spreadMs);
     const ask = streamed ? askStreamed : loop.converse();
-    const index = played.conversations++ % scenario.conversations.length;
-    for (const turn of scenario.conversations[index]!) {
+    const turns = scenario.conversations[serial % scenario.conversations.length]!;
+    for (const turn of turns) {
+      const prompt = turn === turns[0] ? `${turn.prompt} #${serial}` : turn.prompt;
       const startedAt = performance.now();
-      assert.equal(await ask(turn.prompt), answerOf(turn));
+      assert.equal(await ask(prompt), answerOf(turn));
       durations.push(performance.now() - startedAt);
       for (const reply of turn.replies) played.callsDue += reply.calls.length;
     }

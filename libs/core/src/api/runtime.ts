@@ -6,6 +6,7 @@ import { Signer } from '../audit/checkpoints.js';
 import { Journals } from '../journal/journals.js';
 import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 import { LateChanges } from '../journal/late-changes.js';
+import { Pacer } from '../runner/pacer.js';
 import { Runner } from '../runner/runner.js';
 import { StopSignal } from '../runner/stop-signal.js';
 import { Receipts } from '../runner/transactions/receipts.js';
@@ -212,6 +213,7 @@ export class Runtime {
       journals,
       receipts: options.transactions && (await Receipts.open(options.transactions, keyring)),
       classifyError: options.classifyError,
+      pacer: new Pacer(),
       lateChanges: new LateChanges(journals, logger),
       logger,
       identifiesCallers: options.requirePrincipal ?? this.host.identifiesCallers,

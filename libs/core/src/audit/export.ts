@@ -4,7 +4,7 @@ import { loggable, type ToolgateLogger } from '../shared/logger.js';
 import { isAuthentic, tampered } from '../journal/run-record.js';
 import type { Store } from '../contracts/store.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
-import { checkedChain } from '../journal/evidence-chain.js';
+import { checkedChain, evidenceLines } from '../journal/evidence-chain.js';
 import { openCheckpoint, type Signer } from './checkpoints.js';
 import { queryOf } from './filter.js';
 import {
@@ -30,7 +30,6 @@ interface ExportSource {
 }
 
 const control = (line: ControlLine) => JSON.stringify(line);
-const linesOf = (evidence: string) => evidence.split('\n').filter(Boolean);
 
 /** The lines of an export, each with its newline. The last one signs all the others. */
 export async function* exportLines(
@@ -97,7 +96,7 @@ async function* runLines({ store, keyring }: ExportSource, scope: ExportScope) {
     yield control({ type: 'run', id, records: run.evidenceCount, head: run.evidenceHead });
     // Nor is a line that was moved here from another run, or that poses as part of the export.
     const start = `${RECORD_START}"${id}",`;
-    for (const line of linesOf(evidence)) {
+    for (const line of evidenceLines(run, evidence)) {
       yield line.startsWith(start) ? line : control({ type: 'fault', id });
     }
   }

@@ -58,7 +58,7 @@ export interface RunRecord {
 export interface JournalRecord {
   /** The run's version after this commit. */
   readonly version: number;
-  /** Evidence records as JSON Lines, each ending in a newline. May be empty. */
+  /** Lines of evidence, which only core can read. Each ends in a newline, and there may be none. */
   readonly evidence: string;
   /** The encrypted state change, or null once pruned or erased. */
   readonly sealed: Uint8Array | null;

@@ -145,7 +145,7 @@ export interface EvidenceQuery {
   readonly to?: number;
 }
 
-/** A run's row and its evidence as JSON Lines, read in one snapshot. */
+/** A run's row and the evidence of all its journal records joined, read in one snapshot. */
 export interface RunEvidence {
   readonly run: RunRecord;
   readonly evidence: string;

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import type { EvidenceFact, EvidenceRecord } from '../contracts/evidence-record.js';
+import { spell, unpack } from './packed-facts.js';
 import { tampered, type UnsignedRecord } from './run-record.js';
 
 /** The head of a chain that has no records. */
@@ -16,35 +17,81 @@ export interface TimedFact {
   readonly fact: EvidenceFact;
 }
 
-/** The lines that continue a run's chain with these facts, and the chain's new head. */
+/** What every record of a run repeats, and the time from which its stored times count. */
+type Subject = Pick<UnsignedRecord, 'id' | 'operation' | 'principalId' | 'tenantId' | 'createdAt'>;
+
+let lastSecond = NaN;
+let secondText = '';
+
+/** As `toISOString`, which costs more than a hash. */
+function isoTime(at: number): string {
+  const ms = at % 1000;
+  if (at - ms !== lastSecond) secondText = new Date((lastSecond = at - ms)).toISOString();
+  return `${secondText.slice(0, -4)}${String(ms).padStart(3, '0')}Z`;
+}
+
+/** Gives a record's JSON without its closing brace. `policyVersion` is JSON already. */
+function recordMaker(run: Subject, policyVersion: string) {
+  const { id, operation: operationName, principalId, tenantId } = run;
+  const who = JSON.stringify({ operationName, principalId, tenantId }).slice(1, -1);
+  const common = `",${who},"policyVersion":${policyVersion}`;
+  return (sequence: number, at: number, fields: string) =>
+    `{"workflowRunId":"${id}","sequence":${sequence},"time":"${isoTime(at)}${common}${fields}`;
+}
+
+/**
+ * Continues a run's chain with these facts, and gives its new head and what to store: a line with
+ * the policy's version, and one for each fact with its time since the run began. The rest of a
+ * record follows from the run's row and from the records before it.
+ */
 export function chainFacts(
   run: UnsignedRecord,
   policyVersion: string,
   facts: readonly TimedFact[],
 ): { evidence: string; head: string } {
-  const { id, operation: operationName, principalId, tenantId } = run;
-  const who = JSON.stringify({ operationName, principalId, tenantId, policyVersion }).slice(1, -1);
-  let [evidence, head, sequence] = ['', run.evidenceHead, run.evidenceCount];
-  let [lastAt, time] = [0, ''];
+  let { evidenceHead: head, evidenceCount: sequence } = run;
+  if (facts.length === 0) return { evidence: '', head };
+  const version = JSON.stringify(policyVersion);
+  const record = recordMaker(run, version);
+  let evidence = `${version}\n`;
   for (const { at, fact } of facts) {
-    if (at !== lastAt) time = new Date((lastAt = at)).toISOString();
-    const own = JSON.stringify(fact).slice(1);
-    const json = `{"workflowRunId":"${id}","sequence":${++sequence},"time":"${time}",${who},${own}`;
-    head = linkHash(head, json);
-    evidence += `${json.slice(0, -1)},"hash":"${head}"}\n`;
+    const { json, packed } = spell(fact);
+    head = linkHash(head, `${record(++sequence, at, json)}}`);
+    evidence += `${at - run.createdAt}${packed}\n`;
   }
   return { evidence, head };
 }
 
-export function parseEvidence(lines: string): EvidenceRecord[] {
-  return lines
-    .split('\n')
-    .filter(Boolean)
-    .map((line) => JSON.parse(line) as EvidenceRecord);
+const PACKED_FACT = /^(-?\d{1,13})(\t.*)$/s;
+
+/**
+ * A run's records as lines of JSON, from all that is stored of them. Release 0.1 stored such lines
+ * whole. They are given as they are, and so is a line that is damaged.
+ */
+export function evidenceLines(run: Subject, evidence: string): string[] {
+  const lines: string[] = [];
+  let record: ReturnType<typeof recordMaker> | undefined;
+  for (const line of evidence.split('\n')) {
+    const [, sinceStart, packed] = PACKED_FACT.exec(line) ?? [];
+    if (record && packed) {
+      const open = record(lines.length + 1, run.createdAt + Number(sinceStart), unpack(packed));
+      const previous = lines.at(-1)?.slice(-HASH_LENGTH - 2, -2) ?? EMPTY_HEAD;
+      lines.push(`${open},"hash":"${linkHash(previous, `${open}}`)}"}`);
+    } else if (line.startsWith('"')) record = recordMaker(run, line);
+    else if (line) lines.push(line);
+  }
+  return lines;
 }
 
-/** `,"hash":"`, 43 characters and `"}`. */
-const HASH_FIELD_LENGTH = 54;
+const parse = (line: string) => JSON.parse(line) as EvidenceRecord;
+
+/** A run's records, unchecked. */
+export function parseEvidence(run: Subject, evidence: string): EvidenceRecord[] {
+  return evidenceLines(run, evidence).map(parse);
+}
+
+const HASH_LENGTH = 43;
+const HASH_FIELD_LENGTH = ',"hash":""}'.length + HASH_LENGTH;
 
 /** The hash of a record's line, if the line follows from `previous` byte for byte. */
 export function followLink(previous: string, line: string): string | undefined {
@@ -55,8 +102,8 @@ export function followLink(previous: string, line: string): string | undefined {
 /** The records of an authentic run, if they lead to the head in its row. */
 export function checkedChain(run: UnsignedRecord, evidence: string): EvidenceRecord[] {
   let head: string | undefined = EMPTY_HEAD;
-  for (const line of evidence.split('\n'))
-    if (line && head !== undefined) head = followLink(head, line);
+  const lines = evidenceLines(run, evidence);
+  for (const line of lines) if (head !== undefined) head = followLink(head, line);
   if (head !== run.evidenceHead) throw tampered(run.id, 'its evidence was edited');
-  return parseEvidence(evidence);
+  return lines.map(parse);
 }

@@ -32,11 +32,19 @@ export class LateChanges {
     return this.latestByRun.has(runId);
   }
 
-  /** A run's changes land in order. `subject` names this one in the log. It never rejects. */
-  record(runId: string, subject: string, change: (journal: RunJournal) => void): Promise<void> {
+  /**
+   * A run's changes land in order. `subject` names this one in the log, and `unstored` is stored
+   * if the run is not. It never rejects.
+   */
+  record(
+    runId: string,
+    subject: string,
+    change: (journal: RunJournal) => void,
+    unstored?: RunJournal,
+  ): Promise<void> {
     const { latestByRun } = this;
     const giveUpAt = performance.now() + PATIENCE_MS;
-    const apply = () => this.keepTrying(runId, subject, change, giveUpAt);
+    const apply = () => this.keepTrying(runId, subject, change, giveUpAt, unstored);
     const task: Promise<void> = (latestByRun.get(runId)?.then(apply) ?? apply()).then(() => {
       if (latestByRun.get(runId) === task) latestByRun.delete(runId);
     });
@@ -49,9 +57,12 @@ export class LateChanges {
     subject: string,
     change: (journal: RunJournal) => void,
     giveUpAt: number,
+    unstored: RunJournal | undefined,
   ): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       try {
+        await unstored?.commit();
+        unstored = undefined;
         return await this.journals.update(runId, change);
       } catch (error) {
         // The run's first commit never landed, so there is nothing to correct.

@@ -7,10 +7,10 @@ import type { Json } from '../shared/types.js';
 import { canonical } from '../shared/values/canonical.js';
 import { deadlinesOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
-import { isOver, type RunState } from '../state/run-state.js';
+import { isOver, RunState } from '../state/run-state.js';
 import { calledIn, toolsCalledIn } from './called-tools.js';
 import { eventsOf, toEvent } from './events.js';
-import { chainFacts } from './evidence-chain.js';
+import { chainFacts, type TimedFact } from './evidence-chain.js';
 import { saveExchange } from './exchanges.js';
 import type { JournalContext } from './journal-context.js';
 import { PendingCommit } from './pending-commit.js';
@@ -164,6 +164,19 @@ export class RunJournal {
     for (const callback of sent.callbacks) callback();
     if (telling) await telling;
     return undefined;
+  }
+
+  /**
+   * For a run whose first commit never landed: what its model was paid and what was decided, so
+   * that both are on record. Nothing that it would have done next is kept.
+   */
+  unstoredPart(): RunJournal {
+    const { context, record, state, pending } = this;
+    const part = new RunJournal(context, record, new RunState(record.id, state.start));
+    for (const spent of state.requests) part.append(spent);
+    const isPast = ({ fact }: TimedFact) => fact.family !== 'run' && fact.family !== 'approval';
+    part.pending.facts.push(...pending.facts.filter(isPast));
+    return part;
   }
 
   private toCommit(

@@ -71,6 +71,14 @@ export class LeasedRun {
     return refusal;
   }
 
+  /**
+   * A run's first request holds no result, so its decisions can be stored with the next step's.
+   * Not so if it streams, since text then leaves while the request is under way.
+   */
+  get mustCommitBeforeRequest(): boolean {
+    return this.state.requests.length > 0 || this.events !== undefined;
+  }
+
   /** Renews the lease, and stops the run if it is lost. Returns the function that ends this. */
   keepLease(): () => void {
     const { store, settings } = this.context;

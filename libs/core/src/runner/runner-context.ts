@@ -11,6 +11,7 @@ import type { Keyring } from '../shared/crypto/keyring.js';
 import type { ToolgateLogger } from '../shared/logger.js';
 import type { MaybePromise } from '../shared/types.js';
 import type { Receipts } from './transactions/receipts.js';
+import type { Pacer } from './pacer.js';
 
 /** The parts of a started application that all of its runs share. */
 export interface RunnerContext {
@@ -19,6 +20,7 @@ export interface RunnerContext {
   readonly store: Store;
   readonly keyring: Keyring;
   readonly journals: Journals;
+  readonly pacer: Pacer;
   readonly lateChanges: LateChanges;
   /** Present with the `transactions` option. */
   readonly receipts: Receipts | undefined;

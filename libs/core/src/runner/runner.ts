@@ -213,6 +213,7 @@ export class Runner {
     const { operation, stop } = lease;
     const isOurs = sameLease(leased);
     const timeout = setTimeout(() => stop.trigger('timeout'), operation.timeoutMs).unref();
+    this.context.pacer.runs++;
     try {
       for (let journal = leased; ;) {
         const { id, state } = journal;
@@ -234,6 +235,7 @@ export class Runner {
         if (!isOurs(journal)) return undefined;
       }
     } finally {
+      this.context.pacer.runs--;
       clearTimeout(timeout);
     }
   }
@@ -329,9 +331,12 @@ export class Runner {
     const { lateChanges } = this.context;
     // Only the first commits of an outage can have landed without an answer.
     if (journal.record.version === 0 && lateChanges.size >= MAX_UNCONFIRMED_RUNS) return;
-    void lateChanges.record(journal.id, 'The interruption', (latest) => {
+    const record = (latest: RunJournal) => {
       if (isOurs(latest)) this.recordError(latest, lease, error, lease.holder === 'caller');
-    });
+    };
+    const hasAskedUnstored = journal.record.version === 0 && journal.state.exposed !== undefined;
+    const unstored = hasAskedUnstored ? journal.unstoredPart() : undefined;
+    void lateChanges.record(journal.id, 'The interruption', record, unstored);
   }
 
   /** Stores a new run with its keys, or gives the id of the run that has its idempotency key. */

@@ -26,7 +26,7 @@ export function toException(error: unknown): ToolgateException {
 /** Tells work to stop. It does the job of an AbortController at far less cost. */
 export class StopSignal {
   reason?: StopCause;
-  private readonly listeners = new Set<(reason: StopCause) => void>();
+  private listeners: readonly ((reason: StopCause) => void)[] = [];
 
   trigger(reason: StopCause): void {
     // A shutdown lets tools finish, so the caller can still go away after it.
@@ -42,8 +42,8 @@ export class StopSignal {
   /** Calls `listener` when work must stop, at once if it already must. Returns its removal. */
   onStop(listener: (reason: StopCause) => void): () => void {
     if (this.reason) listener(this.reason);
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
+    this.listeners = [...this.listeners, listener];
+    return () => void (this.listeners = this.listeners.filter((each) => each !== listener));
   }
 
   /** Waits, or throws `Stopped` as soon as work must stop. */

@@ -1,3 +1,4 @@
+import { byText } from '../wire/json.js';
 import {
   ANTHROPIC_SCHEMAS,
   GEMINI_SCHEMAS,
@@ -175,9 +176,10 @@ export function vendorOfAiSdk(provider: string): Vendor | undefined {
   return VENDORS.find(({ aiSdk }) => aiSdk?.test(provider));
 }
 
+const authorOf = byText((id) => VENDORS.find(({ model }) => model?.test(id.toLowerCase())));
+
 /** How to speak to a model on this vendor's service, or on an unknown server. */
 export function dialectOf(service: Vendor | undefined, model = ''): Dialect {
   if (service && !service.resells) return service.dialect;
-  const id = model.toLowerCase();
-  return (VENDORS.find((vendor) => vendor.model?.test(id)) ?? service)?.dialect ?? PORTABLE;
+  return (authorOf(model) ?? service)?.dialect ?? PORTABLE;
 }

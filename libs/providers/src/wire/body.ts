@@ -43,7 +43,7 @@ export function bodyEncoder(format: BodyFormat) {
   );
 
   /** `first` goes ahead of the transcript's items. */
-  return (request: ModelRequest, dialect: Dialect, fields: Fields, first?: unknown): Buffer[] => {
+  return (request: ModelRequest, dialect: Dialect, fields: Fields, first?: Buffer): Buffer[] => {
     if (request.providerOptions) mergeOptions(fields, request.providerOptions);
     if (request.tools.length === 0) for (const name of NEED_TOOLS) fields[name] = undefined;
     const head = Buffer.from(toWireJson(fields).slice(0, -1));

@@ -42,3 +42,17 @@ export function byIdentity<K extends object, V>(compute: (key: K) => V): (key: K
     return result;
   };
 }
+
+const MAX_TEXTS = 64;
+
+/** Remembers the results for the latest few texts, such as an application's models and prompts. */
+export function byText<V>(compute: (text: string) => V): (text: string) => V {
+  const results = new Map<string, V>();
+  return (text) => {
+    if (results.has(text)) return results.get(text) as V;
+    if (results.size === MAX_TEXTS) results.clear();
+    const result = compute(text);
+    results.set(text, result);
+    return result;
+  };
+}

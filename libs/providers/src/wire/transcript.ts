@@ -32,8 +32,8 @@ export function transcriptEncoder(format: TranscriptFormat, dialect: Dialect) {
     );
   }
 
-  return (messages: readonly ModelMessage[], first?: unknown): Buffer[] => {
-    const parts: Buffer[] = first === undefined ? [] : [Buffer.from(toWireJson(first))];
+  return (messages: readonly ModelMessage[], first?: Buffer): Buffer[] => {
+    const parts: Buffer[] = first ? [first] : [];
     const callIds = new CallIds(format.legalId, dialect);
     let ids: readonly string[] = [];
     for (const message of messages) {

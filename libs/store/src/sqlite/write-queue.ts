@@ -64,7 +64,19 @@ export class WriteQueue {
     }
   }
 
+  /** Savepoints cost as much as the writes, so they are used only once a job has thrown. */
   #commitTogether(jobs: Job[]): void {
+    let results: unknown[];
+    try {
+      results = this.#atomically.immediate(() => jobs.map(({ work }) => work())) as unknown[];
+    } catch (error) {
+      if (isBusy(error)) throw error;
+      return this.#commitApart(jobs);
+    }
+    jobs.forEach(({ resolve }, index) => resolve(results[index] as never));
+  }
+
+  #commitApart(jobs: Job[]): void {
     const deliveries: (() => void)[] = [];
     this.#atomically.immediate(() => {
       for (const { work, resolve, reject } of jobs) {

@@ -55,6 +55,7 @@ function noteRun(survey: Survey, { run, evidence }: RunEvidence): void {
   if (operation) note(operation, run.requestKey !== null);
 
   for (const { family, event, toolName, permission, exposed = [], hidden = [] } of readable(
+    run,
     evidence,
   )) {
     for (const name of [...exposed, ...hidden.map((each) => each.toolName)]) {
@@ -69,9 +70,9 @@ function noteRun(survey: Survey, { run, evidence }: RunEvidence): void {
 }
 
 /** One damaged run must not stop start-up. */
-function readable(evidence: string): EvidenceRecord[] {
+function readable(run: RunEvidence['run'], evidence: string): EvidenceRecord[] {
   try {
-    return parseEvidence(evidence);
+    return parseEvidence(run, evidence);
   } catch {
     return [];
   }

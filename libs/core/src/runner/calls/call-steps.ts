@@ -110,6 +110,7 @@ export class CallSteps {
     // Every read has to end before the run goes on, even if one of them is stopped.
     const ends = await Promise.allSettled(reads.map((read) => attemptRead(run, read)));
     for (const end of ends) if (end.status === 'rejected') throw end.reason;
+    await run.context.pacer.afterTool();
   }
 
   /** Makes a write. If the store refuses its intent, the call is decided again. */

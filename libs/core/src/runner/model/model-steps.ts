@@ -236,7 +236,7 @@ export class ModelSteps {
         if (failures.length > 0) continue;
         throw violation(INVOCATION, decision);
       }
-      await run.commit();
+      if (run.mustCommitBeforeRequest) await run.commit();
 
       for (let attempt = 1; ; attempt++) {
         if (failures.length > 0 && attempt === 1) run.events?.retrying();
@@ -249,6 +249,7 @@ export class ModelSteps {
           const reply = await requestReply(run, route, prompt, listener);
           run.routeIndex = routes.indexOf(route);
           const durationMs = Math.round(performance.now() - startedAt);
+          await run.context.pacer.afterReply(run.state.steps + 1, durationMs);
           return { prompt, filter, ...this.accept(route, prompt, reply, durationMs) };
         } catch (error) {
           if (!(error instanceof ProviderException)) throw error;

@@ -10,7 +10,7 @@ import { withoutUnreadableLinks } from '../../dialects/linked-files.js';
 import type { Dialect } from '../../dialects/vendors.js';
 import { bodyEncoder } from '../body.js';
 import { replayArguments, replayName } from '../calls.js';
-import { fieldsOf, listOf, type Fields } from '../json.js';
+import { byText, fieldsOf, listOf, toWireJson, type Fields } from '../json.js';
 import { isReasoningModel, planOutput } from '../openai-models.js';
 import {
   attachmentName,
@@ -88,6 +88,8 @@ const encodeBody = bodyEncoder({
   results: chatResults,
 });
 
+const systemMessage = byText((content) => Buffer.from(toWireJson({ role: 'system', content })));
+
 const PDF_HINT =
   'Chat Completions takes a PDF only as data. Pass its bytes, or use the Responses API.';
 
@@ -115,6 +117,5 @@ export function encodeChat(request: ModelRequest, target: WireTarget): Buffer[] 
     fields.stream = true;
     if (!target.without.includes('stream_options')) fields.stream_options = { include_usage: true };
   }
-  const first = system ? { role: 'system', content: system } : undefined;
-  return encodeBody(request, target.dialect, fields, first);
+  return encodeBody(request, target.dialect, fields, system ? systemMessage(system) : undefined);
 }
