@@ -341,7 +341,7 @@ describe('no evidence, no action', () => {
     const status = writes > 0 ? 'ready' : 'interrupted';
     const stored = () => runs.get(error.workflowRunId).catch(() => undefined);
     await until(async () => (await stored())?.status === status);
-    expect((await stored()).usage.inputTokens).toBeGreaterThan(0);
+    expect((await runs.timeline(error.workflowRunId)).turns.length).toBeGreaterThan(0);
   });
 
   test("a write's result outlasts an outage of the store", async () => {

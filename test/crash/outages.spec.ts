@@ -28,7 +28,8 @@ describe('a commit lands, but its answer is lost', () => {
     const cluster = new Cluster();
     const replica = await cluster.start();
     await replica.call('trap', 'ann', { point, fail });
-    const { error } = await replica.attempt('ask', 'ann', [[call('send', 'a'), call('send', 'b')]]);
+    const plan = [[call('lookup', 'a')], [call('send', 'a'), call('send', 'b')]];
+    const { error } = await replica.attempt('ask', 'ann', plan);
     await replica.call('reconnect', 'ann');
     await runIn(replica, 'ann', 'interrupted', 'unknown', 'completed');
     const [{ status }] = await audit(cluster, replica);
