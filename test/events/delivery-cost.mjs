@@ -17,7 +17,7 @@ async function sqlite() {
   const folder = mkdtempSync(join(tmpdir(), 'toolgate-events-'));
   return {
     store: () => sqliteStore({ path: join(folder, 'toolgate.db') }),
-    remove: () => rmSync(folder, { recursive: true }),
+    remove: async () => rmSync(folder, { recursive: true }),
   };
 }
 
