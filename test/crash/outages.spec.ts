@@ -28,7 +28,8 @@ describe('a commit lands, but its answer is lost', () => {
     const cluster = new Cluster();
     const replica = await cluster.start();
     await replica.call('trap', 'ann', { point, fail });
-    const plan = [[call('lookup', 'a')], [call('send', 'a'), call('send', 'b')]];
+    // The refused call leads to a commit that comes before any write.
+    const plan = [[call('absent', 'a')], [call('send', 'a'), call('send', 'b')]];
     const { error } = await replica.attempt('ask', 'ann', plan);
     await replica.call('reconnect', 'ann');
     await runIn(replica, 'ann', 'interrupted', 'unknown', 'completed');

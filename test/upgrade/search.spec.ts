@@ -8,7 +8,7 @@ import { connectOldReplica } from './old-replica.js';
 import { bob, openShop } from './shop.mjs';
 
 const backfill = (store: Store, keepGoing = () => true) =>
-  store.listEarlierRuns(({ evidence }) => toolsCalledIn(evidence), keepGoing);
+  store.listEarlierRuns(toolsCalledIn, keepGoing);
 
 onBothFixtures((fixture) => {
   const { runs: old } = fixture.facts;

@@ -11,8 +11,7 @@ export function listEarlierRuns({ store, logger }: Services): () => Promise<void
     name: 'Indexing the runs of an earlier release',
     logger,
     async run() {
-      const toolsOf = ({ evidence }: { evidence: string }) => toolsCalledIn(evidence);
-      if (goesOn && !(await store.listEarlierRuns(toolsOf, () => goesOn))) goesOn = false;
+      if (goesOn && !(await store.listEarlierRuns(toolsCalledIn, () => goesOn))) goesOn = false;
     },
   });
   return () => {

@@ -1,4 +1,5 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
+import type { RunEvidence } from '../contracts/store.js';
 import { parseEvidence } from './evidence-chain.js';
 
 /** The tool that a fact says was called, whether or not the call then ran. */
@@ -7,9 +8,9 @@ export function calledIn({ call, toolName }: EvidenceFact): string | undefined {
 }
 
 /** The tools under which a run is listed. Damaged evidence must not stop that, and names none. */
-export function toolsCalledIn(evidence: string): string[] {
+export function toolsCalledIn({ run, evidence }: RunEvidence): string[] {
   try {
-    return [...new Set(parseEvidence(evidence).flatMap((record) => calledIn(record) ?? []))];
+    return [...new Set(parseEvidence(run, evidence).flatMap((record) => calledIn(record) ?? []))];
   } catch {
     return [];
   }

@@ -46,7 +46,9 @@ function fromEntries(keyring: Keyring, { run, journal }: StoredRun, afterVersion
       if (version > afterVersion) records.add(entry, state);
     }
     // It had no entry for a denial.
-    for (const { time } of version > afterVersion ? parseEvidence(evidence).filter(isDenial) : [])
+    for (const { time } of version > afterVersion
+      ? parseEvidence(run, evidence).filter(isDenial)
+      : [])
       records.at(Date.parse(time), state.requests.at(-1)).denials++;
   }
   return records.all;
@@ -58,7 +60,7 @@ function fromEvidence({ run, journal }: StoredRun): UsageRecord[] {
   const calls = new Set<number>();
   const requestedAt = new Map<string | undefined, number>();
   let mayHaveSpent = false;
-  for (const record of journal.flatMap(({ evidence }) => parseEvidence(evidence))) {
+  for (const record of parseEvidence(run, journal.map(({ evidence }) => evidence).join(''))) {
     const { family, event, call, approvalId } = record;
     const at = Date.parse(record.time);
     mayHaveSpent ||= record.enforcementPoint === 'BEFORE_PROVIDER_INVOCATION';

@@ -226,7 +226,8 @@ export class RunJournal {
   private calledTools(): string[] {
     const { loaded, called = [] } = this;
     if (!loaded) return [...called];
-    const earlier = toolsCalledIn(loaded.journal.map(({ evidence }) => evidence).join(''));
+    const evidence = loaded.journal.map((record) => record.evidence).join('');
+    const earlier = toolsCalledIn({ run: loaded.run, evidence });
     return [...new Set([...earlier, ...called])];
   }
 
