@@ -10,7 +10,7 @@ import { sqliteStore } from 'toolgate/sqlite';
 import { ToolResult, untrusted } from 'toolgate/standalone';
 import { keyPair, lookUp } from '../evidence/support.js';
 import { describeWith } from '../support/describe-with.js';
-import { ann, bob, desk, failure, ORDER, SECRET } from '../support/desk.js';
+import { allowAll, ann, AUTO, bob, desk, failure, ORDER, SECRET } from '../support/desk.js';
 import { queryPostgres, startPostgres } from '../support/postgres.js';
 import { sharedFile } from '../support/temp-store.js';
 
@@ -229,6 +229,12 @@ test('describes a Nest module and a standalone one', async () => {
     ],
   });
   expect(plain.out).toMatch(/mail .* trusted +\[to\[\]\][^]*ticket .* only \[id\] +-/);
+  expect(plain.out).toMatch(
+    /refund: Needs approval\n +Calls .* 2 people with payment.refund:approve/,
+  );
+  expect(plain.out).toMatch(
+    /mail: Decided call by call[^]*Rule Own domain +Denies mail to outsiders/,
+  );
   expect(plain.out.split('\n').slice(-5, -1)).toEqual([
     '  Untrusted sources  ticket, browse',
     '  Can reach          browse: no authority is declared, so it then needs approval',
@@ -239,6 +245,39 @@ test('describes a Nest module and a standalone one', async () => {
   expect((await cli('tools ../standalone.mjs', { NODE_ENV: 'test' })).out).toMatch(
     /wipe +UNKNOWN +account.delete +HIGH +DENY \(.*\) +ask/,
   );
+});
+
+test("adds the use of limits from the application's store", async () => {
+  const file = sharedFile();
+  const limits = [{ name: 'notes', per: 'tenant', windowMs: 60_000, max: 5 }];
+  const shop = await file.desk({
+    refund: { name: 'note', limits, security: AUTO },
+    policy: allowAll({ allowedTools: ['note'] }),
+    operation: { tools: ['note'] },
+  });
+  shop.model.calls('note', ORDER).says('Noted');
+  await shop.ask();
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  expect((await cli(`tools ../nest.mjs --use --tenant t1 --sqlite ${file.path}`)).out).toContain(
+    'At most 5 calls per tenant in 1 minute. Beyond that, a call is denied. Used: 1 call.',
+  );
+  expect(await cli('tools ../nest.mjs --tenant t1')).toEqual(refusal('without --use'));
+});
+
+test('writes no export for a filter that matches nothing', async () => {
+  const file = sharedFile();
+  const shop = await file.desk();
+  const id = await lookUp(shop);
+  await shop.toolgate.evidence.checkpoint();
+  const { cli, cwd } = terminal({ TOOLGATE_SECRET: SECRET });
+  const exporting = `evidence export --sqlite ${file.path}`;
+  expect(await cli(`${exporting} --tenant t2 --out none.jsonl`)).toEqual(refusal('No run matches'));
+  expect(readdirSync(cwd)).toEqual([]);
+
+  // A signed run that has gone is a finding, and the auditor must get it.
+  file.sql('delete from toolgate_journal');
+  file.sql('delete from toolgate_runs');
+  expect((await cli(`${exporting} --run ${id}`)).code).toBe(0);
 });
 
 describeWith('postgres')('PostgreSQL', () => {

@@ -1,5 +1,14 @@
 import { Module } from '@nestjs/common';
-import { AiService, AiTool, ask, Operation, PolicyConfiguration, ToolgateModule } from 'toolgate';
+import {
+  AiService,
+  AiTool,
+  always,
+  ask,
+  Operation,
+  PolicyConfiguration,
+  PolicyDecision,
+  ToolgateModule,
+} from 'toolgate';
 import { FakeModel } from 'toolgate/testing';
 
 console.log('Noise from the application');
@@ -34,7 +43,11 @@ class Desk {
   @AiTool({ ...unattended, authority: ['to[]'], untraced: 'deny' })
   mail() {}
 
-  @AiTool({ ...unattended, authority: [] })
+  @AiTool({
+    ...unattended,
+    authority: [],
+    limits: [{ name: 'notes', per: 'tenant', windowMs: 60_000, max: 5 }],
+  })
   note() {}
 
   @AiTool({ ...unattended, approval: 'CONFIRM' })
@@ -64,8 +77,17 @@ const policy = PolicyConfiguration.secure({
   allowedPermissions: ['payment.refund', 'desk'],
 });
 
+const rules = [
+  {
+    name: 'Two eyes',
+    tool: 'refund',
+    decide: always(PolicyDecision.RequireApproval({ quorum: 2 })),
+  },
+  { name: 'Own domain', description: 'Denies mail to outsiders.', tool: 'mail', decide() {} },
+];
+
 @Module({
-  imports: [ToolgateModule.forRoot({ providers: { fake: new FakeModel() }, policy })],
+  imports: [ToolgateModule.forRoot({ providers: { fake: new FakeModel() }, policy, rules })],
   providers: [Payments, Desk, Assistant],
 })
 export class AppModule {}

@@ -150,7 +150,10 @@ describeConsole('the console page', () => {
     const page = await open('admin', `#/approvals/${approvalId}`);
     const approve = page.getByRole('button', { name: 'Approve' });
     await approve.waitFor();
-    await toolgate.approvals.reject(approvalId, { approver: bob, reason: 'No receipt' });
+    await page.route('**/approve', async (route) => {
+      await toolgate.approvals.reject(approvalId, { approver: bob, reason: 'No receipt' });
+      await route.continue();
+    });
     await approve.click();
     expect(await page.getByRole('alert').innerText()).toContain('the first decision stands');
     expect(await page.getByRole('status').innerText()).toContain('Rejected');

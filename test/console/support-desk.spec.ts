@@ -9,7 +9,8 @@ import { startSupportDesk } from './support-desk-process.js';
 describeInBrowser('the support desk in a browser', () => {
   test('goes from chat to approval to result across a restart, by keyboard', async () => {
     const { url, server } = await startSupportDesk();
-    const shop = await openPage(url);
+    const shop = await openPage(`${url}/console`);
+    await pressByKeyboard(shop.getByRole('button', { name: 'Sign in' }));
     const log = shop.getByRole('log');
     const orders = shop.getByRole('region', { name: 'Your orders' });
     async function say(message, answer) {
@@ -52,6 +53,7 @@ describeInBrowser('the support desk in a browser', () => {
     await console.keyboard.type('Returned unopened');
     await pressByKeyboard(card.getByRole('button', { name: 'Approve' }));
     await card.locator('[role=status]:focus').getByText('Approved').waitFor();
+    await card.getByText('Approved and done').waitFor();
     await checkLayout(console, 'inbox-approved');
 
     await log.getByText('refunded $429.00').waitFor();
@@ -82,7 +84,13 @@ describeInBrowser('the support desk in a browser', () => {
     ]);
 
     await pressByKeyboard(console.getByRole('link', { name: 'Tools' }));
-    await console.getByRole('article', { name: 'delete_account' }).waitFor();
+    await console
+      .getByRole('article', { name: 'delete_account' })
+      .getByText('Always denied')
+      .waitFor();
+    await console.getByLabel('Limits of a requester').fill('demo-customer');
+    await console.keyboard.press('Enter');
+    await console.getByText('44,700 cents used by demo-customer').waitFor();
     await checkLayout(console, 'tools');
 
     await pressByKeyboard(console.getByRole('link', { name: 'Evidence' }));

@@ -41,7 +41,7 @@ import { SupportModule } from './support/support.module.js';
       // The page posts no files, and only the messages that are needed.
       maxBodyBytes: 64 * 1024,
     }),
-    ToolgateConsoleModule.forRoot({ path: 'console', guards: [SessionGuard] }),
+    ToolgateConsoleModule.forRoot({ path: 'console', guards: [SessionGuard], signInUrl: '/' }),
   ],
   controllers: [SignInController],
 })

@@ -11,10 +11,11 @@ import type { AREA_PERMISSIONS } from './access/areas.js';
 /** The parts of the console that show other people's activity, each behind its own permission. */
 export type ConsoleArea = keyof typeof AREA_PERMISSIONS;
 
-/** Who is signed in, and which areas are open to them. */
+/** Who is signed in, what they hold, and which areas are open to them. */
 export interface ConsoleViewer {
   readonly id: string;
   readonly tenantId?: string;
+  readonly permissions: readonly string[];
   readonly areas: readonly ConsoleArea[];
 }
 

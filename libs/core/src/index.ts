@@ -2,6 +2,9 @@
 export * from './api/approvals.js';
 export * from './api/catalogue.js';
 export * from './api/describe-origin.js';
+export * from './api/describe-tool.js';
+export * from './api/limit-use.js';
+export type { CatalogueApproval, ToolForecast } from './api/tool-forecast.js';
 export * from './api/conversations.js';
 export type * from './contracts/conversation.js';
 export * from './api/deliveries.js';
@@ -18,6 +21,7 @@ export * from './api/runs.js';
 export * from './api/polled-calls.js';
 export * from './api/runtime.js';
 export * from './api/usage.js';
+export { forRequester } from './state/describe.js';
 export type { HeldUp } from './state/held-up.js';
 export * from './api/evidence.js';
 export * from './api/evidence-exporters.js';
@@ -25,6 +29,7 @@ export * from './audit/public.js';
 export type {
   Approval,
   ApprovalDecision,
+  ApprovalOutcome,
   ApprovalStatus,
   AuthorityValue,
 } from './contracts/approval.js';

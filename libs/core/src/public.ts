@@ -56,6 +56,7 @@ export {
 
 // Policy
 export {
+  always,
   DefaultPolicyEngine,
   defineRule,
   EnforcementPoint,
@@ -78,6 +79,7 @@ export {
   Conversations,
   Runs,
   type Approval,
+  type ApprovalOutcome,
   type AuthorityValue,
   type Caller,
   type Conversation,
@@ -85,6 +87,8 @@ export {
   type EarlierWrite,
   type Exchange,
   type Catalogue,
+  type LimitUse,
+  type LimitUseQuery,
   type Page,
   type PageRequest,
   type Run,

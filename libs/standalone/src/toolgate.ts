@@ -6,6 +6,7 @@ import {
   checkAskOptions,
   Deliveries,
   Evidence,
+  limitUseOf,
   OperationInterceptor,
   reportUsage,
   Runs,
@@ -19,6 +20,8 @@ import {
   type Class,
   INTERCEPTOR,
   type LifecycleEvent,
+  type LimitUse,
+  type LimitUseQuery,
   type MaybePromise,
   type OperationOptions,
   type OperationStream,
@@ -132,6 +135,11 @@ export class Toolgate {
   /** What each operation may do. It opens no store. */
   async catalogue(): Promise<Catalogue> {
     return catalogueOf(await this.runtime.application());
+  }
+
+  /** How much of each limit is used, for one tenant and perhaps one principal or key. */
+  async limitUse(query: LimitUseQuery = {}): Promise<LimitUse[]> {
+    return limitUseOf(await this.runtime.start(), await this.catalogue(), query);
   }
 
   /** Lets runs go on for `shutdownGraceMs`, hands the rest over, and closes the store and the providers. */

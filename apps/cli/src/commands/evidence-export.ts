@@ -21,6 +21,8 @@ export const evidenceExport = defineCommand({
     const { out, run, from, to } = values;
     const filter = { ...readTenant(values), ...(run && { workflowRunId: run }), from, to };
     const write = async ({ evidence }: { evidence: Evidence }) => {
+      if (await evidence.isEmpty(filter))
+        throw new CliError('No run matches, so there is no evidence to export.');
       const lines = evidence.export(filter);
       await requireApplicationKey(evidence);
       await (out ? writeFile(lines, out) : pipeline(lines, stdout()).catch(ignoreClosedPipe));

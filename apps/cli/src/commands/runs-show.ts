@@ -22,11 +22,11 @@ function section(title: string, rows: Parameters<typeof table>[0]): string[] {
 }
 
 function describe(run: RunTimeline): string {
-  const { failure, usage, unknownOutcome: doubt } = run;
+  const { usage, unknownOutcome: doubt } = run;
   const spent = `${run.steps} steps, ${usage.inputTokens} tokens in, ${usage.outputTokens} out`;
   const facts = [
     ['Operation', run.operationName],
-    ['Status', [run.status, failure?.error, failure?.reason].filter(Boolean).join(', ')],
+    ['Status', [run.status, run.failureMessage].filter(Boolean).join('. ')],
     ['Tenant', run.tenantId],
     ['Principal', run.principalId],
     ['Created', run.createdAt],

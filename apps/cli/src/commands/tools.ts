@@ -1,7 +1,19 @@
-import type { Catalogue, CatalogueTool } from '#core';
+import {
+  describeAmount,
+  describeSafeguards,
+  describeForecast,
+  describeLimit,
+  describeRule,
+  limitUseOf,
+  type Catalogue,
+  type CatalogueRule,
+  type CatalogueTool,
+  type LimitUse,
+} from '#core';
 import { loadCatalogue } from '../application.js';
-import { defineCommand, JSON_OPTION } from '../command.js';
+import { CliError, defineCommand, JSON_OPTION } from '../command.js';
 import { print, printJson, table, visible } from '../output.js';
+import { READER_OPTIONS, withReader } from '../reader.js';
 
 const HEADING = [
   'TOOL',
@@ -13,21 +25,36 @@ const HEADING = [
   'TRUST',
   'AUTHORITY',
   'EGRESS',
-  'RULES',
-  'LIMITS',
 ];
+
+const USE_OPTIONS = {
+  tenant: { value: 'id', help: 'With --use: the tenant. Default: callers without one' },
+  principal: { value: 'id', help: 'With --use: add the limits that are counted per principal' },
+  key: { value: 'key', help: 'With --use: add the limits that are counted per key' },
+  ...READER_OPTIONS,
+} as const;
 
 export const tools = defineCommand({
   options: {
     export: { value: 'name', help: 'The export to use, if there are several' },
     ...JSON_OPTION,
+    use: { help: 'Read from the store how much of each limit is used' },
+    ...USE_OPTIONS,
   },
   notes:
     'The module is compiled JavaScript that exports a Nest module, such as dist/app.module.js,\n' +
     'or a Toolgate from createToolgate(). It is imported, so its code runs.',
   async run(values, path) {
+    const stray = Object.keys(USE_OPTIONS).find((name) => name in values);
+    if (stray && !values.use) throw new CliError(`--${stray} has no effect without --use.`);
     const catalogue = await loadCatalogue(path, values.export);
-    await (values.json ? printJson(catalogue) : print(describe(catalogue)));
+    const query = { tenantId: values.tenant, principalId: values.principal, key: values.key };
+    const use = values.use
+      ? await withReader(values, async ({ runtime }) =>
+          limitUseOf(await runtime.start(), catalogue, query),
+        )
+      : undefined;
+    await (values.json ? printJson({ ...catalogue, use }) : print(describe(catalogue, use)));
   },
 });
 
@@ -41,16 +68,13 @@ function rowOf({
   hasEffectKey,
   trust,
   authority,
-  rules,
-  limits,
+  confirms,
+  dependsOn,
 }: CatalogueTool) {
-  const caps = limits.map(
-    (limit) =>
-      `${limit.name} <= ${limit.max ?? '(by caller)'} per ${limit.per} in ${limit.windowMs / 1000} s`,
-  );
-  const confirmsFirst =
-    security?.approval === 'CONFIRM' && ['REQUIRE_APPROVAL', 'CUSTOM'].includes(decision);
-  const decisions = confirmsFirst ? `REQUIRE_CONFIRMATION, ${decision}` : decision;
+  const confirmsFirst = confirms && decision === 'REQUIRE_APPROVAL';
+  const least = confirmsFirst ? `REQUIRE_CONFIRMATION, ${decision}` : decision;
+  const isOpen = dependsOn.length > 0 && decision !== 'CUSTOM';
+  const decisions = isOpen ? `${least} or stricter (${dependsOn.join(', ')})` : least;
   return [
     name,
     sideEffectLevel,
@@ -61,8 +85,6 @@ function rowOf({
     typeof trust === 'string' ? trust : `only [${trust.trusted.join(',')}]`,
     authority ? `[${authority.join(',')}]` : undefined,
     security?.allowedHosts.join(',') || security?.managedNetworkEgress,
-    rules,
-    caps.join('; ') || undefined,
   ];
 }
 
@@ -90,7 +112,30 @@ function reachOf(
   );
 }
 
-function describe(catalogue: Catalogue): string {
+const ruleRow = (rule: CatalogueRule) => [
+  `Rule ${rule.name}`,
+  [rule.description, describeRule(rule)].filter(Boolean).join(' '),
+];
+
+/** What happens to a tool's calls, in words. */
+function explain(tool: CatalogueTool, use: readonly LimitUse[]): string {
+  const { title, text } = describeForecast(tool);
+  const limits = tool.limits.map((limit) => {
+    const found = use.find((each) => each.toolName === tool.name && each.limit === limit.name);
+    const used = found ? ` Used: ${describeAmount(found.used, limit)}.` : '';
+    return [`Limit ${limit.name}`, describeLimit(limit) + used];
+  });
+  const rows = [
+    ['Calls', text],
+    ...describeSafeguards(tool).map((safeguard) => ['', safeguard]),
+    ['Approval mode', tool.security?.approval],
+    ...tool.rules.map(ruleRow),
+    ...limits,
+  ];
+  return `${visible(tool.name)}: ${title}\n${table(rows, '  ')}`;
+}
+
+function describe(catalogue: Catalogue, use: readonly LimitUse[] = []): string {
   const block = (title: string, listed: readonly CatalogueTool[]) =>
     `${visible(title)}\n${listed.length > 0 ? table([HEADING, ...listed.map(rowOf)], '  ') : '  No tools.'}`;
   const blocks = catalogue.operations.map((operation) => {
@@ -102,5 +147,10 @@ function describe(catalogue: Catalogue): string {
   const offered = new Set(catalogue.operations.flatMap((operation) => operation.tools));
   const others = catalogue.tools.filter(({ name }) => !offered.has(name));
   if (others.length > 0) blocks.push(block('In no operation', others));
-  return [`Policy version ${visible(catalogue.policyVersion)}`, ...blocks].join('\n\n');
+  const explained = catalogue.tools.map((tool) => explain(tool, use));
+  if (catalogue.rules.length > 0)
+    explained.push(`On every run\n${table(catalogue.rules.map(ruleRow), '  ')}`);
+  return [`Policy version ${visible(catalogue.policyVersion)}`, ...explained, ...blocks].join(
+    '\n\n',
+  );
 }

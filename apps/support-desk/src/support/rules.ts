@@ -1,4 +1,4 @@
-import { defineRule, PolicyDecision } from 'toolgate';
+import { always, defineRule, PolicyDecision } from 'toolgate';
 import { dollars } from '../shop/money.js';
 import { refundableCents } from '../shop/order.js';
 import type { Orders } from '../shop/orders.js';
@@ -9,6 +9,8 @@ const SMALL_REFUND_CENTS = 50_00;
 /** Asked before each refund, and again after an approval, since the order may have changed. */
 export function refundRule(orders: Orders) {
   return defineRule({
+    name: 'Own orders, small amounts',
+    description: `Denies a refund of someone else's order, or of more than is left. Over ${dollars(SMALL_REFUND_CENTS)}, a manager must approve within a day.`,
     tool: 'refund',
     inputType: RefundInput,
     decide({ input: { orderId, amountCents }, principal }) {
@@ -30,6 +32,8 @@ export function refundRule(orders: Orders) {
 /** The tool itself asks for the customer's confirmation. This spares them a question in vain. */
 export function cancellationRule(orders: Orders) {
   return defineRule({
+    name: 'Own open orders',
+    description: "Denies the call unless the order is the customer's own, and still open.",
     tool: 'cancel_order',
     inputType: CancelInput,
     decide({ input: { orderId }, principal }) {
@@ -43,7 +47,10 @@ export function cancellationRule(orders: Orders) {
 
 /** Leaving the tool out of `allowedTools` would hide it. This way the attempt is on record. */
 export const deletionRule = defineRule({
+  name: 'No deletion by chat',
+  description: 'An account is never deleted on the word of a model.',
   tool: 'delete_account',
-  decide: () =>
+  decide: always(
     PolicyDecision.Deny('Accounts cannot be deleted in the chat.', 'no-deletion-by-chat'),
+  ),
 });

@@ -60,6 +60,7 @@ export class SupportTools {
         windowMs: DAY_MS,
         max: 100_00,
         amount: ({ amountCents }) => amountCents,
+        unit: 'cents',
         beyond: 'approve',
       },
     ],

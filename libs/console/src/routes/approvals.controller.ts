@@ -8,7 +8,7 @@ import {
   type PageRequest,
   type Principal,
 } from '#core';
-import { forRequester } from '../access/for-requester.js';
+import { asWaitingCall } from '../access/for-requester.js';
 import { Viewer } from '../access/viewer.guard.js';
 import { Documented } from '../http/documented.js';
 import { BodyOf, PAGE, QueryOf, type Fields } from '../http/input.js';
@@ -132,9 +132,9 @@ export class ToolgateApprovalsController {
   }
 
   private answered(response: unknown, approval: Approval): void {
-    const { workflowRunId, status } = approval;
+    const { workflowRunId, status, outcome } = approval;
     this.runs.continueInBackground(workflowRunId);
-    this.replies.send(response, { ...forRequester(approval), workflowRunId, status });
+    this.replies.send(response, { ...asWaitingCall(approval), workflowRunId, status, outcome });
   }
 
   private decided(response: unknown, approval: Approval): void {

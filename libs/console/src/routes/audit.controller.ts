@@ -1,4 +1,4 @@
-import { Controller, Get, Param, Res, StreamableFile } from '@nestjs/common';
+import { Controller, Get, NotFoundException, Param, Res, StreamableFile } from '@nestjs/common';
 import {
   RunStateException,
   type EvidenceFilter,
@@ -38,7 +38,7 @@ export class ToolgateAuditController {
 
   @Get('viewer')
   @Documented('Say who you are, and which areas are open to you', {
-    responses: { 200: 'Your id, tenant and areas.' },
+    responses: { 200: 'Your id, tenant, permissions and areas.' },
   })
   viewer(@Viewer() { id, tenantId, permissions }: Principal, @Res() response: unknown) {
     const open = [...this.settings.permissions].filter(([, needed]) =>
@@ -47,6 +47,7 @@ export class ToolgateAuditController {
     this.replies.send(response, {
       id,
       tenantId,
+      permissions,
       areas: open.map(([area]) => area),
     } satisfies ConsoleViewer);
   }
@@ -84,25 +85,21 @@ export class ToolgateAuditController {
     this.replies.send(response, withErrorForSettler(viewer, run));
   }
 
-  @Get('catalogue')
-  @Needs('catalogue')
-  @Documented('List the tools and operations', { responses: { 200: 'The catalogue.', ...CLOSED } })
-  async catalogue(@Res() response: unknown) {
-    this.replies.send(response, await this.toolgate.catalogue());
-  }
-
   @Get('evidence')
   @Needs('evidence')
   @Documented("Download your tenant's evidence", {
     query: EVIDENCE,
-    responses: { 200: 'A signed export, as JSON Lines.', ...CLOSED },
+    responses: { 200: 'A signed export, as JSON Lines.', ...CLOSED, 404: 'No run matches.' },
   })
-  evidence(
+  async evidence(
     @Viewer() { tenantId }: Principal,
     @QueryOf(EVIDENCE) filter: EvidenceFilter,
     @Res() response: unknown,
   ) {
-    const lines = this.toolgate.evidence.export({ ...filter, tenantId: tenantId ?? null });
+    const own = { ...filter, tenantId: tenantId ?? null };
+    if (await this.toolgate.evidence.isEmpty(own))
+      throw new NotFoundException('No run matches, so there is no evidence to download.');
+    const lines = this.toolgate.evidence.export(own);
     const disposition = 'attachment; filename="toolgate-evidence.jsonl"';
     this.replies.send(
       response,

@@ -1,7 +1,7 @@
 import { Controller, Get, Param, Post, Req, Res } from '@nestjs/common';
 import { Runs, RunStateException, StoreException, type Run, type RunStatus } from '#core';
 import { bearsChallenge, CHALLENGE_HEADER } from '../access/challenge.guard.js';
-import { forRequester } from '../access/for-requester.js';
+import { asWaitingCall } from '../access/for-requester.js';
 import { viewerOf } from '../access/viewer.guard.js';
 import type { RunResult } from '../api-types.js';
 import { Documented } from '../http/documented.js';
@@ -72,7 +72,7 @@ export class ToolgateResultsController {
     if (pruned) throw Object.assign(new RunStateException('pruned', workflowRunId), { effects });
     const underWay = UNDER_WAY.includes(status);
     if (underWay) this.replies.setHeaders(response, { 'retry-after': '2' });
-    const waiting = approvals.filter((each) => each.status === 'pending').map(forRequester);
+    const waiting = approvals.filter((each) => each.status === 'pending').map(asWaitingCall);
     const body: RunResult = {
       workflowRunId,
       status,

@@ -1,15 +1,14 @@
 import type { ComponentChildren } from 'preact';
 import { useContext, useId } from 'preact/hooks';
-import type { Approval, ApprovalStatus } from '#core';
-import { words } from '../data/format.js';
+import type { Approval } from '#core';
+import { hrefOf } from '../data/router.js';
 import { Viewer } from '../data/viewer.js';
 import { Authority, Request } from './authority.js';
-import { Badge, RiskBadge, type Tone } from './badges.js';
+import { Badge, RiskBadge } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
 import { Changed } from './changes.js';
 import { Fact, Notice, Time } from './page.js';
 import { Prose, Text } from './text.js';
-import { Verdict } from './verdict.js';
 
 export function ApprovalCard({
   approval,
@@ -18,11 +17,13 @@ export function ApprovalCard({
   approval: Approval;
   children: ComponentChildren;
 }) {
-  const { summary, toolName, quorum, decisions, expiresAt, status, repeatOf } = approval;
+  const { summary, toolName, quorum, decisions, expiresAt, status, repeatOf, askedAgain } =
+    approval;
   const isConfirmation = approval.kind === 'confirmation';
   // The reason that names the first call's time says what the notice of a repeat does.
   const reasons = approval.reasons.filter(
-    (reason) => !repeatOf || !reason.includes(repeatOf.requestedAt),
+    (reason) =>
+      !(repeatOf && reason.includes(repeatOf.requestedAt)) && !askedAgain?.reasons.includes(reason),
   );
   const titleId = useId();
   return (
@@ -53,6 +54,7 @@ export function ApprovalCard({
             </Fact>
           )}
         </dl>
+        {askedAgain && <AskedAgain {...askedAgain} />}
         {repeatOf && <Repeat first={repeatOf} />}
         {approval.changed && <Changed changed={approval.changed} />}
         {approval.request !== undefined && <Request text={approval.request} />}
@@ -117,32 +119,12 @@ function Repeat({ first }: { first: NonNullable<Approval['repeatOf']> }) {
   );
 }
 
-const VERDICTS: Record<ApprovalStatus, readonly [Tone, string]> = {
-  pending: ['warn', 'It runs once enough people have approved.'],
-  approved: ['good', 'The run goes on with exactly this call.'],
-  confirmed: ['good', 'The run goes on with exactly this call. It may still need an approval.'],
-  rejected: ['bad', 'The call does not run, and the model is told why.'],
-  withdrawn: ['plain', 'The requester took the call back, so it does not run.'],
-  changed: [
-    'plain',
-    'An approver changed the call, and a new approval has taken this one’s place.',
-  ],
-  expired: ['plain', 'Nobody decided in time, so the call does not run.'],
-  cancelled: ['plain', 'The run ended before a decision.'],
-};
-
-export function ApprovalVerdict({
-  approval: { status, kind },
-  focus,
-}: {
-  approval: Approval;
-  focus?: boolean;
-}) {
-  const [tone, consequence] = VERDICTS[status];
-  const isUnconfirmed = status === 'pending' && kind === 'confirmation';
+/** People had said yes to this call, and it is back. */
+function AskedAgain({ approvalId, reasons }: NonNullable<Approval['askedAgain']>) {
   return (
-    <Verdict tone={tone} title={words(status)} focus={focus}>
-      {isUnconfirmed ? 'It waits for its requester to confirm it.' : consequence}
-    </Verdict>
+    <Notice tone="warn">
+      <strong>This call is back after an earlier yes.</strong> <Text>{reasons.join(' ')}</Text>{' '}
+      <a href={hrefOf(`approvals/${approvalId}`)}>See the earlier request</a>
+    </Notice>
   );
 }

@@ -12,6 +12,7 @@ const PATHS = {
   model: 'M4 5h16v11h-9l-4 4v-4H4z',
   more: 'M5 11.5v1M12 11.5v1M19 11.5v1',
   check: 'M5 12.5l4.5 4.5L19 7.5',
+  clock: 'M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 7.5V12l3 2',
   cross: 'M6 6l12 12M18 6L6 18',
   warning: 'M12 4l9 16H3zM12 10.5v4M12 17.3v.01',
   info: 'M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 11v5.5M12 7.7v.01',

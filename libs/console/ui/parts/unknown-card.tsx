@@ -1,15 +1,22 @@
-import { useId, useState } from 'preact/hooks';
+import { useContext, useId, useState } from 'preact/hooks';
 import type { UnsettledRun } from '../../src/api-types.js';
 import { post } from '../data/api.js';
 import { fromNow } from '../data/format.js';
 import { useAction, useNow } from '../data/hooks.js';
+import { Viewer } from '../data/viewer.js';
 import { Badge } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
 import { Fact, Problem, Time } from './page.js';
 import { Prose, Text } from './text.js';
 import { Verdict } from './verdict.js';
 
-export function UnknownCard({ run }: { run: UnsettledRun }) {
+interface Props {
+  run: UnsettledRun;
+  /** It is no longer in doubt. */
+  gone?: boolean;
+}
+
+export function UnknownCard({ run, gone }: Props) {
   const { toolName, input, attempts, idempotencyKey, startedAt, error } = run.unknownOutcome;
   const titleId = useId();
   return (
@@ -48,14 +55,15 @@ export function UnknownCard({ run }: { run: UnsettledRun }) {
         <Arguments input={input} />
       </div>
       <div class="call-side">
-        <Settlement run={run} />
+        <Settlement run={run} gone={gone} />
       </div>
     </article>
   );
 }
 
-function Settlement({ run: { workflowRunId, unknownOutcome } }: { run: UnsettledRun }) {
-  const { idempotencyKey, settlesAt } = unknownOutcome;
+function Settlement({ run: { workflowRunId, principalId, unknownOutcome }, gone }: Props) {
+  const viewer = useContext(Viewer);
+  const { idempotencyKey, settlesAt, permission } = unknownOutcome;
   const [happened, setHappened] = useState<boolean>();
   const [result, setResult] = useState('');
   const { busy, error, run } = useAction();
@@ -71,6 +79,20 @@ function Settlement({ run: { workflowRunId, unknownOutcome } }: { run: Unsettled
     return (
       <Verdict tone="good" title="Settled" focus>
         Recorded: the write {happened ? 'happened' : 'did not happen'}.
+      </Verdict>
+    );
+  }
+  if (gone) {
+    return (
+      <Verdict tone="good" title="Settled">
+        Someone else has said what happened, or the result has arrived.
+      </Verdict>
+    );
+  }
+  if (principalId === viewer.id || !viewer.permissions.includes(permission)) {
+    return (
+      <Verdict tone="warn" title="Waits for an operator">
+        Someone with {permission}, other than its requester, can settle it.
       </Verdict>
     );
   }

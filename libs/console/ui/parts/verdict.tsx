@@ -1,7 +1,15 @@
 import type { ComponentChildren } from 'preact';
 import type { Tone } from './badges.js';
-import { Icon } from './icon.js';
+import { Icon, type IconName } from './icon.js';
 import { useFocus } from './page.js';
+
+const ICONS: Record<Tone, IconName> = {
+  good: 'check',
+  accent: 'clock',
+  warn: 'person',
+  bad: 'cross',
+  plain: 'cross',
+};
 
 interface Props {
   tone: Tone;
@@ -15,7 +23,7 @@ export function Verdict({ tone, title, focus = false, children }: Props) {
   return (
     <div class="verdict" role="status" tabIndex={-1} ref={useFocus<HTMLDivElement>(focus)}>
       <span class={`disc ${tone}`}>
-        <Icon name={tone === 'good' ? 'check' : tone === 'warn' ? 'person' : 'cross'} />
+        <Icon name={ICONS[tone]} />
       </span>
       <strong>{title}</strong>
       <p class="hint">{children}</p>

@@ -1,11 +1,15 @@
+import { useState } from 'preact/hooks';
 import type { Approval } from '#core';
-import { useResource } from '../data/hooks.js';
+import { useLive, useResource } from '../data/hooks.js';
 import { useList } from '../data/list.js';
+import { isFinal } from '../parts/approval-verdict.js';
 import { Decidable } from '../parts/decidable.js';
 import { Empty, Heading, Loaded, Paged } from '../parts/page.js';
 
 export function Inbox() {
   const list = useList<Approval>('approvals', { keepBy: ({ approvalId }) => approvalId });
+  // An approval that the viewer's own change led to is shown in the card of the one before.
+  const [replacements, setReplacements] = useState<readonly string[]>([]);
   return (
     <>
       <Heading
@@ -21,7 +25,18 @@ export function Inbox() {
           </Empty>
         }
       >
-        {(approvals) => approvals.map((each) => <Decidable key={each.approvalId} initial={each} />)}
+        {(approvals, gone) =>
+          approvals
+            .filter(({ approvalId }) => !replacements.includes(approvalId))
+            .map((each) => (
+              <Decidable
+                key={each.approvalId}
+                approval={each}
+                gone={gone.has(each)}
+                onReplaced={(id) => setReplacements((ids) => [...ids, id])}
+              />
+            ))
+        }
       </Paged>
     </>
   );
@@ -30,10 +45,11 @@ export function Inbox() {
 /** Where a link in a notification leads. */
 export function OneApproval({ id }: { id: string }) {
   const resource = useResource<Approval>(`approvals/${id}`);
+  useLive(() => (resource.data && isFinal(resource.data)) || resource.reload());
   return (
     <>
       <Heading title="Approval" lead={<code>{id}</code>} />
-      <Loaded resource={resource}>{(approval) => <Decidable initial={approval} />}</Loaded>
+      <Loaded resource={resource}>{(approval) => <Decidable approval={approval} />}</Loaded>
     </>
   );
 }

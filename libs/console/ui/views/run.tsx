@@ -1,13 +1,11 @@
-import { useContext, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import type { HeldUp, RunTimeline } from '#core';
 import { dateTime, duration } from '../data/format.js';
 import { useApiEvent, useInterval, useResource } from '../data/hooks.js';
 import { stepsOf } from '../data/timeline.js';
-import { Viewer } from '../data/viewer.js';
-import { ApprovalCard, ApprovalVerdict } from '../parts/approval-card.js';
 import { StatusBadge } from '../parts/badges.js';
 import { Requester } from '../parts/call.js';
-import { OwnCall } from '../parts/decidable.js';
+import { Decidable } from '../parts/decidable.js';
 import { Icon } from '../parts/icon.js';
 import { Fact, Heading, Loaded, Notice, Time } from '../parts/page.js';
 import { Text } from '../parts/text.js';
@@ -21,7 +19,6 @@ const HELD_UP: Record<HeldUp['reason'], string> = {
 };
 
 export function Run({ id }: { id: string }) {
-  const viewer = useContext(Viewer);
   const resource = useResource<RunTimeline>(`runs/${id}`);
   const status = resource.data?.status;
   const over = !status || ['completed', 'failed', 'cancelled'].includes(status);
@@ -43,15 +40,9 @@ export function Run({ id }: { id: string }) {
               <UnknownCard key={unknownOutcome.idempotencyKey} run={{ ...run, unknownOutcome }} />
             )}
             <Timeline run={run} />
-            {run.approvals.map((approval) =>
-              approval.requesterId === viewer.id ? (
-                <OwnCall key={approval.approvalId} approval={approval} />
-              ) : (
-                <ApprovalCard key={approval.approvalId} approval={approval}>
-                  <ApprovalVerdict approval={approval} />
-                </ApprovalCard>
-              ),
-            )}
+            {run.approvals.map((approval) => (
+              <Decidable key={approval.approvalId} approval={approval} />
+            ))}
           </>
         )}
       </Loaded>
@@ -102,8 +93,7 @@ function Overview({ run }: { run: RunTimeline }) {
       )}
       {failure && (
         <Notice tone="bad">
-          {failure.error}
-          {failure.reason && `: ${failure.reason}`}.{' '}
+          {run.failureMessage}{' '}
           {failure.effectsMade ? 'A write was made, or may have been.' : 'No write was made.'}
         </Notice>
       )}

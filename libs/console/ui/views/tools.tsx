@@ -1,21 +1,11 @@
-import type { Catalogue, CatalogueTool } from '#core';
-import { count, duration, words } from '../data/format.js';
-import { useResource } from '../data/hooks.js';
-import { Badge, RiskBadge } from '../parts/badges.js';
-import { Empty, Fact, Heading, Loaded, Notice } from '../parts/page.js';
-import { Text } from '../parts/text.js';
-import { Data } from '../parts/value.js';
-
-const DECISIONS = {
-  ALLOW: ['Allowed', 'good'],
-  REQUIRE_CONFIRMATION: ['Needs confirmation', 'warn'],
-  REQUIRE_APPROVAL: ['Needs approval', 'warn'],
-  DENY: ['Denied', 'bad'],
-  CUSTOM: ['Custom policy', 'accent'],
-} as const;
-
-const authorityOf = ({ authority }: Pick<CatalogueTool, 'authority'>) =>
-  authority ? authority.join(', ') || 'Any argument is harmless' : 'Not declared';
+import { useContext } from 'preact/hooks';
+import type { Catalogue, LimitUse } from '#core';
+import { get, withQuery } from '../data/api.js';
+import { useLive, useLoader, useResource } from '../data/hooks.js';
+import { setFilters, useRoute } from '../data/router.js';
+import { Viewer } from '../data/viewer.js';
+import { Empty, Fact, Heading, Loaded, Problem } from '../parts/page.js';
+import { authorityOf, Rules, ToolCard } from '../parts/tool-card.js';
 
 export function Tools() {
   const resource = useResource<Catalogue>('catalogue');
@@ -23,39 +13,20 @@ export function Tools() {
     <>
       <Heading
         title="Tools"
-        lead="What a model can be offered, and what the policy makes of each tool."
+        lead="What happens when a model calls each tool for someone who holds its permission."
       />
       <Loaded resource={resource}>
-        {({ tools, operations, policyVersion }) => (
+        {({ tools, operations, rules, policyVersion }) => (
           <>
-            {tools.length === 0 && (
-              <Empty icon="tool" title="No tools">
-                Put @AiTool on a provider’s method to declare one.
-              </Empty>
+            <ToolCards tools={tools} />
+            {rules.length > 0 && (
+              <section class="card padded" aria-label="Rules on every run">
+                <Rules title="Rules on every run" rules={rules} />
+              </section>
             )}
-            {tools.map((tool) => (
-              <ToolCard key={tool.name} tool={tool} />
-            ))}
             {operations.length > 0 && <h2 class="section">Operations</h2>}
-            {operations.map(({ name, models, tools: listed, maxSteps, ...reach }) => (
-              <article class="card padded" key={name} aria-label={name}>
-                <h3>{name}</h3>
-                <dl class="facts">
-                  <Fact label="Model">
-                    {models.map(({ provider, model }) => `${model} (${provider})`).join(', then ')}
-                  </Fact>
-                  <Fact label="Tools">{listed.join(', ') || 'None'}</Fact>
-                  <Fact label="Most steps">{maxSteps}</Fact>
-                  <Fact label="Untrusted sources">
-                    {reach.untrustedSources.join(', ') || 'No tool'}
-                  </Fact>
-                  <Fact label="Can reach unattended">
-                    {reach.unattended
-                      .map((tool) => `${tool.name} (authority: ${authorityOf(tool)})`)
-                      .join(', ') || 'No write'}
-                  </Fact>
-                </dl>
-              </article>
+            {operations.map((operation) => (
+              <OperationCard key={operation.name} {...operation} />
             ))}
             <p class="hint">
               Policy version <code>{policyVersion}</code>
@@ -67,74 +38,75 @@ export function Tools() {
   );
 }
 
-function ToolCard({ tool }: { tool: CatalogueTool }) {
-  const { name, security, rules, trust } = tool;
-  const [decision, tone] = DECISIONS[tool.decision];
-  const confirmsFirst =
-    security?.approval === 'CONFIRM' && ['REQUIRE_APPROVAL', 'CUSTOM'].includes(tool.decision);
-  // A rule can only tighten, so a denial is final and anything else is not.
-  const ruled = rules > 0 && tool.decision !== 'DENY';
+function ToolCards({ tools }: Pick<Catalogue, 'tools'>) {
+  const { principalId, key } = useRoute().query;
+  const kinds = new Set(tools.flatMap(({ limits }) => limits.map(({ per }) => per)));
+  const seesUse = useContext(Viewer).areas.includes('runs') && kinds.size > 0;
+  const path = withQuery('limits', { principalId, key });
+  const use = useLoader(`${seesUse} ${path}`, async () =>
+    seesUse ? (await get<{ items: LimitUse[] }>(path)).items : [],
+  );
+  useLive(use.reload, 10_000);
+
+  function lookUp(event: Event) {
+    event.preventDefault();
+    const typed = new FormData(event.currentTarget as HTMLFormElement);
+    setFilters(Object.fromEntries(typed) as Record<string, string>);
+  }
+  return (
+    <>
+      {tools.length === 0 && (
+        <Empty icon="tool" title="No tools">
+          Put @AiTool on a provider’s method to declare one.
+        </Empty>
+      )}
+      {seesUse && (kinds.has('principal') || kinds.has('key')) && (
+        <form class="look-up" key={path} onSubmit={lookUp}>
+          {kinds.has('principal') && (
+            <label>
+              Limits of a requester
+              <input name="principalId" placeholder="Their id" defaultValue={principalId} />
+            </label>
+          )}
+          {kinds.has('key') && (
+            <label>
+              Limits of a key
+              <input name="key" placeholder="Such as an order id" defaultValue={key} />
+            </label>
+          )}
+          <button>Show use</button>
+        </form>
+      )}
+      <Problem error={use.error} retry={use.reload} />
+      {tools.map((tool) => (
+        <ToolCard
+          key={tool.name}
+          tool={tool}
+          use={use.data?.filter(({ toolName }) => toolName === tool.name) ?? []}
+          subjects={{ tenant: undefined, principal: principalId, key }}
+        />
+      ))}
+    </>
+  );
+}
+
+function OperationCard(operation: Catalogue['operations'][number]) {
+  const { name, models, tools, maxSteps, untrustedSources, unattended } = operation;
   return (
     <article class="card padded" aria-label={name}>
-      <header>
-        <div class="card-heading">
-          <h2>
-            <code>{name}</code>
-          </h2>
-          <p class="call-source">
-            <RiskBadge risk={security?.risk} />
-            {confirmsFirst && <Badge tone="warn">Needs confirmation</Badge>}
-            <Badge tone={ruled ? 'accent' : tone}>
-              {decision}
-              {ruled && `, subject to ${count(rules, 'rule')}`}
-              {tool.reasonCode && `: ${tool.reasonCode}`}
-            </Badge>
-          </p>
-        </div>
-        <p class="description">
-          <Text>{tool.description}</Text>
-        </p>
-      </header>
+      <h3>{name}</h3>
       <dl class="facts">
-        <Fact label="Permission">{security?.permission ?? 'None'}</Fact>
-        <Fact label="Side effects">{words(tool.sideEffectLevel)}</Fact>
-        <Fact label="Idempotent">{tool.idempotent ? 'Yes' : 'No'}</Fact>
-        {tool.repeats && (
-          <Fact label="A repeat">
-            {tool.hasEffectKey
-              ? 'Gets the first result'
-              : tool.repeats === 'ask'
-                ? 'Needs confirmation'
-                : 'Runs again'}
-          </Fact>
-        )}
-        <Fact label="Results">
-          {typeof trust === 'string'
-            ? words(trust)
-            : `Trusted fields: ${trust.trusted.join(', ') || 'none'}`}
+        <Fact label="Model">
+          {models.map(({ provider, model }) => `${model} (${provider})`).join(', then ')}
         </Fact>
-        {(tool.authority ?? tool.untraced) && <Fact label="Authority">{authorityOf(tool)}</Fact>}
-        <Fact label="Timeout">{duration(tool.timeoutMs)}</Fact>
-        {security && (
-          <Fact label="Managed network">
-            {security.managedNetworkEgress === 'ALLOWLIST_ONLY'
-              ? security.allowedHosts.join(', ')
-              : words(security.managedNetworkEgress)}
-          </Fact>
-        )}
+        <Fact label="Tools">{tools.join(', ') || 'None'}</Fact>
+        <Fact label="Most steps">{maxSteps}</Fact>
+        <Fact label="Untrusted sources">{untrustedSources.join(', ') || 'No tool'}</Fact>
+        <Fact label="Can reach unattended">
+          {unattended.map((tool) => `${tool.name} (authority: ${authorityOf(tool)})`).join(', ') ||
+            'No write'}
+        </Fact>
       </dl>
-      {tool.limits.map(({ name: limit, max, per, windowMs, beyond }) => (
-        <Notice tone="plain" key={limit}>
-          Limit <strong>{limit}</strong>:{' '}
-          {max?.toLocaleString('en') ?? 'an amount that depends on the caller,'} per {per} in{' '}
-          {duration(windowMs)}. Beyond it, a call{' '}
-          {beyond === 'deny' ? 'is denied' : 'needs approval'}.
-        </Notice>
-      ))}
-      <details>
-        <summary>Input schema</summary>
-        <Data label="JSON Schema" value={tool.inputSchema} />
-      </details>
     </article>
   );
 }

@@ -21,7 +21,9 @@ export function UnknownOutcomes() {
           </Empty>
         }
       >
-        {(runs) => runs.map((run) => <UnknownCard key={keyOf(run)} run={run} />)}
+        {(runs, gone) =>
+          runs.map((run) => <UnknownCard key={keyOf(run)} run={run} gone={gone.has(run)} />)
+        }
       </Paged>
     </>
   );

@@ -68,8 +68,12 @@ function describe(journal: RunJournal, approval: ApprovalState): Approval {
 
 function forViewer(approval: Approval, viewer: Principal): Approval {
   if (viewer.id !== approval.requesterId) return approval;
-  const { request: _, ...shown } = approval;
-  return approval.authority ? { ...shown, authority: forRequester(approval.authority) } : shown;
+  const { request: _, authority, outcome, ...shown } = approval;
+  return {
+    ...shown,
+    authority: forRequester(authority),
+    outcome: outcome && { ...outcome, reason: undefined },
+  };
 }
 
 function asApprovalError(error: unknown): never {

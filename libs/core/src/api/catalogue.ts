@@ -1,19 +1,57 @@
-import type { ApprovalRequirement } from '../contracts/policy-decision.js';
+import type { EnforcementPoint } from '../contracts/policy-context.js';
+import type { ApprovalRequirement, PolicyDecision } from '../contracts/policy-decision.js';
 import { actsOutside } from '../policy/authority.js';
 import { GATES } from '../policy/gates.js';
+import { fixedDecisionOf, type PolicyRule } from '../policy/rule.js';
 import type { Application } from '../registry/application.js';
 import { unattendedTools } from '../registry/check-trust.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { SideEffectLevel, ToolSecurity } from '../contracts/tool-security.js';
 import type { Tool } from '../declare/tool.js';
+import type { ToolLimit } from '../declare/tool-options.js';
 import type { JsonSchema } from '../shared/types.js';
+import {
+  forecastOf,
+  gateOf,
+  isAbout,
+  type CatalogueApproval,
+  type Forecast,
+  type ToolForecast,
+} from './tool-forecast.js';
 
-/** What a tool is, and what the allowlists make of it. */
-export interface CatalogueTool {
+/** A rule, as far as can be told without asking it. */
+export interface CatalogueRule {
+  /** Its own, or its place in the options, such as `rules[2]`. */
+  readonly name: string;
+  readonly description?: string;
+  readonly at: EnforcementPoint;
+  /** Its decision, if it was made with `always`. */
+  readonly always?: PolicyDecision['type'];
+}
+
+/** One of a tool's cumulative limits. */
+export interface CatalogueLimit {
+  readonly name: string;
+  readonly per: 'principal' | 'tenant' | 'key';
+  /** Null if it depends on the caller. */
+  readonly max: number | null;
+  readonly windowMs: number;
+  readonly counts: 'amount' | 'calls';
+  readonly unit?: string;
+  readonly beyond: 'deny' | 'approve';
+  /** Who approves beyond it, as the limit declares that. */
+  readonly requirement?: ApprovalRequirement;
+  /** The same, together with what every call of the tool needs. */
+  readonly approval?: CatalogueApproval;
+}
+
+/** What a tool is, and what happens to its calls. */
+export interface CatalogueTool extends ToolForecast {
   readonly name: string;
   readonly description: string;
   readonly sideEffectLevel: SideEffectLevel;
   readonly idempotent: boolean;
+  readonly transactional: boolean;
   /** For a write: whether a repeat waits for its requester. */
   readonly repeats?: 'ask' | 'allow';
   /** For a write: it has an `effectKey`, which goes before `repeats`. */
@@ -26,26 +64,9 @@ export interface CatalogueTool {
   readonly untraced?: 'approve' | 'confirm' | 'deny';
   readonly timeoutMs: number;
   readonly security: ToolSecurity | null;
-  readonly limits: readonly {
-    name: string;
-    per: string;
-    /** Null if it depends on the caller. */
-    max: number | null;
-    windowMs: number;
-    counts: 'amount' | 'calls';
-    beyond: 'deny' | 'approve';
-    /** Who approves beyond it, if the limit says. */
-    requirement?: ApprovalRequirement;
-  }[];
-  /**
-   * For a caller who holds the permission, before rules and limits. `CUSTOM` if only a call can
-   * tell. With a `security.approval` of `CONFIRM`, a confirmation comes before any approval.
-   */
-  readonly decision: 'ALLOW' | 'REQUIRE_CONFIRMATION' | 'REQUIRE_APPROVAL' | 'DENY' | 'CUSTOM';
-  /** Why it is denied. */
-  readonly reasonCode?: string;
-  /** How many rules apply to it. */
-  readonly rules: number;
+  readonly limits: readonly CatalogueLimit[];
+  /** The rules that apply to it, in their order. */
+  readonly rules: readonly CatalogueRule[];
   readonly inputSchema: JsonSchema;
 }
 
@@ -64,6 +85,8 @@ export interface Catalogue {
     readonly unattended: readonly Pick<CatalogueTool, 'name' | 'authority'>[];
   }[];
   readonly tools: readonly CatalogueTool[];
+  /** The rules at gates that concern no tool. */
+  readonly rules: readonly CatalogueRule[];
 }
 
 const byName = (a: { name: string }, b: { name: string }) => (a.name < b.name ? -1 : 1);
@@ -73,7 +96,7 @@ export function catalogueOf(application: Application): Catalogue {
   const tools = [...application.registry.tools.values()]
     .sort(byName)
     .map((tool) => describeTool(tool, application));
-  const denied = new Set(tools.flatMap(({ name, decision }) => (decision === 'DENY' ? name : [])));
+  const decisions = new Map(tools.map(({ name, decision }) => [name, decision]));
   return {
     policyVersion: application.policy.guard.version,
     operations: [...operations.values()].sort(byName).map((operation) => ({
@@ -84,47 +107,68 @@ export function catalogueOf(application: Application): Catalogue {
       })),
       tools: [...operation.tools.keys()],
       maxSteps: operation.maxSteps,
-      ...describeReach(operation, denied, application),
+      ...describeReach(operation, decisions, application),
     })),
     tools,
+    rules: describeRules(application, (rule) => !GATES[gateOf(rule)].concernsTool),
   };
 }
 
 /** Where untrusted text can enter an operation, and what it can reach. Only a tool that runs counts. */
-function describeReach(operation: CompiledOperation, denied: Set<string>, { policy }: Application) {
-  const runs = ({ name }: Tool) => operation.kind !== 'pass-through' && !denied.has(name);
+function describeReach(
+  operation: CompiledOperation,
+  decisions: Map<string, CatalogueTool['decision']>,
+  { policy }: Application,
+) {
+  const runs = ({ name }: Tool) =>
+    operation.kind !== 'pass-through' && decisions.get(name) !== 'DENY';
   return {
     untrustedSources: [...operation.tools.values()]
       .filter((tool) => runs(tool) && tool.options.trust !== 'trusted')
       .map(({ name }) => name),
     unattended: unattendedTools(operation, policy.allowlists?.configuration)
-      .filter(runs)
+      .filter((tool) => runs(tool) && !decisions.get(tool.name)?.startsWith('REQUIRE'))
       .map(({ name, options }) => ({ name, authority: options.authority ?? null })),
   };
 }
 
-function describeTool(tool: Tool, { policy, registry }: Application): CatalogueTool {
-  const { name, options, security } = tool;
-  const decision = policy.allowlists?.evaluate({
-    enforcementPoint: 'BEFORE_TOOL_EXECUTION',
-    workflowRunId: '',
-    operationName: '',
-    principal: undefined,
-    attributes: {},
-    history: [],
-    sawUntrusted: false,
-    toolName: name,
-    toolSecurity: security,
+function describeRules({ registry }: Application, wanted: (rule: PolicyRule) => boolean) {
+  return (registry.options.rules ?? []).flatMap((rule, index): CatalogueRule | [] => {
+    if (!wanted(rule)) return [];
+    const { name = `rules[${index}]`, description } = rule;
+    return { name, description, at: gateOf(rule), always: fixedDecisionOf(rule)?.type };
   });
-  const isOnlyConfirmed = decision?.type === 'ALLOW' && security?.approval === 'CONFIRM';
-  const rules = (registry.options.rules ?? []).filter(
-    (rule) => (rule.tool ?? name) === name && (!rule.at || GATES[rule.at].concernsTool),
-  );
+}
+
+function describeLimit(
+  limit: ToolLimit<unknown>,
+  approvalWith: Forecast['approvalWith'],
+): CatalogueLimit {
+  const { name, per, max, windowMs, unit, beyond = 'deny' } = limit;
+  const requirement = typeof beyond === 'object' ? beyond : undefined;
+  return {
+    name,
+    per: typeof per === 'function' ? 'key' : per,
+    max: typeof max === 'function' ? null : max,
+    windowMs,
+    counts: limit.amount ? 'amount' : 'calls',
+    unit,
+    beyond: beyond === 'deny' ? 'deny' : 'approve',
+    requirement,
+    approval: beyond === 'deny' ? undefined : approvalWith(beyond),
+  };
+}
+
+function describeTool(tool: Tool, application: Application): CatalogueTool {
+  const { name, options, security } = tool;
+  const { approvalWith, ...forecast } = forecastOf(tool, application);
+  const isOnlyConfirmed = forecast.decision === 'REQUIRE_CONFIRMATION';
   return {
     name,
     description: options.description,
     sideEffectLevel: options.sideEffectLevel ?? 'UNKNOWN',
     idempotent: options.idempotent ?? false,
+    transactional: options.transactional ?? false,
     ...(tool.writes && {
       repeats: options.repeats ?? 'ask',
       hasEffectKey: options.effectKey !== undefined,
@@ -136,22 +180,9 @@ function describeTool(tool: Tool, { policy, registry }: Application): CatalogueT
     }),
     timeoutMs: tool.timeoutMs,
     security: security ?? null,
-    limits: (options.limits ?? []).map(
-      ({ name: limit, per, max, windowMs, beyond = 'deny', ...rest }) => ({
-        name: limit,
-        per: typeof per === 'function' ? 'key' : per,
-        max: typeof max === 'function' ? null : max,
-        windowMs,
-        counts: rest.amount ? 'amount' : 'calls',
-        beyond: beyond === 'deny' ? 'deny' : 'approve',
-        ...(typeof beyond === 'object' && { requirement: beyond }),
-      }),
-    ),
-    decision: isOnlyConfirmed
-      ? 'REQUIRE_CONFIRMATION'
-      : ((decision?.type ?? 'CUSTOM') as CatalogueTool['decision']),
-    ...(decision?.type === 'DENY' && { reasonCode: decision.reasonCode }),
-    rules: rules.length,
+    limits: (options.limits ?? []).map((limit) => describeLimit(limit, approvalWith)),
+    ...forecast,
+    rules: describeRules(application, (rule) => isAbout(rule, tool)),
     inputSchema: tool.schema.jsonSchema,
   };
 }

@@ -5,7 +5,7 @@ import { canonical } from '../shared/values/canonical.js';
 import { snapshot } from '../shared/values/snapshot.js';
 import { openCheckpoint } from '../audit/checkpoints.js';
 import { disclose, formsOf } from '../audit/disclosure.js';
-import { checkedRecords, exportLines } from '../audit/export.js';
+import { checkedRecords, exportLines, isEmptyExport } from '../audit/export.js';
 import { readFilter, type EvidenceFilter } from '../audit/filter.js';
 import { pinOf, type Disclosure } from '../audit/format.js';
 import { toPem } from '../audit/keys.js';
@@ -60,6 +60,11 @@ export class Evidence {
         yield* exportLines(await runtime.start(), scope);
       })(),
     );
+  }
+
+  /** @internal Such an export does not verify, so the console and the command refuse to make it. */
+  async isEmpty(filter: EvidenceFilter): Promise<boolean> {
+    return isEmptyExport(await this.runtime.start(), readFilter(filter));
   }
 
   /**

@@ -9,6 +9,7 @@ import { describeApproval, fromRun, isoTime } from '../state/describe.js';
 import type { RunState } from '../state/run-state.js';
 import type { TokenUsage } from '../contracts/model-provider.js';
 import type { RunUsage } from '../contracts/usage.js';
+import { describeFailure } from './describe-failure.js';
 import type { Services } from './services.js';
 import { whatIsMissing, type HeldUp } from '../state/held-up.js';
 import { isOver } from '../state/run-state.js';
@@ -57,6 +58,8 @@ export interface Run extends RunHeader {
   /** Once completed: typed if this process has the operation, and the answer's text if not. */
   readonly result?: unknown;
   readonly failure?: FailureSummary;
+  /** The failure in plain words, for an operator. */
+  readonly failureMessage?: string;
   readonly steps: number;
   readonly usage: RunUsage;
   readonly effects: readonly Effect[];
@@ -98,7 +101,8 @@ export function headerOf(record: Omit<RunRecord, 'mac'>): RunHeader {
 
 export async function describeRun(services: Services, journal: RunJournal): Promise<Run> {
   const { state, record, unreadable } = journal;
-  const { failure } = state.phase;
+  const stored = state.phase.failure;
+  const failure = stored && summarizeFailure(fromRun(reviveFailure(stored), state));
   // While the run is running, a write without an outcome is simply under way.
   const isUnderWay = ['running', 'ready', 'pending'].includes(state.status);
   const unsettled = isUnderWay ? undefined : state.unsettled;
@@ -111,7 +115,8 @@ export async function describeRun(services: Services, journal: RunJournal): Prom
           () => state.phase.answer,
         )
       : undefined,
-    failure: failure && summarizeFailure(fromRun(reviveFailure(failure), state)),
+    failure,
+    failureMessage: failure && describeFailure(failure),
     steps: state.steps,
     usage: state.usage,
     effects: state.effects,

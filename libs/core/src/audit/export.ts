@@ -56,6 +56,16 @@ export async function* exportLines(
   yield `${endLine({ key: key.name, signature })}\n`;
 }
 
+/** Whether an export would say nothing. One that shows a signed run to be missing says something. */
+export async function isEmptyExport(source: ExportSource, scope: ExportScope): Promise<boolean> {
+  for await (const _ of source.store.readEvidence(queryOf(scope))) return false;
+  for await (const text of checkpointLines(source, scope)) {
+    const line = JSON.parse(text) as ControlLine;
+    if (line.type !== 'checkpoint' || line.sections.length > 0) return false;
+  }
+  return true;
+}
+
 async function* checkpointLines({ store, keyring }: ExportSource, scope: ExportScope) {
   const within = claimsWithin(scope);
   /** A verifier cannot tell that a filtered checkpoint has lost a section, so that is checked here. */

@@ -56,6 +56,32 @@ export interface AuthorityValue {
   readonly origin: ValueOrigin;
 }
 
+/** What has become of a call since people said yes to it. Policy is asked again before it runs. */
+export interface ApprovalOutcome {
+  /**
+   * `repeated`: an earlier call had done the same. `asked-again`: this yes no longer covered the
+   * call. `not-run`: it was skipped or refused, or its run ended first.
+   */
+  readonly status:
+    | 'waiting'
+    | 'running'
+    | 'done'
+    | 'repeated'
+    | 'failed'
+    | 'unknown'
+    | 'denied'
+    | 'asked-again'
+    | 'not-run';
+  /** While it is `waiting`, unless it is simply next. */
+  readonly waitsFor?: 'approval' | 'confirmation' | 'other-calls' | 'resume';
+  /** For `denied`, or if a denial has interrupted the run. */
+  readonly reasonCode?: string;
+  /** Policy's reason for that, or what the model was told of `not-run`. Its requester is not shown it. */
+  readonly reason?: string;
+  /** For `asked-again`: the request that took this one's place. */
+  readonly approvalId?: string;
+}
+
 /** One exact call that people are asked to approve, or its requester to confirm. Times are ISO strings. */
 export interface Approval {
   readonly approvalId: string;
@@ -63,6 +89,10 @@ export interface Approval {
   readonly workflowRunId: string;
   readonly operationName: string;
   readonly status: ApprovalStatus;
+  /** Once it is `approved`, `confirmed` or `changed`. */
+  readonly outcome?: ApprovalOutcome;
+  /** Present if people had said yes to this call before: that request, and why it is not enough. */
+  readonly askedAgain?: { readonly approvalId: string; readonly reasons: readonly string[] };
   readonly toolName: string;
   readonly toolCallId: string;
   readonly risk?: RiskLevel;

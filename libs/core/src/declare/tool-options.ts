@@ -20,6 +20,8 @@ export interface ToolLimit<Input> {
   readonly max: number | ((caller: Caller) => number);
   /** How much one call uses. Without it, calls are counted. */
   amount?(input: Input): number;
+  /** What `amount` and `max` are in, such as `'cents'`. It is only shown to people. */
+  readonly unit?: string;
   /** What happens to a call that would pass `max`. The default is `'deny'`. */
   readonly beyond?: 'deny' | 'approve' | ApprovalRequirement;
 }

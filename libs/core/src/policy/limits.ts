@@ -8,7 +8,7 @@ import { canonical } from '../shared/values/canonical.js';
 import type { PinnedCall } from './pinned-call.js';
 
 /** Amounts are counted in millionths, so that 0.1 and 0.2 add up to exactly 0.3. */
-const UNITS = 1e6;
+export const UNITS = 1e6;
 
 /** Denies a call while its facts are gathered, such as for an amount that cannot be counted. */
 export class CallDenied extends Error {
@@ -58,6 +58,17 @@ export function effectKeyOf(
   return { key, fingerprint: keyring.digest('effect-call', call) };
 }
 
+/** What the store counts one subject's use of a limit under. */
+export function limitKey(
+  keyring: Keyring,
+  tenantId: string | undefined,
+  tool: string,
+  limit: string,
+  subject: string | null | undefined,
+): string {
+  return keyring.digest('limit', JSON.stringify([tenantId ?? null, tool, limit, subject]));
+}
+
 /** A call's share of each of its tool's cumulative limits. */
 export function sharesOf(
   { tool, principal, attributes, input }: CountedCall,
@@ -78,9 +89,8 @@ export function sharesOf(
         : per === 'principal'
           ? principal?.id
           : null;
-    const scoped = [principal?.tenantId ?? null, tool.lineage.storedAs, limit.name, subject];
     const share = {
-      key: keyring.digest('limit', JSON.stringify(scoped)),
+      key: limitKey(keyring, principal?.tenantId, tool.lineage.storedAs, limit.name, subject),
       amount: amount > 0 ? Math.max(1, Math.round(amount * UNITS)) : 0,
       max: Number.isFinite(max * UNITS) ? Math.round(max * UNITS) : null,
       since: now - limit.windowMs,

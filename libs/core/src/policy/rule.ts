@@ -10,6 +10,10 @@ export interface RuleContext<Input> extends PolicyContext {
 
 /** A rule on top of the policy. It can only tighten: the strictest decision wins. */
 export interface PolicyRule<Input = unknown> {
+  /** What the console and `toolgate tools` call it. */
+  readonly name?: string;
+  /** What it does, in words for an operator. Nothing checks it against `decide`. */
+  readonly description?: string;
   /** The tool that the rule is about. Without it, the rule applies to all. */
   readonly tool?: string;
   /** Types `input`. Start-up fails unless it is the tool's own input type. */
@@ -25,4 +29,21 @@ export function defineRule<Type extends InputType = Record<string, never>>(
   rule: PolicyRule<InputOf<Type>> & { readonly inputType?: Type },
 ): PolicyRule<InputOf<Type>> {
   return rule;
+}
+
+const FIXED = Symbol.for('toolgate.fixedDecision');
+
+/**
+ * A rule's `decide` that gives every call the same decision, which the catalogue can then foresee.
+ *
+ * @example
+ * defineRule({ tool: 'pay', decide: always(PolicyDecision.RequireApproval({ quorum: 2 })) });
+ */
+export function always(decision: PolicyDecision): () => PolicyDecision {
+  return Object.assign(() => decision, { [FIXED]: decision });
+}
+
+/** The decision of a rule that was made with `always`. */
+export function fixedDecisionOf(rule: PolicyRule): PolicyDecision | undefined {
+  return (rule as { decide?: { [FIXED]?: PolicyDecision } }).decide?.[FIXED];
 }

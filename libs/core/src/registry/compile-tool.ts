@@ -172,11 +172,17 @@ function checkSecurity(
 
 export function checkLimits({ where, options }: ToolDeclaration, diagnostics: Diagnostics): void {
   const names = new Set<string>();
-  for (const { name, per, max, windowMs, beyond } of options.limits ?? []) {
+  for (const { name, per, max, windowMs, beyond, unit } of options.limits ?? []) {
     if (!name || names.has(name)) {
       diagnostics.problem(where, 'A limit has no name of its own.', 'Name each limit differently.');
     }
     names.add(name);
+    if (unit !== undefined && (typeof unit !== 'string' || !unit.trim()))
+      diagnostics.problem(
+        where,
+        `The unit of limit "${name}" is not a word.`,
+        "Give one such as 'cents'.",
+      );
     if (typeof max !== 'function' && (!Number.isFinite(max) || max < 0)) {
       diagnostics.problem(
         where,

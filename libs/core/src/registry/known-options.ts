@@ -33,6 +33,7 @@ export const checkLimit = optionCheck<ToolLimit<unknown>>({
   windowMs: true,
   max: true,
   amount: true,
+  unit: true,
   beyond: optionCheck<ApprovalRequirement>({
     permission: true,
     quorum: true,
@@ -165,7 +166,14 @@ const SHARED: OptionNames<SharedOptions> = {
   // The default engine checks its own configuration.
   policy: true,
   rules: checkEach(
-    optionCheck<PolicyRule>({ tool: true, inputType: true, at: true, decide: true }),
+    optionCheck<PolicyRule>({
+      name: true,
+      description: true,
+      tool: true,
+      inputType: true,
+      at: true,
+      decide: true,
+    }),
   ),
   policyVersion: true,
   policyTimeoutMs: true,

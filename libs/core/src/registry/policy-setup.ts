@@ -4,6 +4,7 @@ import { wildcardsIn, type PolicyConfiguration } from '../contracts/policy-confi
 import { GATES } from '../policy/gates.js';
 import type { PolicyEngine } from '../policy/policy-engine.js';
 import { PolicyGuard } from '../policy/policy-guard.js';
+import { fixedDecisionOf } from '../policy/rule.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import { fingerprint } from '../shared/values/canonical.js';
 import { suggest, type Diagnostics } from './diagnostics.js';
@@ -34,7 +35,11 @@ export function setUpPolicy(registry: Registry, diagnostics: Diagnostics): Polic
         'Use secure() with explicit lists before real data or money is involved.',
     );
   }
-  const ruleSources = rules.map((rule) => [rule.tool, rule.at, rule.decide?.toString()]);
+  const ruleSources = rules.map((rule) => [
+    rule.tool,
+    rule.at,
+    fixedDecisionOf(rule) ? JSON.stringify(fixedDecisionOf(rule)) : rule.decide?.toString(),
+  ]);
   const derivedVersion =
     (engine.version ?? 'unversioned') +
     (rules.length > 0 ? `+${fingerprint(ruleSources).slice(0, 8)}` : '');
@@ -97,6 +102,10 @@ function checkRules({ options, tools }: Registry, diagnostics: Diagnostics): voi
   options.rules?.forEach((rule, index) => {
     const where = `rules[${index}]`;
     diagnostics.oneOf(where, 'at', rule.at, Object.keys(EnforcementPoint));
+    for (const field of ['name', 'description'] as const) {
+      if (rule[field] !== undefined && (typeof rule[field] !== 'string' || !rule[field].trim()))
+        diagnostics.problem(where, `Its ${field} is empty, or not text.`, 'Give some words.');
+    }
     if (typeof rule.decide !== 'function')
       diagnostics.problem(where, 'It has no decide function.', 'Add one.');
     if (rule.tool === undefined) {

@@ -3,6 +3,7 @@ import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { ToolFacts } from '../declare/tool.js';
 import { shownInput } from '../policy/pinned-call.js';
 import type { Outlook, ToolgateException } from '../shared/errors/toolgate-exception.js';
+import { outcomeOfApproval, whyAskedAgain } from './approval-outcome.js';
 import { expiryOf, type ApprovalState } from './approval-state.js';
 import type { RunState } from './run-state.js';
 
@@ -16,10 +17,11 @@ export const isoTime = (time: number) => new Date(time).toISOString();
 
 /** An approval as the application sees it. */
 export function describeApproval(
-  { request, toolCallId, status, votes, escalatedAt }: ApprovalState,
+  approval: ApprovalState,
   run: RunState,
   operationName: string,
 ): Approval {
+  const { request, toolCallId, status, votes, escalatedAt } = approval;
   const expiresAt = expiryOf(request);
   return structuredClone({
     approvalId: request.id,
@@ -27,6 +29,8 @@ export function describeApproval(
     workflowRunId: run.id,
     operationName,
     status,
+    outcome: outcomeOfApproval(approval, run),
+    askedAgain: whyAskedAgain(approval, run),
     toolName: request.tool.name,
     toolCallId,
     risk: request.tool.risk,

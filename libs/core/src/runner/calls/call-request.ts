@@ -7,6 +7,7 @@ import { describeRepeat } from '../../policy/repeats.js';
 import type { Requirement } from '../../policy/requirement.js';
 import { TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
+import { CHANGED } from '../../state/approval-outcome.js';
 import type { Entry } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
 import { prepareCall, type PreparedCall } from './prepare-call.js';
@@ -17,7 +18,6 @@ const MAX_SUMMARY_LENGTH = 2000;
 /** How often a call is put to people again because its input changed, before it is denied. */
 const MAX_CHANGES = 2;
 const REQUESTER_ALONE = { permissions: [], quorum: 1, exceededLimits: [] };
-export const CHANGED = 'The input or the tool has changed since this call was last approved.';
 
 /** What people are asked about a call. */
 export type CallRequest = Requirement &

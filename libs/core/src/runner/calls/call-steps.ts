@@ -10,6 +10,7 @@ import { samePinnedCall } from '../../policy/pinned-call.js';
 import { REPEAT_NOTICE, type Place } from '../../policy/repeats.js';
 import { backoff, TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
+import { NOT_PERMITTED } from '../../state/approval-outcome.js';
 import { givenFor, reviewersNote } from '../../state/approval-state.js';
 import { isIn, settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
@@ -29,7 +30,6 @@ import { tracerOf } from './tracer.js';
 import { asTool, ToolContext } from './tool-context.js';
 
 const REINJECTION = 'BEFORE_TOOL_RESULT_REINJECTION';
-const NOT_PERMITTED = 'This call is not permitted, so it did not run. ';
 
 function confirmsRepeat(reviewed: ReviewedCall): boolean {
   if (reviewed.type !== 'ask') return false;

@@ -9,6 +9,7 @@ import { applyChanges, refusal } from '../../policy/edits.js';
 import { samePinnedCall, shownInput } from '../../policy/pinned-call.js';
 import { ApprovalException, RunStateException } from '../../shared/errors/run-exceptions.js';
 import type { Json } from '../../shared/types.js';
+import { CHANGED } from '../../state/approval-outcome.js';
 import type { ApprovalState } from '../../state/approval-state.js';
 import { aboutCall } from '../../state/describe.js';
 import type { Entry } from '../../state/entries.js';
@@ -19,7 +20,6 @@ import { reloadRequester } from '../run-gates.js';
 import type { RunnerContext } from '../runner-context.js';
 import { prepareCall } from './prepare-call.js';
 import { requestApproval } from './request-approval.js';
-import { CHANGED } from './call-request.js';
 import { BatchTally } from './gather-facts.js';
 import { EXECUTION, reviewCall } from './review-call.js';
 

@@ -15,7 +15,7 @@ export type ProviderFailure =
   | 'refused'
   | 'invalid-answer';
 
-const EXPLANATIONS: Record<ProviderFailure, string> = {
+export const PROVIDER_FAILURES: Record<ProviderFailure, string> = {
   authentication: 'The provider refused the credentials',
   'bad-request': 'The provider refused the request',
   'context-length': "The request is larger than the model's context window",
@@ -69,7 +69,8 @@ export class ProviderException extends ToolgateException {
     details: ProviderFailureDetails = {},
   ) {
     const facts = [details.status && `HTTP ${details.status}`, details.code].filter(Boolean);
-    const summary = EXPLANATIONS[failure] + (facts.length > 0 ? ` (${facts.join(', ')}).` : '.');
+    const summary =
+      PROVIDER_FAILURES[failure] + (facts.length > 0 ? ` (${facts.join(', ')}).` : '.');
     super(details.hint ? `${summary} ${details.hint}` : summary, details);
     this.status = details.status;
     this.code = details.code;

@@ -97,7 +97,7 @@ export class LimitExceededException extends ToolgateException {
   }
 }
 
-const INTERRUPTIONS = {
+export const INTERRUPTIONS = {
   aborted: 'The caller abandoned the run.',
   shutdown: 'The run was stopped because the application is shutting down.',
   timeout: "The run took longer than the operation's timeoutMs.",
@@ -123,7 +123,7 @@ export class RunInterruptedException extends ToolgateException {
   }
 }
 
-const RUN_REFUSALS = {
+export const RUN_REFUSALS = {
   'not-found': 'There is no such run.',
   cancelled: 'The run was cancelled.',
   pruned: "The run's transcript has been pruned or erased.",

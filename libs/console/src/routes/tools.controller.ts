@@ -1,0 +1,43 @@
+import { Controller, Get, Res } from '@nestjs/common';
+import type { LimitUseQuery, Principal } from '#core';
+import { Toolgate } from '#standalone';
+import { Needs, Viewer } from '../access/viewer.guard.js';
+import { Documented } from '../http/documented.js';
+import { QueryOf, type Fields } from '../http/input.js';
+import { Replies } from '../http/replies.js';
+
+const SUBJECTS: Fields = {
+  principalId: { type: 'string', description: 'Adds the limits that are counted per principal.' },
+  key: { type: 'string', description: 'Adds those that are counted per key, for this one.' },
+};
+const CLOSED = { 403: 'You lack the permission for this area.' };
+
+@Controller()
+export class ToolgateToolsController {
+  constructor(
+    private readonly toolgate: Toolgate,
+    private readonly replies: Replies,
+  ) {}
+
+  @Get('catalogue')
+  @Needs('catalogue')
+  @Documented('List the tools and operations', { responses: { 200: 'The catalogue.', ...CLOSED } })
+  async catalogue(@Res() response: unknown) {
+    this.replies.send(response, await this.toolgate.catalogue());
+  }
+
+  // What someone has used is their activity, which the catalogue's permission does not open.
+  @Get('limits')
+  @Needs('runs')
+  @Documented('Say how much of each limit is used in your tenant', {
+    query: SUBJECTS,
+    responses: { 200: 'The use of each limit, as `items`.', ...CLOSED },
+  })
+  async limits(
+    @Viewer() { tenantId }: Principal,
+    @QueryOf(SUBJECTS) subjects: LimitUseQuery,
+    @Res() response: unknown,
+  ) {
+    this.replies.send(response, { items: await this.toolgate.limitUse({ ...subjects, tenantId }) });
+  }
+}
