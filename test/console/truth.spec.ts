@@ -98,6 +98,24 @@ describeConsole('what the console says', () => {
     expect(await page.getByRole('article').getByRole('button').count()).toBe(0);
   });
 
+  test('an approval that escalates reaches more people, as Tools said it would', async () => {
+    const { open, suspend, model } = await browserApp({
+      refund: { escalate: { afterMs: 1000, to: 'director' }, remindAfterMs: [3_600_000] },
+      toolgate: { recovery: { intervalMs: 200 } },
+    });
+    await suspend();
+    model.says('Refunded');
+    const permissions = ['director', 'toolgate.catalogue.read'];
+    const page = await open({ id: 'dee', tenantId: 't1', permissions }, '#/tools');
+    expect(await page.getByRole('article', { name: 'refund' }).innerText()).toMatch(
+      /reminded.*after 1 hour.*waited 1 second, director counts as payment.refund:approve/s,
+    );
+    await page.getByRole('link', { name: 'Inbox' }).click();
+    await page.getByText('People with director can now decide it too').waitFor();
+    await page.getByRole('button', { name: 'Approve' }).click();
+    await page.getByText('Approved and done').waitFor();
+  });
+
   test('a write that was settled elsewhere can no longer be settled', async () => {
     const { open, suspend, toolgate } = await browserApp({
       refund: { ...AUTO, execute: () => ToolResult.TransientFailure('Timed out') },

@@ -3,7 +3,7 @@ import { PolicyDecision, ToolResult } from 'toolgate/standalone';
 import { ann, bob, cho, desk, failure, ORDER } from '../support/desk.js';
 
 /** A refund that bob has approved, under a rule that then changes its mind. */
-async function approved({ later = undefined, calls = [ORDER], ...options } = {}) {
+async function approved({ later, calls = [ORDER], ...options } = {}) {
   let decision;
   const shop = await desk({ rules: [{ decide: () => decision }], ...options });
   shop.model.replies({ calls: calls.map((input) => ({ name: 'refund', input })) }).says('Done');

@@ -52,8 +52,8 @@ test('a call that could never be resumed is not said to need approval', async ()
 });
 
 test('rules are listed, and never asked', async () => {
-  let asked = 0;
-  const decide = () => void asked++;
+  const asked = [];
+  const decide = (context) => void asked.push(context);
   const rules = [
     { tool: 'lookup', decide },
     { name: 'Hours', description: 'Office hours only', decide },
@@ -65,7 +65,7 @@ test('rules are listed, and never asked', async () => {
     rules: [{ name: 'Hours', description: 'Office hours only', at: 'BEFORE_TOOL_EXECUTION' }],
   });
   expect((await shop.toolgate.catalogue()).rules).toMatchObject([{ name: 'rules[2]' }]);
-  expect(asked).toBe(0);
+  expect(asked).toEqual([]);
   expect((await failure(desk({ rules: [{ name: ' ', decide }] }))).message).toContain('Its name');
 });
 

@@ -56,6 +56,12 @@ export function ApprovalCard({
         </dl>
         {askedAgain && <AskedAgain {...askedAgain} />}
         {repeatOf && <Repeat first={repeatOf} />}
+        {approval.escalated && status === 'pending' && (
+          <Notice tone="warn">
+            <strong>Escalated</strong> on <Time at={approval.escalated.at} />. People with{' '}
+            {approval.escalated.permissions.join(' and ')} can now decide it too.
+          </Notice>
+        )}
         {approval.changed && <Changed changed={approval.changed} />}
         {approval.request !== undefined && <Request text={approval.request} />}
         <Arguments input={approval.input} summary={summary} />

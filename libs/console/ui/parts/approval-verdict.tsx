@@ -45,12 +45,15 @@ export function ApprovalVerdict({ approval, focus }: { approval: Approval; focus
   const viewer = useContext(Viewer);
   if (status === 'pending') {
     const missing = quorum - decisions.length;
+    const holders = [approval, approval.escalated ?? []]
+      .flat()
+      .map(({ permissions }) => permissions.join(' and '));
     const hasVoted = decisions.some(({ approverId }) => approverId === viewer.id);
     return (
       <Verdict tone="warn" title={hasVoted ? 'You approved' : 'Pending'} focus={focus}>
         {kind === 'confirmation'
           ? 'It waits for its requester to confirm it.'
-          : `It waits for ${missing} ${decisions.length > 0 ? 'more ' : ''}${missing === 1 ? 'person' : 'people'} with ${approval.permissions.join(' and ')}.`}
+          : `It waits for ${missing} ${decisions.length > 0 ? 'more ' : ''}${missing === 1 ? 'person' : 'people'} with ${holders.join(', or with ')}.`}
       </Verdict>
     );
   }

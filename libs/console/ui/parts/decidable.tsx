@@ -25,12 +25,14 @@ interface Props {
 }
 
 function roleOf(approval: Approval, viewer: ConsoleViewer): 'requester' | 'approver' | undefined {
-  const { status, kind, requesterId, permissions, decisions } = approval;
+  const { status, kind, requesterId, permissions, escalated, decisions } = approval;
   if (status !== 'pending') return undefined;
   if (requesterId === viewer.id) return 'requester';
   const mayDecide =
     kind === 'approval' &&
-    permissions.every((each) => viewer.permissions.includes(each)) &&
+    [permissions, escalated?.permissions].some((needed) =>
+      needed?.every((each) => viewer.permissions.includes(each)),
+    ) &&
     !decisions.some(({ approverId }) => approverId === viewer.id);
   return mayDecide ? 'approver' : undefined;
 }

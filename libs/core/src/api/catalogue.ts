@@ -7,8 +7,8 @@ import type { Application } from '../registry/application.js';
 import { unattendedTools } from '../registry/check-trust.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { SideEffectLevel, ToolSecurity } from '../contracts/tool-security.js';
-import type { Tool } from '../declare/tool.js';
-import type { ToolLimit } from '../declare/tool-options.js';
+import { approvePermissionOf, factsOf, type Tool } from '../declare/tool.js';
+import type { Escalation, ToolLimit } from '../declare/tool-options.js';
 import type { JsonSchema } from '../shared/types.js';
 import {
   forecastOf,
@@ -64,6 +64,9 @@ export interface CatalogueTool extends ToolForecast {
   readonly untraced?: 'approve' | 'confirm' | 'deny';
   readonly timeoutMs: number;
   readonly security: ToolSecurity | null;
+  /** When a call that still waits is reminded of, counted from its request. */
+  readonly remindAfterMs: readonly number[];
+  readonly escalate: Required<Escalation> | null;
   readonly limits: readonly CatalogueLimit[];
   /** The rules that apply to it, in their order. */
   readonly rules: readonly CatalogueRule[];
@@ -180,6 +183,10 @@ function describeTool(tool: Tool, application: Application): CatalogueTool {
     }),
     timeoutMs: tool.timeoutMs,
     security: security ?? null,
+    remindAfterMs: options.remindAfterMs?.toSorted((a, b) => a - b) ?? [],
+    escalate: options.escalate
+      ? { ...options.escalate, from: options.escalate.from ?? approvePermissionOf(factsOf(tool)) }
+      : null,
     limits: (options.limits ?? []).map((limit) => describeLimit(limit, approvalWith)),
     ...forecast,
     rules: describeRules(application, (rule) => isAbout(rule, tool)),

@@ -62,7 +62,7 @@ const UNTRACED = { approve: 'needs approval', confirm: 'needs confirmation', den
 
 /** What else Toolgate does about a tool's calls, apart from limits. */
 export function describeSafeguards(tool: CatalogueTool): string[] {
-  const { decision, untraced, authority, repeats, hasEffectKey } = tool;
+  const { decision, untraced, authority, repeats, hasEffectKey, remindAfterMs, escalate } = tool;
   if (decision === 'DENY') return [];
   const isStricter =
     untraced === 'deny' ||
@@ -78,6 +78,10 @@ export function describeSafeguards(tool: CatalogueTool): string[] {
     hasEffectKey
       ? 'A call with an effect key that was used before gets the first result, and does not run.'
       : repeats === 'ask' && 'A repeat of a recent call needs its requester’s confirmation.',
+    remindAfterMs.length > 0 &&
+      `Listeners are reminded of a call that still waits after ${remindAfterMs.map(describeSpan).join(' and ')}.`,
+    escalate &&
+      `Once an approval has waited ${describeSpan(escalate.afterMs)}, ${escalate.to} counts as ${escalate.from} does.`,
     tool.transactional &&
       'It runs in a database transaction, so a call happens once or not at all.',
   ].filter((each) => typeof each === 'string');

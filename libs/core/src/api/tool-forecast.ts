@@ -79,7 +79,7 @@ export function forecastOf(tool: Tool, { policy, registry }: Application): Forec
     return { ...named, permission: named.permission ?? usual };
   };
   // Every call passes a limit of no calls.
-  const passed = (options.limits ?? []).filter(({ max, amount }) => max === 0 && !amount);
+  const passed = (options.limits ?? []).filter((limit) => limit.max === 0 && !limit.amount);
   const requirements = [
     ...('requirements' in execution ? execution.requirements : []),
     ...passed.map(({ beyond }) => ofLimit(beyond)),
