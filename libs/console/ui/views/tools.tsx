@@ -29,7 +29,8 @@ export function Tools() {
               <OperationCard key={operation.name} {...operation} />
             ))}
             <p class="hint">
-              Policy version <code>{policyVersion}</code>
+              A tool’s own guards and pipes are not shown, and can refuse a call too. Policy version{' '}
+              <code>{policyVersion}</code>
             </p>
           </>
         )}
