@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { ConflictException } from '@nestjs/common';
 import { copyFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ConfigurationException, ToolResult } from 'toolgate/standalone';
+import { ConfigurationException, ToolResult, untrusted } from 'toolgate/standalone';
 import { ann, bob, desk, failure, ORDER, reaches, SECRET, until } from '../support/desk.js';
 import { sqlitePayments, transactionalDesk } from '../support/payments-database.js';
 import { interceptedStore, sharedFile } from '../support/temp-store.js';
@@ -272,6 +272,22 @@ describe('a store that is restored from a backup', () => {
     const shop = await restored({ after: ({ ask }) => ask({ idempotencyKey: 'k' }) });
     await shop.ask({ idempotencyKey: 'k' });
     expect([shop.told(), shop.database.count()]).toEqual([PAID, 1]);
+  });
+
+  test('still knows that a result drew on untrusted text', async () => {
+    const seen = [];
+    const rules = [{ at: 'BEFORE_RESPONSE_RETURN', decide: (context) => void seen.push(context) }];
+    let summarize;
+    const refund = { ...approved.refund, execute: () => summarize(untrusted('An email')) };
+    const after = (shop, kept) => {
+      summarize = shop.toolgate.operation({ name: 'summarize', model: 'm' });
+      shop.model.says('A summary');
+      return approve(shop, kept);
+    };
+    const shop = await restored({ ...approved, refund, rules, after });
+    await approve(shop, shop.kept);
+    expect([shop.told(), shop.refunds]).toEqual([[false, 'A summary'], []]);
+    expect(seen.at(-1).sawUntrusted).toBe(true);
   });
 
   test('keeps its effect keys', async () => {

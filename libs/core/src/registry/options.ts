@@ -86,7 +86,7 @@ export interface SharedOptions extends RoutingOptions {
   readonly leaseMs?: number;
   /** For `HUMAN_REQUIRED_WITH_TIMEOUT`: 24 hours. */
   readonly approvalTimeoutMs?: number;
-  /** How long after a write's deadline "it did not happen" starts to count: 30,000. */
+  /** How long after a write's handler has ended, or else after its deadline, "it did not happen" starts to count: 30,000. */
   readonly settleGraceMs?: number;
   /** How long after a write an identical one counts as a repeat: 10 minutes. */
   readonly repeatWindowMs?: number;

@@ -139,7 +139,7 @@ export class CallTransaction {
       return { is: (await this.isConnected(tx)) ? 'failed' : 'lost', ending };
     }
 
-    const outcome = successOutcome(ending.value, run.context.settings.bounds, true);
+    const outcome = this.marked(successOutcome(ending.value, run.context.settings.bounds, true));
     try {
       if (await receipts.fill(tx, receipt, place, outcome))
         return { is: 'decided', outcome, ending };
@@ -162,7 +162,7 @@ export class CallTransaction {
   /** Writes the failure into the receipt, so that no attempt that is still about can commit. */
   private async fail(ending: Failure, isBusy: boolean): Promise<Ending> {
     const own = ending.kind === 'unclassified' ? NOT_MADE : failureOutcome(ending.message);
-    const failure = isBusy ? failureOutcome(TOO_BUSY) : own;
+    const failure = this.marked(isBusy ? failureOutcome(TOO_BUSY) : own);
     // If the database has gone by now, the call is in doubt like any other.
     this.outcome = await this.receipts.close(this.receipt, failure).catch(() => undefined);
     this.foundReceipt = this.outcome !== failure;
@@ -178,6 +178,12 @@ export class CallTransaction {
     if (fresh?.type !== 'prepared' || !samePinnedCall(fresh.pinned, pinned)) return false;
     this.cleared = { ...this.cleared, binding: fresh.binding, input: fresh.input };
     return true;
+  }
+
+  /** After a crash, only the receipt would know that an operation inside the tool read untrusted text. */
+  private marked(outcome: Outcome): Outcome {
+    const { nestedUntrusted } = this.run.state.call(this.cleared.call.index);
+    return nestedUntrusted ? { ...outcome, untrusted: true } : outcome;
   }
 
   private timeLeft(): number {
