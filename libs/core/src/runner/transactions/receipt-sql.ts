@@ -28,14 +28,12 @@ export function receiptsSql(dialect: Transactions['dialect']): string {
   return `${createStatements(dialect).join(';\n')};\n`;
 }
 
-/** Sets one of PostgreSQL's timeouts for this transaction, unless the application's is shorter. */
-const tighten = (name: string) =>
-  `set_config('${name}', least(limits.ms, ` +
-  `nullif(extract(epoch from current_setting('${name}')::interval) * 1000, 0)::int)::text, true)` +
-  ' is not null';
-
-// A frozen process can neither commit nor roll back, so the server has to end its transaction.
-const TIMEOUTS = ['lock_timeout', 'statement_timeout', 'idle_in_transaction_session_timeout'];
+/** A frozen process can neither commit nor roll back, so PostgreSQL has to end its transaction. */
+export const TIMEOUTS = [
+  'lock_timeout',
+  'statement_timeout',
+  'idle_in_transaction_session_timeout',
+];
 
 const INSERT = 'insert into toolgate_receipts (call_id, write_id, owner, deadline, result)';
 
@@ -43,6 +41,7 @@ const INSERT = 'insert into toolgate_receipts (call_id, write_id, owner, deadlin
 export function receiptStatements(dialect: Dialect) {
   const isPostgres = dialect === 'postgres';
   const row = "?, nullif(?, ''), ?, cast(? as bigint), nullif(?, '')";
+  const setTimeouts = TIMEOUTS.map((name) => `set_config('${name}', ?, true)`).join(' || ');
   const sql = (text: string) => {
     let position = 0;
     return isPostgres ? text.replaceAll('?', () => `$${++position}::text`) : text;
@@ -51,14 +50,16 @@ export function receiptStatements(dialect: Dialect) {
     exists: isPostgres
       ? "select 'yes' as found where to_regclass('toolgate_receipts') is not null"
       : "select 'yes' as found from sqlite_master where name = 'toolgate_receipts'",
-    /** Waits for any transaction that holds either key, and gives no row if that one commits. */
+    timeouts: `select name::text, setting from pg_settings where name in ('${TIMEOUTS.join("', '")}')`,
+    /**
+     * Waits for any transaction that holds either key, and gives no row if that one commits. On
+     * PostgreSQL it also takes the `TIMEOUTS`, which saves a round trip.
+     */
     claim: sql(
       isPostgres
-        ? `${INSERT} select ${row} from (select cast(? as int) as ms) limits ` +
-            `where ${TIMEOUTS.map(tighten).join(' and ')} ` +
+        ? `${INSERT} select ${row} where ${setTimeouts} is not null ` +
             'on conflict do nothing returning ctid::text as place'
-        : `${INSERT} select ${row} where ? is not null ` +
-            'on conflict do nothing returning cast(rowid as text) as place',
+        : `${INSERT} values (${row}) on conflict do nothing returning cast(rowid as text) as place`,
     ),
     // Going by the index would make serializable transactions with neighbouring keys conflict.
     fill: sql(

@@ -10,7 +10,7 @@ import { MAX_TIMER_MS, TIMED_OUT, within } from '../../shared/time.js';
 import type { Outcome, ReceiptKeys } from '../../state/entries.js';
 import { parseIdempotencyKey } from '../../state/run-state.js';
 import { isContention } from './database-errors.js';
-import { createStatements, receiptStatements } from './receipt-sql.js';
+import { createStatements, receiptStatements, TIMEOUTS } from './receipt-sql.js';
 
 /** The receipt of one call, whether or not it has been written. */
 export interface Receipt extends ReceiptKeys {
@@ -39,6 +39,9 @@ const partsOf = (callId: string) => callId.split(':') as [string, string];
 export class Receipts {
   private readonly sql: ReturnType<typeof receiptStatements>;
 
+  /** The most that each of the `TIMEOUTS` may be set to: the application's own, if it has one. */
+  private longestMs: number[] = [];
+
   private constructor(
     readonly database: Transactions,
     private readonly keyring: Keyring,
@@ -60,6 +63,7 @@ export class Receipts {
         });
       }
       step = 'The table toolgate_receipts cannot be used';
+      if (database.dialect === 'postgres') await receipts.readTimeouts();
       await receipts.rehearse();
     } catch (cause) {
       const remedy =
@@ -137,7 +141,7 @@ export class Receipts {
       owner,
       String(Math.ceil(deadline)),
       failure ? this.seal(callId, failure) : '',
-      String(Math.min(MAX_TIMER_MS, Math.max(1, Math.ceil(timeoutMs)))),
+      ...this.longestMs.map((most) => String(Math.min(most, Math.max(1, Math.ceil(timeoutMs))))),
     ]);
     if (claimed) return String(claimed.place);
 
@@ -164,6 +168,13 @@ export class Receipts {
       if (error instanceof IntegrityException) return undefined;
       throw error;
     }
+  }
+
+  private async readTimeouts(): Promise<void> {
+    const rows = await this.alone(this.sql.timeouts, []);
+    this.longestMs = TIMEOUTS.map(
+      (name) => Number(rows.find((row) => row.name === name)?.setting) || MAX_TIMER_MS,
+    );
   }
 
   private create(): Promise<void> {
