@@ -16,6 +16,7 @@ const shared = {
 /** Suites too slow or too dependent on outside things for `npm test`; each has its own script. */
 const separate = [
   'crash',
+  'controls',
   'console',
   'cli',
   'chat',

@@ -1,6 +1,7 @@
 import { describe } from '@jest/globals';
 import { commits } from './contract/commits.js';
 import { deliveries } from './contract/deliveries.js';
+import { controls } from './contract/controls.js';
 import { lists } from './contract/lists.js';
 import { retention } from './contract/retention.js';
 import { search } from './contract/search.js';
@@ -17,6 +18,7 @@ onBothDatabases((db) => {
   describe('deliveries', () => deliveries(db));
   describe('lists', () => lists(db));
   describe('search', () => search(db));
+  describe('pauses and flags', () => controls(db));
   describe('retention', () => retention(db));
   describe('usage', () => usage(db));
   describe('a shared database', () => sharing(db));

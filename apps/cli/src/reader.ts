@@ -35,6 +35,8 @@ function readOnly(store: Store): Store {
     commit: refuse,
     setWakeAt: refuse,
     erase: refuse,
+    raiseFlag: refuse,
+    wakePaused: refuse,
     addCheckpoint: refuse,
     prune: async () => 0,
     compactUsage: async () => undefined,

@@ -1,6 +1,9 @@
 // What the other libs build on. Users get only the names in `public.ts` and `spi.ts`.
 export * from './api/approvals.js';
+export * from './api/attention/attention.js';
+export * from './api/attention/items.js';
 export * from './api/catalogue.js';
+export * from './api/controls.js';
 export * from './api/describe-origin.js';
 export * from './api/describe-tool.js';
 export * from './api/limit-use.js';
@@ -12,11 +15,18 @@ export type * from './contracts/delivery-store.js';
 export * from './api/direct-calls.js';
 export * from './api/operation-interceptor.js';
 export * from './api/periodic.js';
-export type { ModelTurn, Run, RunHeader, RunTimeline, UnknownOutcome } from './api/run-views.js';
 export type { ListedRun, RunFilter } from './api/run-search.js';
 export type { CallOutcome, RecordedCall } from './state/recorded-calls.js';
 export { toolsCalledIn } from './journal/called-tools.js';
 export { runIdFloor } from './journal/run-record.js';
+export type {
+  ModelTurn,
+  Run,
+  RunAction,
+  RunHeader,
+  RunTimeline,
+  UnknownOutcome,
+} from './api/run-views.js';
 export * from './api/runs.js';
 export * from './api/polled-calls.js';
 export * from './api/runtime.js';
@@ -51,6 +61,7 @@ export * from './contracts/scope.js';
 export type * from './contracts/settings.js';
 export * from './contracts/store-records.js';
 export * from './contracts/store-usage.js';
+export type * from './contracts/store-controls.js';
 export type * from './contracts/store.js';
 export {
   ApprovalMode,

@@ -117,6 +117,16 @@ export {
   type ListenerOptions,
 } from './index.js';
 
+// Pauses, and what needs a person
+export {
+  Attention,
+  Controls,
+  type AttentionItem,
+  type AttentionKind,
+  type Pause,
+  type PauseOptions,
+} from './index.js';
+
 // Evidence
 export {
   Evidence,
@@ -156,9 +166,11 @@ export {
   IntegrityException,
   InvalidRequestException,
   LimitExceededException,
+  PauseException,
   PolicyViolationException,
   ProviderException,
   RunInterruptedException,
+  RunPausedException,
   RunPendingException,
   RunStateException,
   StoreException,

@@ -27,6 +27,7 @@ export {
 // Stores
 export {
   StoreException,
+  type AttentionQuery,
   type CheckpointRecord,
   type Commit,
   type CommitChanges,
@@ -43,7 +44,10 @@ export {
   type InboxRecord,
   type JournalRecord,
   type ListenerRecord,
+  type PauseKey,
+  type PauseRecord,
   type RunEvidence,
+  type RunFlag,
   type RunQuery,
   type RunRecord,
   type Share,

@@ -1,7 +1,9 @@
 import type { Observable } from 'rxjs';
 import {
   Approvals,
+  Attention,
   catalogueOf,
+  Controls,
   Conversations,
   checkAskOptions,
   Deliveries,
@@ -58,6 +60,8 @@ export class Toolgate {
   readonly approvals: Approvals;
   readonly runs: Runs;
   readonly conversations: Conversations;
+  readonly controls: Controls;
+  readonly attention: Attention;
   readonly functions: FunctionBridge;
   readonly evidence: Evidence;
   readonly deliveries: Deliveries;
@@ -74,6 +78,8 @@ export class Toolgate {
     this.approvals = new Approvals(runtime);
     this.runs = new Runs(runtime);
     this.conversations = new Conversations(runtime);
+    this.controls = new Controls(runtime);
+    this.attention = new Attention(runtime);
     this.functions = new FunctionBridge(runtime);
     this.evidence = new Evidence(runtime);
     this.deliveries = new Deliveries(runtime);

@@ -99,6 +99,7 @@ function waitsOf(calls: readonly CallStatus[]): ChatMetadata['waitsFor'] {
   const waits = [
     ...(calls.includes('needs-confirmation') ? (['confirmation'] as const) : []),
     ...(calls.includes('waiting') ? (['approval'] as const) : []),
+    ...(calls.includes('paused') ? (['pause'] as const) : []),
   ];
   return waits.length > 0 ? waits : ['outcome'];
 }

@@ -9,7 +9,7 @@ export interface ChatMetadata {
   /** `retrying` means that an outage or a shutdown has set the run back, and that it goes on. */
   readonly status: 'working' | 'retrying' | 'waiting' | 'done' | 'stopped' | 'failed';
   /** Empty unless it is `waiting`. Only a `confirmation` is the customer's to give. */
-  readonly waitsFor: readonly ('confirmation' | 'approval' | 'outcome')[];
+  readonly waitsFor: readonly ('confirmation' | 'approval' | 'pause' | 'outcome')[];
   /** Whether the run has written. `uncertain` means that a write is under way or in doubt. */
   readonly effects: 'none' | 'uncertain' | 'made';
   /** The same in plain English, for a customer. Empty if there is nothing to say. */
@@ -21,6 +21,7 @@ export type ChatCallMetadata = {
   readonly status:
     | 'needs-confirmation'
     | 'waiting'
+    | 'paused'
     | 'queued'
     | 'running'
     | 'pending'

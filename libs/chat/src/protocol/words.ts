@@ -21,6 +21,7 @@ export const REFUSALS = {
 export const CALL_NOTICES: Record<ChatCallMetadata['status'], string> = {
   'needs-confirmation': 'Please confirm this.',
   waiting: 'Waiting for approval.',
+  paused: 'On hold for now. It will go ahead by itself.',
   queued: 'Not started yet.',
   running: 'In progress.',
   pending: 'Started. The result will follow.',
@@ -67,6 +68,7 @@ export function questionOf({ repeatOf, authority = [] }: ExchangeApproval): stri
 const WAITS: Record<ChatMetadata['waitsFor'][number], string> = {
   confirmation: 'Waiting for you to confirm.',
   approval: 'Waiting for approval. You can keep writing.',
+  pause: 'This is on hold for now, and will go ahead by itself. You can keep writing.',
   outcome: 'Waiting to hear whether this went through. You can keep writing.',
 };
 

@@ -7,7 +7,14 @@ import type { RunResult } from '../api-types.js';
 import { Documented } from '../http/documented.js';
 import { Replies } from '../http/replies.js';
 
-const UNDER_WAY: readonly RunStatus[] = ['running', 'suspended', 'unknown', 'pending', 'ready'];
+const UNDER_WAY: readonly RunStatus[] = [
+  'running',
+  'suspended',
+  'unknown',
+  'pending',
+  'paused',
+  'ready',
+];
 
 const DOCUMENTATION = {
   headers: {

@@ -3,6 +3,7 @@ import type { CallerScope } from '../contracts/scope.js';
 import { Backlog } from '../declare/backlog.js';
 import {
   ApprovalSuspendedException,
+  RunPausedException,
   RunPendingException,
 } from '../shared/errors/run-exceptions.js';
 import { ToolgateException } from '../shared/errors/toolgate-exception.js';
@@ -81,9 +82,10 @@ function lastEventFor(error: unknown): OperationEvent<unknown> {
     const { workflowRunId, challenge, approvals } = error;
     return { type: 'approval-required', data: { workflowRunId, challenge, approvals } };
   }
-  if (error instanceof RunPendingException) {
+  if (error instanceof RunPendingException || error instanceof RunPausedException) {
+    const type = error instanceof RunPausedException ? 'paused' : 'pending';
     const { workflowRunId, challenge, toolName, toolCallId } = error;
-    return { type: 'pending', data: { workflowRunId, challenge, toolName, toolCallId } };
+    return { type, data: { workflowRunId, challenge, toolName, toolCallId } };
   }
   const challenge = error instanceof ToolgateException && error.challenge;
   const data = { ...summarizeFailure(error), ...(challenge && { challenge }) };

@@ -92,7 +92,7 @@ export class Recovery implements RecoveryHost {
     waiter: { stop: StopSignal; beforeModel(): boolean },
     onlyIfDue: boolean,
   ): Promise<void> {
-    const { runner, store, settings } = this.services;
+    const { runner, settings } = this.services;
     try {
       const obstacle = await runner.recover(runId, waiter, onlyIfDue);
       if (!obstacle) return void this.passedOver.delete(runId);
@@ -101,9 +101,8 @@ export class Recovery implements RecoveryHost {
     } catch (error) {
       if (!(error instanceof IntegrityException)) throw toException(error);
       this.logger.error(`Recovery passes over a run: ${loggable(error)}`);
-      // The secret that it needs may yet be deployed, so it is put off, not dropped.
-      const record = await store.findRun(runId);
-      if (record) await store.setWakeAt(record, store.now() + HOUR_MS);
+      // The secret that it needs may yet be deployed, so it stays due, where an operator sees it.
+      this.passOver(runId, undefined, HOUR_MS);
     }
   }
 

@@ -6,6 +6,7 @@ import type { RunJournal } from '../journal/run-journal.js';
 import { shownInput } from '../policy/pinned-call.js';
 import { settlesAt, type UnsettledCall } from '../state/call-state.js';
 import { describeApproval, fromRun, isoTime } from '../state/describe.js';
+import type { Entry } from '../state/entries.js';
 import type { RunState } from '../state/run-state.js';
 import type { TokenUsage } from '../contracts/model-provider.js';
 import type { RunUsage } from '../contracts/usage.js';
@@ -51,6 +52,11 @@ export interface UnknownOutcome {
   readonly settlesAt: string;
 }
 
+/** Something that a person did to a run, other than deciding a call. */
+export interface RunAction extends Omit<Entry<'acted'>, 'type' | 'at'> {
+  readonly time: string;
+}
+
 /** Where a run stands, and what it has done. */
 export interface Run extends RunHeader {
   /** Only the header, the effects and the evidence are left. */
@@ -68,6 +74,8 @@ export interface Run extends RunHeader {
   readonly unknownOutcome?: UnknownOutcome;
   /** Why this process could not continue the run. It waits for one that can. */
   readonly heldUp?: HeldUp;
+  /** Who has cancelled, continued, settled or acknowledged it, and why. */
+  readonly actions: readonly RunAction[];
 }
 
 /** One reply from a model, without its content. */
@@ -122,6 +130,10 @@ export async function describeRun(services: Services, journal: RunJournal): Prom
     effects: state.effects,
     approvals: state.approvals.map((each) => describeApproval(each, state, record.operation)),
     heldUp: heldUpBy(services, journal),
+    actions: (state.actions ?? []).map(({ type: _, at, ...action }) => ({
+      ...action,
+      time: isoTime(at),
+    })),
     unknownOutcome: unsettled && describeUnknown(state, unsettled, services.settings.settleGraceMs),
   };
 }
@@ -133,7 +145,11 @@ export function heldUpBy({ runner }: Services, journal: RunJournal): HeldUp | un
   return whatIsMissing(state, runner.operationOf(journal));
 }
 
-function describeUnknown(run: RunState, call: UnsettledCall, graceMs: number): UnknownOutcome {
+export function describeUnknown(
+  run: RunState,
+  call: UnsettledCall,
+  graceMs: number,
+): UnknownOutcome {
   const { tool, pinned, attempt } = call.state.write.intent;
   return {
     toolName: tool.name,

@@ -10,7 +10,12 @@ import { UsageException } from '../shared/errors/usage-exception.js';
 import { checkedChain } from '../journal/evidence-chain.js';
 import type { RunJournal } from '../journal/run-journal.js';
 import { isOver, parseIdempotencyKey } from '../state/run-state.js';
-import { endRun } from '../journal/transitions.js';
+import {
+  cancelRun,
+  continueRun,
+  readOptionalReason,
+  recordAction,
+} from '../journal/operator-actions.js';
 import { settlesAt, writeOf } from '../state/call-state.js';
 import { fromRun } from '../state/describe.js';
 import { recordCompletion, recordSettlement } from '../journal/write-outcomes.js';
@@ -32,6 +37,8 @@ export type SettleOptions = Settlement & {
   readonly operator: PrincipalLike;
   /** Names the write, so that a double click cannot settle the next one. */
   readonly idempotencyKey: string;
+  /** How they know. It is kept with the run, and evidence has its digest. */
+  readonly reason?: string;
 };
 
 function refusal(reason: RunRefusal, { state }: RunJournal): RunStateException {
@@ -126,14 +133,38 @@ export class Runs {
    * Ends a run for good, and closes its approvals. No further write of it starts. One that is under
    * way is recorded when it ends, and an unknown outcome stays to be settled.
    */
-  async cancel(workflowRunId: string, options: { by?: PrincipalLike } = {}): Promise<Run> {
-    const actorId = options.by && toPrincipal(options.by, 'canceller').id;
+  async cancel(
+    workflowRunId: string,
+    options: { by?: PrincipalLike; reason?: string } = {},
+  ): Promise<Run> {
+    const by = options.by && toPrincipal(options.by, 'canceller');
+    const reason = readOptionalReason(options.reason);
     return this.change(workflowRunId, (journal) => {
       const { status } = journal.state;
       if (status === 'cancelled') return;
       if (isOver(status)) throw refusal('not-parked', journal);
-      endRun(journal, { status: 'cancelled' }, { actorId });
+      cancelRun(journal, by, reason);
     });
+  }
+
+  /**
+   * Hands a run that has stopped to recovery, which takes it as far as it goes with nobody waiting.
+   * That is a run that is `interrupted`, waits for its next try, or has an unknown outcome that a
+   * retry or `reconcile` may yet settle. Every gate is passed again.
+   */
+  async continue(
+    workflowRunId: string,
+    options: { by: PrincipalLike; reason?: string },
+  ): Promise<Run> {
+    const by = toPrincipal(options?.by, 'operator');
+    const reason = readOptionalReason(options.reason);
+    const run = await this.change(workflowRunId, (journal) => {
+      if (journal.unreadable) throw refusal(journal.unreadable, journal);
+      if (journal.state.status === 'cancelled') throw refusal('cancelled', journal);
+      if (!continueRun(journal, by, reason)) throw refusal('not-stopped', journal);
+    });
+    this.runtime.continueInBackground(workflowRunId);
+    return run;
   }
 
   /** Says what became of a write whose outcome is unknown. The run can then go on. */
@@ -141,6 +172,7 @@ export class Runs {
     const operator = toPrincipal(options.operator, 'operator');
     if (typeof options.happened !== 'boolean')
       throw new UsageException('`happened` must be true or false.');
+    const reason = readOptionalReason(options.reason);
     const { settings } = await this.runtime.start();
     const result = options.happened
       ? successOutcome(options.result, settings.bounds, true)
@@ -166,7 +198,8 @@ export class Runs {
       }
       if (!result && journal.now() < settlesAt(unsettled, settings.settleGraceMs))
         throw refusal('too-early', journal);
-      recordSettlement(journal, unsettled, result, operator.id);
+      const actor = recordAction(journal, { action: 'settled', actorId: operator.id, reason });
+      recordSettlement(journal, unsettled, result, actor);
     });
   }
 

@@ -8,6 +8,7 @@ import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
 import { LateChanges } from '../journal/late-changes.js';
 import { Pacer } from '../runner/pacer.js';
 import { Runner } from '../runner/runner.js';
+import { StartPermits } from '../runner/start-permits.js';
 import { StopSignal } from '../runner/stop-signal.js';
 import { Receipts } from '../runner/transactions/receipts.js';
 import { Application, type Declarations } from '../registry/application.js';
@@ -18,6 +19,7 @@ import type { DefaultStorage, Store } from '../contracts/store.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
 import { UsageBackfill } from './usage-backfill.js';
 import { listEarlierRuns } from './earlier-runs.js';
+import { EarlierFlags } from './attention/earlier-flags.js';
 import { every } from './periodic.js';
 import { TaskSet } from '../shared/task-set.js';
 import { within } from '../shared/time.js';
@@ -215,6 +217,7 @@ export class Runtime {
       classifyError: options.classifyError,
       pacer: new Pacer(),
       lateChanges: new LateChanges(journals, logger),
+      permits: new StartPermits(store),
       logger,
       identifiesCallers: options.requirePrincipal ?? this.host.identifiesCallers,
       cache: options.cache,
@@ -223,7 +226,15 @@ export class Runtime {
     await this.publisher.open(listeners, context);
     const signer = new Signer(context, options.evidence?.signingKey);
     const usageBackfill = new UsageBackfill(context, () => !this.draining);
-    const services = { ...context, usageBackfill, renames, runner: new Runner(context), signer };
+    const earlierFlags = new EarlierFlags(context, () => !this.draining);
+    const services = {
+      ...context,
+      usageBackfill,
+      earlierFlags,
+      renames,
+      runner: new Runner(context),
+      signer,
+    };
 
     const recovery = (this.recovery = new Recovery(services, async (work) =>
       this.draining ? undefined : this.track([], (_, stop) => work(stop)),
@@ -233,6 +244,8 @@ export class Runtime {
       await this.driver.start(recovery);
       const run = () => recovery.reportStrays();
       this.jobs.push(every(settings.leaseMs, { name: 'Looking for stray runs', logger, run }));
+      const flagging = { name: 'Flagging the runs of 0.1', run: () => earlierFlags.catchUp() };
+      this.jobs.push(every(HOUR_MS, { ...flagging, logger, firstAfterMs: 10_000 }));
     }
     const pruneEveryMs = Math.min(HOUR_MS, Math.max(settings.retentionMs, 1000));
     this.jobs.push(

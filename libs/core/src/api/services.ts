@@ -4,6 +4,7 @@ import type { Renames } from '../registry/renames/renames.js';
 import type { RunnerContext } from '../runner/runner-context.js';
 import type { Runner } from '../runner/runner.js';
 import type { UsageBackfill } from './usage-backfill.js';
+import type { EarlierFlags } from './attention/earlier-flags.js';
 
 /** The parts of an application that has started. */
 export interface Services extends RunnerContext {
@@ -12,6 +13,7 @@ export interface Services extends RunnerContext {
   readonly runner: Runner;
   readonly signer: Signer;
   readonly usageBackfill: UsageBackfill;
+  readonly earlierFlags: EarlierFlags;
 }
 
 /** Drops what is past its retention, and gives the number of runs pruned. */

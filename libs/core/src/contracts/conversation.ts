@@ -28,7 +28,15 @@ export interface ExchangeCall {
   readonly toolName: string;
   /** `queued` means that it has not started, and waits for nobody itself. */
   readonly state:
-    'queued' | 'waiting' | 'running' | 'pending' | 'unknown' | 'done' | 'failed' | 'not-run';
+    | 'queued'
+    | 'waiting'
+    | 'paused'
+    | 'running'
+    | 'pending'
+    | 'unknown'
+    | 'done'
+    | 'failed'
+    | 'not-run';
   /** It has made a write, or may have. */
   readonly wrote: boolean;
   /** An approver changed its input. */

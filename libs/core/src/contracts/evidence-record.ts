@@ -3,7 +3,13 @@ import type { RiskLevel } from './tool-security.js';
 
 /** The kinds of evidence. Each record belongs to exactly one. */
 export type EvidenceFamily =
-  'tool.permission' | 'policy.decision' | 'approval' | 'tool.execution' | 'network.egress' | 'run';
+  | 'tool.permission'
+  | 'policy.decision'
+  | 'approval'
+  | 'tool.execution'
+  | 'network.egress'
+  | 'run'
+  | 'control';
 
 /** What happened. It holds no text from a user, a model or a tool. */
 export interface EvidenceFact {
@@ -44,8 +50,10 @@ export interface EvidenceFact {
   readonly listener?: string;
   /** For a repeat: the idempotency key of the first write. */
   readonly repeatOf?: string;
-  /** Who approved, confirmed, withdrew, settled, cancelled or disclosed. */
+  /** The person who did it, such as an approver or an operator. */
   readonly actorId?: string;
+  /** Stands for the reason that they gave. */
+  readonly reasonDigest?: string;
   readonly providerName?: string;
   readonly modelName?: string;
   readonly permission?: string;

@@ -25,6 +25,7 @@ const EXPLANATIONS = {
   'limit-max-invalid': "A limit's max function did not give a number from 0 up.",
   'effect-conflict': 'The effect was already made for another requester or with other arguments.',
   repeat: 'The call repeats an earlier write, and nobody can be asked to confirm it.',
+  paused: 'An operator has paused the tool.',
   withdrawn: 'The requester has withdrawn an identical call in this run.',
   'confirmation-not-possible': 'The call needs a confirmation, and the run has no requester.',
   untraced:

@@ -5,6 +5,7 @@
  * - `suspended`: it waits for approval.
  * - `unknown`: it waits on a write whose outcome is unknown.
  * - `pending`: it waits for the result of a write that has started.
+ * - `paused`: its next write waits for a pause to be lifted.
  * - `ready`: nothing holds it up, and it waits to be continued.
  * - `interrupted`: it stopped early, and goes on only if it is resumed.
  * - `completed`, `failed`, `cancelled`: it is over.
@@ -16,6 +17,7 @@ export const RUN_STATUSES = [
   'suspended',
   'unknown',
   'pending',
+  'paused',
   'ready',
   'interrupted',
   'completed',

@@ -1,5 +1,6 @@
 import type { ToolgateLogger } from '../shared/logger.js';
 import type { DeliveryStore, EventRecord } from './delivery-store.js';
+import type { ControlChanges, ControlStore } from './store-controls.js';
 import type {
   CheckpointRecord,
   ConversationRecord,
@@ -14,7 +15,7 @@ import type {
 import type { UsageRecord, UsageStore } from './store-usage.js';
 
 /** Changes outside the journal that land with a commit, or not at all. */
-export interface CommitChanges {
+export interface CommitChanges extends ControlChanges {
   readonly openApprovals?: readonly InboxRecord[];
   /** Approval ids. Applied after `openApprovals`. */
   readonly closeApprovals?: readonly string[];
@@ -80,6 +81,7 @@ export interface Commit extends CommitChanges {
 export type CommitRefusal =
   | { readonly reason: 'stale' }
   | { readonly reason: 'request-taken' | 'conversation-taken'; readonly runId: string }
+  | { readonly reason: 'paused'; readonly tools: readonly string[] }
   | { readonly reason: 'effect-taken' }
   | { readonly reason: 'write-taken' }
   | { readonly reason: 'limit-exceeded'; readonly keys: readonly string[] };
@@ -155,7 +157,7 @@ export interface RunEvidence {
  * The seam between the run loop and a database. It holds no keys and reads no sealed data.
  * Every method rejects with a `StoreException` when the database fails.
  */
-export interface Store extends UsageStore {
+export interface Store extends ControlStore, UsageStore {
   /** False if the data is lost with the process. */
   readonly persistent: boolean;
   readonly deliveries: DeliveryStore;

@@ -21,7 +21,10 @@ interface ToolEventData {
   readonly toolCallId: string;
 }
 
-/** What a stream emits. It ends with exactly one `result`, `approval-required`, `pending` or `failed`. */
+/**
+ * What a stream emits. It ends with exactly one `result`, `approval-required`, `pending`, `paused`
+ * or `failed`.
+ */
 export type OperationEvent<T = string> =
   | { type: 'text'; data: { readonly text: string } }
   /** The model is asked again, so the text that follows is a new reply. The first is step 1. */
@@ -53,6 +56,11 @@ export type OperationEvent<T = string> =
   /** A write has started, and its result comes later. */
   | {
       type: 'pending';
+      data: ToolEventData & { readonly workflowRunId: string; readonly challenge: string };
+    }
+  /** The next write is paused. The run goes on by itself when that is lifted. */
+  | {
+      type: 'paused';
       data: ToolEventData & { readonly workflowRunId: string; readonly challenge: string };
     }
   | { type: 'result'; data: RunSummary & { readonly result: T } }

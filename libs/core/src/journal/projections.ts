@@ -6,6 +6,7 @@ import { describeApproval, fromRun } from '../state/describe.js';
 import type { Entry, EntryKind } from '../state/entries.js';
 import type { RunState } from '../state/run-state.js';
 import { UsageRecords } from '../state/usage-records.js';
+import { updateFlags } from './flags.js';
 import type { JournalContext } from './journal-context.js';
 import type { PendingCommit } from './pending-commit.js';
 import type { UnsignedRecord } from './run-record.js';
@@ -44,6 +45,11 @@ const PROJECTIONS: {
   nested: null,
   inherited: null,
   pending: (_, { pending }) => (pending.durable = true),
+  paused: (_, { pending }) => (pending.durable = true),
+  acted({ about }, { pending }) {
+    pending.durable = true;
+    if (about) pending.add('setFlags', { flag: about, raised: false });
+  },
   // These are proposals, which bring their own conditions.
   counted: null,
   extended: null,
@@ -116,6 +122,7 @@ const PROJECTIONS: {
     if (!write) return;
     // If the store loses a transactional write's outcome, its receipt still has it.
     if (!write.intent.receipt) pending.durable = true;
+    updateFlags(state, pending);
     // The next message may already be under way, or start at any moment.
     if (!state.holdsConversation) pending.exchange ??= 'changed';
     const { effect } = write.intent;
@@ -139,6 +146,7 @@ const PROJECTIONS: {
     const { status, failure } = entry;
     const { state, pending } = target;
     pending.exchange ??= 'changed';
+    updateFlags(state, pending);
     if (status === 'running') return;
     addUsage(entry, target);
     const { effects } = state;

@@ -21,7 +21,13 @@ import { storeCommit } from './store-commit.js';
 /** A step that counts only if the store grants what it asks for. */
 export interface Proposal extends Pick<
   Commit,
-  'reserveEffect' | 'takeShares' | 'addWrites' | 'leaseExpiredBy'
+  | 'reserveEffect'
+  | 'takeShares'
+  | 'addWrites'
+  | 'leaseExpiredBy'
+  | 'unlessPaused'
+  | 'addPause'
+  | 'removePauses'
 > {
   readonly entries?: readonly Entry[];
   readonly fact?: EvidenceFact;
@@ -113,6 +119,12 @@ export class RunJournal {
       holder,
       shares: shares.map((share) => ({ ...share, max: null })),
     };
+  }
+
+  /** Puts the run on the list of conflicts, until a person acknowledges it. */
+  flagConflict(): void {
+    this.pending.durable = true;
+    this.pending.add('setFlags', { flag: 'conflict', raised: true });
   }
 
   afterCommit(callback: () => void): void {

@@ -38,7 +38,7 @@ export function refuseCall(
 /** Makes a waiting run ready, if nothing holds it up any more. */
 export function releaseIfFree(journal: RunJournal): void {
   const { state } = journal;
-  if (!['suspended', 'unknown', 'pending'].includes(state.status)) return;
+  if (!['suspended', 'unknown', 'pending', 'paused'].includes(state.status)) return;
   const { unsettled } = state;
   if (unsettled?.state.is === 'pending' && state.status === 'unknown')
     return journal.moveTo({ status: 'pending', wakeAt: unsettled.state.write.intent.deadline });

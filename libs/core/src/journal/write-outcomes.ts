@@ -67,6 +67,11 @@ export function recordAttempt(journal: RunJournal, report: AttemptReport): void 
     if (!outcome) return;
     journal.note({ family: 'tool.execution', event, call: index, attempt });
     const idempotencyKey = journal.state.idempotencyKey({ index });
+    const effect = journal.state.effects.find((each) => each.idempotencyKey === idempotencyKey);
+    if ((effect !== undefined) !== outcome.ok) {
+      journal.note({ family: 'tool.execution', event: 'conflict', call: index, attempt });
+      journal.flagConflict();
+    }
     return journal.announce({ type: 'outcome.conflict', idempotencyKey, happened: outcome.ok });
   }
   const call = journal.state.calls[index];
@@ -153,6 +158,7 @@ function recordOutcome(
   if (settled) {
     const idempotencyKey = journal.state.idempotencyKey(call);
     noteWrite(journal, write, undefined, { event: 'conflict', attempt });
+    journal.flagConflict();
     journal.announce({ type: 'outcome.conflict', idempotencyKey, happened: outcome.ok });
     // A write that was said to have happened keeps its effect key and its shares.
     if (!outcome.ok) return;
@@ -180,12 +186,12 @@ export function recordNotStarted(
   releaseIfFree(journal);
 }
 
-/** Records the word of an operator, or of `reconcile` if there is no `actorId`. */
+/** Records the word of an operator, or of `reconcile` if there is no `actor`. */
 export function recordSettlement(
   journal: RunJournal,
   call: UnsettledCall,
   result: Outcome | undefined,
-  actorId?: string,
+  actor?: Pick<EvidenceFact, 'actorId' | 'reasonDigest'>,
 ): void {
   const outcome = result ?? {
     ok: false,
@@ -193,9 +199,9 @@ export function recordSettlement(
   };
   journal.append({ type: 'outcome', call: call.index, outcome });
   noteWrite(journal, call.state.write, result, {
-    event: actorId ? 'settled' : 'reconciled',
+    event: actor ? 'settled' : 'reconciled',
     reasonCode: outcome.ok ? 'happened' : 'did-not-happen',
-    actorId,
+    ...actor,
   });
   releaseIfFree(journal);
 }

@@ -4,6 +4,7 @@ import type { Keyring } from '../shared/crypto/keyring.js';
 import {
   ApprovalSuspendedException,
   RunInterruptedException,
+  RunPausedException,
   RunPendingException,
   RunStateException,
   ToolOutcomeUnknownException,
@@ -61,6 +62,13 @@ export function exceptionFor(keyring: Keyring, run: RunState, cause?: unknown): 
   if (phase.status === 'pending' && unsettled) {
     const { tool, deadline } = unsettled.state.write.intent;
     return fromRun(new RunPendingException(tool.name, unsettled.id, isoTime(deadline)), run);
+  }
+  const paused =
+    phase.status === 'paused' &&
+    (unsettled ?? run.batch.find(({ state }) => state.is === 'waiting'));
+  if (paused) {
+    const toolName = paused.decided?.facts.tool.name ?? paused.name;
+    return fromRun(new RunPausedException(toolName, paused.id), run);
   }
   if (phase.status === 'unknown' && unsettled)
     return fromRun(unknownOutcome(run, unsettled, cause), run);

@@ -12,6 +12,7 @@ import type { ToolgateLogger } from '../shared/logger.js';
 import type { MaybePromise } from '../shared/types.js';
 import type { Receipts } from './transactions/receipts.js';
 import type { Pacer } from './pacer.js';
+import type { StartPermits } from './start-permits.js';
 
 /** The parts of a started application that all of its runs share. */
 export interface RunnerContext {
@@ -25,6 +26,7 @@ export interface RunnerContext {
   /** Present with the `transactions` option. */
   readonly receipts: Receipts | undefined;
   readonly classifyError: ErrorClassifier | undefined;
+  readonly permits: StartPermits;
   readonly logger: ToolgateLogger;
   readonly registry: {
     readonly tools: ReadonlyMap<string, Tool>;

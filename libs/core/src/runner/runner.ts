@@ -26,6 +26,7 @@ import { isOver, type RunState } from '../state/run-state.js';
 import { exceptionFor, withChallenge, withUnknownOutlook } from './exceptions.js';
 import { LeasedRun } from './leased-run.js';
 import { createJournal, isRetryOf, type RunRequest } from './new-run.js';
+import { isStillPaused, putOffIfPaused } from './paused-runs.js';
 import { resultOf, type Completion } from './results.js';
 import type { RunnerContext } from './runner-context.js';
 import { runSteps, situationOf } from './steps.js';
@@ -126,7 +127,10 @@ export class Runner {
           hasWaited = true;
           continue;
         }
-        if (!this.isWorthResuming(state, operation, hasWaited)) throw exceptionFor(keyring, state);
+        const isStuck =
+          !this.isWorthResuming(state, operation, hasWaited) ||
+          (await isStillPaused(this.context, journal));
+        if (isStuck) throw exceptionFor(keyring, state);
         if (!operation || whatIsMissing(state, operation))
           throw new RunStateException('unknown-operation');
 
@@ -174,8 +178,9 @@ export class Runner {
     const isDue =
       isOrphan ||
       state.status === 'ready' ||
+      state.status === 'paused' ||
       (['unknown', 'pending'].includes(state.status) && dueForMs >= 0);
-    if (!isDue) return undefined;
+    if (!isDue || (await putOffIfPaused(this.context, journal))) return undefined;
 
     const operation = this.operationOf(journal);
     const missing = whatIsMissing(state, operation);
@@ -396,7 +401,7 @@ export class Runner {
       return !hasWaited && operation !== undefined && this.canSettle(state, operation);
     if (state.status === 'pending') return (state.phase.wakeAt ?? 0) <= this.context.store.now();
     if (state.status === 'interrupted') return !hasWaited || lostItsHolder(state);
-    return state.status === 'ready' || state.status === 'running';
+    return ['ready', 'running', 'paused'].includes(state.status);
   }
 
   /** Whether anything but a person could settle the run's unknown write. */
@@ -454,6 +459,8 @@ function outlookWithoutStore({ state, sentIntent }: LeasedRun, holder: Holder): 
 function describe(ending: Ending) {
   const outcome = ending?.state.status ?? 'superseded';
   const failed =
-    ending !== undefined && 'error' in ending && outcome !== 'suspended' && outcome !== 'pending';
+    ending !== undefined &&
+    'error' in ending &&
+    !['suspended', 'pending', 'paused'].includes(outcome);
   return { outcome, usage: ending?.state.usage, failed };
 }

@@ -57,6 +57,11 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
         return calls.decide(step.calls);
       case 'suspend':
         return journal.moveTo({ status: 'suspended' });
+      case 'await-unpause': {
+        // The pause may be lifted before this is stored, so recovery takes a first look soon.
+        const wakeAt = journal.now() + context.settings.recovery.intervalMs;
+        return journal.moveTo({ status: 'paused', wakeAt });
+      }
       case 'read':
         return calls.read(step.calls);
       case 'write':

@@ -31,8 +31,8 @@ export interface Write {
 export type CallState =
   /** It has to be decided, for the first time or again. */
   | { readonly is: 'proposed' }
-  /** People have been asked, and have not decided. */
-  | { readonly is: 'waiting' }
+  /** People have been asked and have not decided, or a pause covers it. */
+  | { readonly is: 'waiting'; readonly for?: 'pause' }
   /** It may run. `stale` means that another call has run since that was decided. */
   | { readonly is: 'cleared'; readonly stale: boolean }
   /** It is identical to call `of`, and gets that one's outcome without running. */
@@ -143,7 +143,8 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       const approvals = call.approvals.map((approval) =>
         approval.request.id === entry.id ? nextApprovalState(approval, entry) : approval,
       );
-      const isDecided = call.state.is === 'waiting' && approvals.at(-1)?.status !== 'pending';
+      const isAsked = call.state.is === 'waiting' && !call.state.for;
+      const isDecided = isAsked && approvals.at(-1)?.status !== 'pending';
       return { ...call, approvals, state: isDecided ? PROPOSED : call.state };
     }
     case 'decided': {
@@ -167,6 +168,9 @@ export function nextCall(call: Call, entry: CallEntry): Call {
       };
       return { ...call, ...fresh, edit, beforeEdits: [...beforeEdits, { repeatKey, place }] };
     }
+    case 'paused':
+      // A write that waits for its retry stays as unknown as it was.
+      return writeOf(call) ? call : { ...call, state: { is: 'waiting', for: 'pause' } };
     case 'repeats':
       return { ...call, repeats: entry.of, state: { is: 'repeat', of: entry.of } };
     case 'counted': {

@@ -97,7 +97,7 @@ export function fromRun<E extends ToolgateException>(
 }
 
 function goesOnByItself({ phase, pendingApprovals }: RunState): boolean {
-  if (['running', 'ready', 'pending'].includes(phase.status)) return true;
+  if (['running', 'ready', 'pending', 'paused'].includes(phase.status)) return true;
   if (phase.status === 'unknown') return phase.wakeAt !== undefined;
   const expires = ({ request }: ApprovalState) => expiryOf(request) !== undefined;
   return phase.status === 'suspended' && pendingApprovals.every(expires);

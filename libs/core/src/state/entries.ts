@@ -206,6 +206,16 @@ interface EntryFields {
   extended: { call: number; deadline: number };
   /** The first attempt has an intent, but the tool was never called. The call is proposed again. */
   'not-started': { call: number; effect?: EffectKey; holdsShares: boolean };
+  /** The call waits until no pause covers these tools, which go by the names they are stored as. */
+  paused: { call: number; tools: readonly string[] };
+  /** A person has done something to the run. `about` is what they acknowledged. */
+  acted: {
+    at: number;
+    action: 'cancelled' | 'continued' | 'settled' | 'acknowledged' | 'paused' | 'unpaused';
+    about?: 'conflict' | 'stopped';
+    actorId?: string;
+    reason?: string;
+  };
   /** The write has started, and its result is expected by `until`. */
   pending: { call: number; attempt: number; until: number };
   /** An operation inside one of the run's tools has used these tokens of its budget. */

@@ -40,7 +40,7 @@ export function toStoredExchange(run: RunState, createdAt: number): StoredExchan
   const writes = view.steps
     .flatMap(({ calls }) => calls)
     .flatMap(({ position, toolName, state, wrote }): ToolWrite | [] => {
-      if (!wrote && state !== 'waiting' && state !== 'queued') return [];
+      if (!wrote && state !== 'waiting' && state !== 'paused' && state !== 'queued') return [];
       return {
         toolName,
         workflowRunId: run.id,
@@ -73,6 +73,7 @@ function isRemembered(run: RunState): boolean {
 
 const STILL_OPEN: Partial<Record<ExchangeCall['state'], string>> = {
   waiting: 'This call has not run yet: it waits for a person. Do not make it again.',
+  paused: 'This call has not run yet: it runs once its tool is available. Do not make it again.',
   queued: 'This call has not run yet, and still may. Do not make it again.',
   running: 'This call is under way. Do not make it again.',
   pending: 'This call has started, and its result will come later. Do not make it again.',
@@ -147,6 +148,8 @@ function stateOf(call: Call): ExchangeCall['state'] {
     case 'cleared':
     case 'repeat':
       return 'queued';
+    case 'waiting':
+      return state.for ? 'paused' : 'waiting';
     case 'started':
       return 'running';
     case 'answered':

@@ -29,6 +29,8 @@ export type Step =
   | { readonly do: 'decide'; readonly calls: readonly Call[] }
   /** Stop until people have decided. */
   | { readonly do: 'suspend' }
+  /** Stop until a pause is lifted. */
+  | { readonly do: 'await-unpause' }
   /** Run these side by side. */
   | { readonly do: 'read'; readonly calls: readonly Call[] }
   | { readonly do: 'write'; readonly call: Call }
@@ -61,12 +63,14 @@ export function nextStep(run: RunState, situation: Situation): Step {
     if (isIn(call, 'done', 'failed')) return { do: 'answer', call };
     if (isIn(call, 'pending')) return { do: 'await-result', call };
     if (!isIn(call, 'started', 'unknown')) continue;
-    if (call.state.write.intent.receipt) return { do: 'consult-receipt', call };
+    if (call.state.write.intent.receipt)
+      return run.pausedTools ? { do: 'await-unpause' } : { do: 'consult-receipt', call };
     return { do: wayToSettle(call, situation) ?? 'await-settlement', call };
   }
 
   // A batch is decided as a whole, and one call that waits holds up all of it.
-  if (batch.some((call) => isIn(call, 'waiting'))) return { do: 'suspend' };
+  if (batch.some((call) => isIn(call, 'waiting')))
+    return { do: run.pausedTools ? 'await-unpause' : 'suspend' };
   const cleared = batch.filter((call) => isIn(call, 'cleared', 'repeat'));
   const undecided = batch.filter((call) => isIn(call, 'proposed'));
   const [first] = cleared;

@@ -67,6 +67,14 @@ export class RunState {
   /** How far it had got when it last stopped, and the time before. Usage is the difference. */
   atStop = AT_START;
   atStopBefore = AT_START;
+  /** It waits until none of these tools is paused. */
+  pausedTools?: readonly string[];
+  /** It has been in a state for which the store flags a run. */
+  mayBeFlagged = false;
+  /** A person has seen that it stopped, and it has done nothing since. */
+  isStopAcknowledged = false;
+  /** What people have done to it, besides deciding its calls. */
+  actions?: readonly Entry<'acted'>[];
 
   constructor(
     readonly id: string,
@@ -213,6 +221,21 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   collected: foldCall,
   edited: foldCall,
   pending: foldCall,
+  paused(run, entry) {
+    foldCall(run, entry);
+    run.pausedTools = entry.tools;
+    run.mayBeFlagged = true;
+    // However often a pause stops the run, that is no reason for recovery to give up.
+    madeProgress(run);
+  },
+  acted(run, entry) {
+    run.actions = [...(run.actions ?? []), entry];
+    if (entry.about === 'stopped') run.isStopAcknowledged = true;
+    if (entry.action !== 'continued') return;
+    madeProgress(run);
+    run.abandoned = false;
+    run.hasWaited = true;
+  },
   nested(run, entry) {
     foldCall(run, entry);
     run.nestedTokens += entry.tokens;
@@ -235,7 +258,9 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   outcome(run, entry) {
     if (writeOf(foldCall(run, entry))) {
       madeProgress(run);
-      if (entry.outcome.ok) run.abandoned = false;
+      // A retry that waited for a pause is not needed once `reconcile` has answered.
+      if (run.status === 'running') run.pausedTools = undefined;
+      if (entry.outcome.ok) run.abandoned = run.isStopAcknowledged = false;
     }
     // What a call did can change what rules and limits say about the next one.
     changeCleared(run, (state) => ({ ...state, stale: true }));
@@ -261,7 +286,15 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
     // A decision holds only under the lease in which it was made.
     changeCleared(run, () => PROPOSED);
     if (entry.status === 'suspended') run.suspensions++;
-    if (['suspended', 'unknown', 'pending'].includes(entry.status)) run.hasWaited = true;
+    if (['suspended', 'unknown', 'pending', 'paused'].includes(entry.status)) run.hasWaited = true;
+    if (run.pausedTools && entry.status !== 'paused' && entry.status !== 'unknown') endPause(run);
+    if (entry.status === 'running') run.isStopAcknowledged = false;
+    else if (
+      entry.status === 'interrupted' ||
+      entry.status === 'failed' ||
+      entry.status === 'cancelled'
+    )
+      run.mayBeFlagged ||= run.effects.length > 0;
     if (entry.status === 'unknown') run.announcedUnknown = run.unsettled?.index;
     if (entry.background) run.recoveries++;
     else if (entry.status === 'running') run.abandoned = false;
@@ -280,6 +313,14 @@ function markStop(run: RunState): void {
   const runs = start.message || calls.length > 0 ? 1 : 0;
   run.atStopBefore = run.atStop;
   run.atStop = { runs, requests: requests.length, calls: calls.length, denials };
+}
+
+function endPause(run: RunState): void {
+  run.pausedTools = undefined;
+  for (const call of run.batch) {
+    if (call.state.is === 'waiting' && call.state.for)
+      run.calls[call.index] = { ...call, state: PROPOSED };
+  }
 }
 
 function madeProgress(run: RunState): void {

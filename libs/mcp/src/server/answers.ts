@@ -1,5 +1,6 @@
 import {
   ApprovalSuspendedException,
+  RunPausedException,
   summarizeFailure,
   ToolOutcomeUnknownException,
   type CallResult,
@@ -8,7 +9,8 @@ import {
 /** What `_meta['toolgate/call']` of each result says, for clients that are programs. */
 export interface McpCallStatus {
   /** With `completed`, `isError` says whether the tool ran and succeeded. */
-  readonly status: 'completed' | 'awaiting-approval' | 'pending' | 'outcome-unknown' | 'failed';
+  readonly status:
+    'completed' | 'awaiting-approval' | 'paused' | 'pending' | 'outcome-unknown' | 'failed';
   readonly workflowRunId?: string;
   readonly approvalId?: string;
   /** When the approval expires, as an ISO time. */
@@ -66,6 +68,14 @@ export function failureAnswer(error: unknown, newCallFrom?: string): Answer {
       { status: 'awaiting-approval', workflowRunId, approvalId, expiresAt },
       `This call needs ${who} (${approvalId}) and has not run yet. It runs once ` +
         'that is given. Call again later with exactly the same arguments to get its result; it will not run twice.',
+    );
+  }
+  if (error instanceof RunPausedException) {
+    return answer(
+      true,
+      { status: 'paused', workflowRunId },
+      'This call has not run yet, since its tool is temporarily unavailable. It runs once the tool ' +
+        'is back. Call again later with exactly the same arguments to get its result; it will not run twice.',
     );
   }
   if (error instanceof ToolOutcomeUnknownException) {

@@ -2,6 +2,8 @@ import { STATUS_CODES } from 'node:http';
 import {
   ApprovalException,
   ApprovalSuspendedException,
+  PauseException,
+  RunPausedException,
   RunPendingException,
   RunStateException,
   ToolOutcomeUnknownException,
@@ -13,7 +15,9 @@ export function messageOf(error: ToolgateException, status: number): string {
   if (error instanceof ApprovalSuspendedException) return whatItWaitsFor(error);
   if (error instanceof RunPendingException)
     return 'The request has started a change, whose result comes later. Do not send it again: fetch its result.';
-  if (error instanceof ApprovalException) return error.message;
+  if (error instanceof RunPausedException)
+    return 'The request is on hold for now, and will go on by itself. Do not send it again: fetch its result.';
+  if (error instanceof ApprovalException || error instanceof PauseException) return error.message;
   if (!(error instanceof RunStateException))
     return aboutChanges(error) ?? STATUS_CODES[status] ?? 'The request was abandoned.';
   // A conflict is about the key's first request, and this one has done nothing.

@@ -3,9 +3,11 @@ import {
   ApprovalSuspendedException,
   InvalidRequestException,
   LimitExceededException,
+  PauseException,
   PolicyViolationException,
   ProviderException,
   RunInterruptedException,
+  RunPausedException,
   RunPendingException,
   RunStateException,
   StoreException,
@@ -13,6 +15,7 @@ import {
   ToolSourceException,
   type ApprovalRefusal,
   type Interruption,
+  type PauseRefusal,
   type RunRefusal,
   type ToolgateException,
 } from '#core';
@@ -30,7 +33,7 @@ const INTERRUPTIONS: Record<Interruption, number> = {
 };
 
 /** Any other refusal is a conflict with the state of the run or the approval. */
-const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
+const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal | PauseRefusal, number>> = {
   'not-found': 404,
   'no-such-write': 404,
   'no-such-delivery': 404,
@@ -39,6 +42,9 @@ const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
   'not-requester': 403,
   'may-not-disclose': 403,
   'needs-approval': 403,
+  'other-tenant': 403,
+  'set-from-outside': 403,
+  'unknown-tool': 404,
   cancelled: 410,
   pruned: 410,
   expired: 410,
@@ -48,7 +54,11 @@ const REFUSALS: Partial<Record<RunRefusal | ApprovalRefusal, number>> = {
 
 /** The HTTP status that answers an exception. */
 export function httpStatusOf(error: ToolgateException): number {
-  if (error instanceof ApprovalSuspendedException || error instanceof RunPendingException)
+  if (
+    error instanceof ApprovalSuspendedException ||
+    error instanceof RunPendingException ||
+    error instanceof RunPausedException
+  )
     return 202;
   if (error instanceof RunStateException && error.reason === 'pruned') return 410;
   // Clients and proxies send a request again after a 5xx, while its run has written or still may.
@@ -60,7 +70,11 @@ export function httpStatusOf(error: ToolgateException): number {
   if (error instanceof ToolSourceException) return 502;
   if (error instanceof LimitExceededException) return error.limit === 'maxInputBytes' ? 413 : 422;
   if (error instanceof RunInterruptedException) return INTERRUPTIONS[error.reason];
-  if (error instanceof RunStateException || error instanceof ApprovalException) {
+  if (
+    error instanceof RunStateException ||
+    error instanceof ApprovalException ||
+    error instanceof PauseException
+  ) {
     return REFUSALS[error.reason] ?? 409;
   }
   return error instanceof StoreException ? 503 : 500;

@@ -3,6 +3,8 @@ import { ApplicationConfig, DiscoveryService, ModuleRef } from '@nestjs/core';
 import { FunctionBridge } from '#bridge';
 import {
   Approvals,
+  Attention,
+  Controls,
   Conversations,
   Deliveries,
   Evidence,
@@ -63,6 +65,8 @@ export const EXPORTED_PROVIDERS: Provider[] = [
   fromToolgate(Runs, 'runs'),
   fromToolgate(Conversations, 'conversations'),
   fromToolgate(Deliveries, 'deliveries'),
+  fromToolgate(Controls, 'controls'),
+  fromToolgate(Attention, 'attention'),
   fromToolgate(Evidence, 'evidence'),
   fromToolgate(FunctionBridge, 'functions'),
   fromToolgate(OperationInterceptor, 'interceptor'),

@@ -10,6 +10,8 @@ import { exchangeWrites } from './conversations.js';
 import { deliveryWrites } from './deliveries.js';
 import { write, type Chain, type Driver } from './driver.js';
 import { kindsOf, list, storeKinds, unlist, type Kind } from './listings.js';
+import { flagChanges } from './flags.js';
+import { pauseChanges, pausedTools, unlessPaused } from './pauses.js';
 import { exceededLimits, shareWrites, sumShares } from './shares.js';
 import type { Call } from './statement.js';
 import { addUsage } from './usage.js';
@@ -65,7 +67,7 @@ function rowWrite(run: statements.RunUpdate, attempt: number): Call {
 function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
   const { run, evidence, sealed } = commit;
   const calls: [Call, ...Call[]] = [
-    row,
+    commit.unlessPaused ? unlessPaused(row, commit) : row,
     statements.appendJournal({ id: run.id, version: run.version, evidence, sealed }),
   ];
   if (commit.unlist) calls.push(unlist(run));
@@ -82,6 +84,8 @@ function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
   if (commit.addEvents || commit.retryDeliveries || commit.discardDeliveries)
     calls.push(...deliveryWrites(commit));
   if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));
+  if (commit.setFlags) calls.push(...flagChanges(commit));
+  if (commit.addPause || commit.removePauses) calls.push(...pauseChanges(commit));
   return calls;
 }
 
@@ -121,9 +125,10 @@ async function explain(
   commit: Commit,
   update: statements.RunUpdate,
 ): Promise<CommitRefusal | undefined> {
+  const tools = commit.unlessPaused ? await pausedTools(driver, commit) : [];
   // Each look starts with the run's row, so an earlier try that lands meanwhile is no obstacle.
   for (const added of commit.addWrites?.length ? commit.addWrites : [undefined]) {
-    const refusal = await findObstacle(driver, commit, update, added);
+    const refusal = await findObstacle(driver, commit, update, added, tools);
     if (refusal) return refusal;
   }
   return undefined;
@@ -134,6 +139,7 @@ async function findObstacle(
   { run, reserveEffect }: Commit,
   update: statements.RunUpdate,
   added: Pick<WriteRecord, 'key' | 'position'> | undefined,
+  paused: readonly string[],
 ): Promise<CommitRefusal | undefined> {
   const wanted = {
     ...update,
@@ -156,6 +162,7 @@ async function findObstacle(
   if (found.conversationHolder !== null) {
     return { reason: 'conversation-taken', runId: found.conversationHolder };
   }
+  if (paused.length > 0) return { reason: 'paused', tools: paused };
   if (found.effect !== null) return { reason: 'effect-taken' };
   return found.write === null ? undefined : { reason: 'write-taken' };
 }

@@ -141,6 +141,26 @@ const addWritesAndTotals: Migration = ({
   `create index toolgate_deliveries_list
     on toolgate_deliveries ((coalesce('=' || tenant_id, '')), (id || ''))`,
 
+  `create table toolgate_pauses (
+    tenant_id ${text} not null,
+    tool ${text} not null,
+    by_tenant ${integer} not null,
+    run_id ${text} not null,
+    paused_by ${text} not null,
+    paused_at ${integer} not null,
+    sealed ${bytes} not null,
+    primary key (tenant_id, tool, by_tenant)
+  )`,
+  `create table toolgate_start_horizon (id ${integer} not null primary key, until ${integer} not null)`,
+  `create table toolgate_flags (
+    flag ${text} not null,
+    tenant ${text} not null,
+    run_id ${text} not null,
+    primary key (flag, tenant, run_id)
+  ) ${clustered}`,
+  // Core looks through the runs that are there already, if it finds this.
+  `insert into toolgate_settings (name, value) select 'flags.owed', '' from toolgate_runs limit 1`,
+
   `create table toolgate_share_changes (
     id ${serial} primary key,
     key ${text} not null,

@@ -8,7 +8,9 @@ import type { Driver } from './driver.js';
 import * as conversations from './conversations.js';
 import { countEarlierRuns, hasUncountedRuns } from './usage-backfill.js';
 import * as evidence from './evidence.js';
+import * as flags from './flags.js';
 import * as lookups from './lookups.js';
+import * as pauses from './pauses.js';
 import { erase, prune } from './retention.js';
 import { listRuns } from './search.js';
 import { insertSetting, selectSettings } from './settings.js';
@@ -59,6 +61,22 @@ export function sqlStore(database: Database): Store {
       use('delete a conversation', (driver) => conversations.deleteConversation(driver, key)),
     sumShares: (key, since, exceptHolder) =>
       use('read a limit', (driver) => sumShares(driver, { key, since, exceptHolder })),
+
+    listPauses: (tenantId) => use('list pauses', (driver) => pauses.listPauses(driver, tenantId)),
+    async extendStartHorizon(until) {
+      await use('start a write', (driver) =>
+        driver.write([pauses.extendStartHorizon({ until })], true),
+      );
+    },
+    readStartHorizon: async () => (await readOne(pauses.selectStartHorizon({})))?.until ?? 0,
+    wakePaused: (at, tenantId) =>
+      use('wake runs', (driver) => flags.wakePaused(driver, at, tenantId)),
+    listAttention: (query) => use('list runs', (driver) => flags.listAttention(driver, query)),
+    async raiseFlag({ id, version }, flag) {
+      await use('flag a run', (driver) =>
+        driver.write([flags.raiseFlag({ id, version, flag })], false),
+      );
+    },
 
     prune: (before, now) =>
       use('prune', (driver) => prune(driver, { before, now }, () => connection.isOpen)),

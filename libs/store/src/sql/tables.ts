@@ -95,6 +95,20 @@ export interface Tables {
     error: string | null;
     sealed: Uint8Array;
   };
+  /** An empty `tenant_id` or `tool` stands for all. */
+  toolgate_pauses: {
+    tenant_id: string;
+    tool: string;
+    by_tenant: number;
+    run_id: string;
+    paused_by: string;
+    paused_at: number;
+    sealed: Uint8Array;
+  };
+  /** It has one row at most. */
+  toolgate_start_horizon: { id: number; until: number };
+  /** `tenant` is a `tenantKey`. */
+  toolgate_flags: { flag: string; tenant: string; run_id: string };
   toolgate_checkpoints: { sequence: number; text: string };
   toolgate_settings: { name: string; value: string };
   toolgate_migrations: { version: number };

@@ -27,7 +27,9 @@ import {
   type Ending,
 } from './classify.js';
 import { invokeTool } from './invoke-tool.js';
+import { toolsAtStake } from './paused-calls.js';
 import { aboutPinned, type ClearedCall } from './review-call.js';
+import { StartGate, type Obstacle } from './start-gate.js';
 import { asTool, ToolContext } from './tool-context.js';
 
 /** One try at a call. */
@@ -37,6 +39,14 @@ interface Attempt {
   readonly facts: readonly EvidenceFact[];
   /** The tool is still running. This is how it really ends. */
   readonly late?: Promise<Ending>;
+}
+
+interface CommittedIntent {
+  readonly intent: Entry<'intent'>;
+  /** The tool must be called through it. */
+  readonly gate: StartGate;
+  /** The milliseconds that the tool has. */
+  readonly timeLeft: number;
 }
 
 const MAX_EXTENSIONS = 2;
@@ -92,12 +102,18 @@ export async function attemptWrite(
   const which = { call: call.index, attempt: number };
 
   run.stop.throwIfStopped();
-  const timeLeft = await commitIntent(run, cleared, number, places);
-  if (typeof timeLeft !== 'number') return timeLeft;
+  const committed = await commitIntent(run, cleared, number, places);
+  if ('reason' in committed) return committed;
+  const { intent, gate, timeLeft } = committed;
 
   if (number === 1) emitStarted(run, cleared);
   const startedAt = journal.now();
-  const { ending, late, ...timing } = await attempt(run, cleared, number, timeLeft);
+  const { ending, late, ...timing } = await attempt(run, cleared, number, timeLeft, (context) =>
+    invokeTool(run, cleared, context, gate),
+  );
+  // An interceptor may have held the call up until a pause had landed.
+  const obstacle = gate.obstacle();
+  if (obstacle) return withdrawIntent(run, intent, obstacle);
   const findings = (end: Ending, hasEnded: boolean) => ({
     doubt: doubtIn(end, hasEnded ? journal.now() : undefined),
     outcome: writeOutcome(end, settings.bounds),
@@ -141,14 +157,14 @@ export async function commitReport(
   }
 }
 
-/** Commits the intent of an attempt, and gives the milliseconds that the tool has. */
+/** Commits the intent of an attempt, unless its tool is paused. */
 export async function commitIntent(
   run: LeasedRun,
   cleared: ClearedCall,
   number: number,
   places: Pick<Proposal, 'entries' | 'addWrites'>,
   receipt?: ReceiptKeys,
-): Promise<CommitRefusal | number> {
+): Promise<CommitRefusal | CommittedIntent> {
   const { call, tool, pinned, effect, shares } = cleared;
   const { journal, state, context } = run;
   const which = { call: call.index, attempt: number };
@@ -166,19 +182,45 @@ export async function commitIntent(
   const isFirst = number === 1;
   const holder = state.idempotencyKey(call);
 
+  const gate = new StartGate(context.permits, journal.record.tenantId, toolsAtStake(run, tool));
+  let obstacle: Obstacle | undefined;
+
   run.sentIntent = true;
   try {
     const refusal = await run.commit({
       entries: [...(places.entries ?? []), intent],
       fact: { family: 'tool.execution', event: 'intent', ...aboutPinned(run, cleared), ...which },
       addWrites: places.addWrites,
+      unlessPaused: gate.tools,
       ...(isFirst && effect && { reserveEffect: { ...effect, owner: journal.record.owner } }),
       ...(isFirst && shares.length > 0 && { takeShares: { holder, shares } }),
     });
-    return refusal ?? (await keepWholeTimeout(run, intent, tool));
+    if (refusal) return refusal;
+    // After a slow commit, the pauses are looked at before the tool's own time starts.
+    if (!gate.isOpen) await gate.pass(() => undefined);
+    obstacle = gate.obstacle();
+    if (!obstacle) return { intent, gate, timeLeft: await keepWholeTimeout(run, intent, tool) };
+  } catch (error) {
+    obstacle = { error };
+  }
+  return withdrawIntent(run, intent, obstacle);
+}
+
+/** Takes back an intent whose tool was not called. A pause then counts as if it had come first. */
+export async function withdrawIntent(
+  run: LeasedRun,
+  intent: Entry<'intent'>,
+  obstacle: Obstacle,
+): Promise<CommitRefusal> {
+  try {
+    if ('error' in obstacle) throw obstacle.error;
+    recordNotStarted(run.journal, intent);
+    await run.commit();
+    return { reason: 'paused', tools: obstacle.paused };
   } catch (error) {
     // The intent may be stored, and only this process knows that the tool was never called.
-    const recorded = context.lateChanges.record(state.id, `The intent of ${tool.name}`, (latest) =>
+    const subject = `The intent of ${intent.tool.name}`;
+    const recorded = run.context.lateChanges.record(run.state.id, subject, (latest) =>
       recordNotStarted(latest, intent),
     );
     if (error instanceof Stopped) await recorded;

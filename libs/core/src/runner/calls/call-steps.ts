@@ -21,6 +21,7 @@ import { violation, type LeasedRun } from '../leased-run.js';
 import { attemptTransaction } from '../transactions/transaction-steps.js';
 import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
 import { successOutcome } from './classify.js';
+import { findPaused, meetPause, toolsBeforeAsking, waitForPause } from './paused-calls.js';
 import { requestApproval } from './request-approval.js';
 import { prepareCall } from './prepare-call.js';
 import { BatchTally } from './gather-facts.js';
@@ -120,6 +121,7 @@ export class CallSteps {
     const attempt = cleared.tool.options.transactional ? attemptTransaction : attemptWrite;
     const refusal = await attempt(this.run, cleared, 1, this.takePlaces([]));
     if (!refusal) return;
+    if (refusal.reason === 'paused') return this.meetPause(refusal.tools);
     if (refusal.reason === 'write-taken') return this.decideWritesAgain();
     const { effect } = cleared;
     if (refusal.reason === 'effect-taken' && effect && (await this.shareEffect(cleared, effect)))
@@ -174,9 +176,12 @@ export class CallSteps {
     const { attempt, pinned } = call.state.write.intent;
     await run.stop.sleep(backoff(attempt, initialDelayMs, maxDelayMs));
     const reviewed = await reviewCall(run, call, new BatchTally());
-    if (reviewed.type === 'run' && samePinnedCall(reviewed.pinned, pinned))
-      await attemptWrite(run, reviewed, attempt + 1);
-    else this.tried.add('retry');
+    if (reviewed.type === 'run' && samePinnedCall(reviewed.pinned, pinned)) {
+      const refusal = await attemptWrite(run, reviewed, attempt + 1);
+      if (refusal?.reason !== 'paused') return;
+      waitForPause(run, call, refusal.tools);
+    }
+    this.tried.add('retry');
   }
 
   /** Asks the tool's `reconcile` what became of a write. */
@@ -251,6 +256,10 @@ export class CallSteps {
     }
   }
 
+  private meetPause(tools: readonly string[]): void {
+    meetPause(this.run, tools, (call) => this.skip(call));
+  }
+
   private clearedCall({ index }: Call): ClearedCall {
     const cleared = this.cleared.get(index);
     if (!cleared) throw new Error(`Call ${index} was not cleared under this lease.`);
@@ -268,9 +277,16 @@ export class CallSteps {
   /** Puts calls to people. Approvers are not asked while the requester may still say no. */
   private async ask(asked: readonly AskedCall[]): Promise<void> {
     // A repeat that nobody has confirmed takes no place, so that it cannot hold up the first run.
-    if (!asked.some(confirmsRepeat)) {
-      const places = this.takePlaces(asked);
-      if (places.addWrites && (await this.run.commit(places))) return this.decideWritesAgain();
+    const places = asked.some(confirmsRepeat) ? {} : this.takePlaces(asked);
+    // Nobody is asked about a new call that could not run.
+    const unlessPaused = toolsBeforeAsking(this.run);
+    if (places.addWrites) {
+      const refusal = await this.run.commit({ unlessPaused, ...places });
+      if (refusal?.reason === 'paused') return this.meetPause(refusal.tools);
+      if (refusal) return this.decideWritesAgain();
+    } else if (unlessPaused) {
+      const paused = await findPaused(this.run, unlessPaused);
+      if (paused.length > 0) return this.meetPause(paused);
     }
     const confirmations = asked.filter(({ request }) => request.kind === 'confirmation');
     for (const each of confirmations.length > 0 ? confirmations : asked)

@@ -8,6 +8,7 @@ import { classifyThrown, classifyValue, reclassify, type Ending } from './classi
 import { matchesPinned } from '../../policy/pinned-call.js';
 import type { LeasedRun } from '../leased-run.js';
 import type { ClearedCall } from './review-call.js';
+import type { StartGate } from './start-gate.js';
 
 const RESULT_LOST = 'The call succeeded, but its result is not available.';
 
@@ -73,8 +74,9 @@ export function invokeTool(
   run: LeasedRun,
   cleared: ClearedCall,
   context: ToolExecutionContext,
+  gate?: StartGate,
 ): Promise<Ending> {
-  const invoking = invoke(cleared, context);
+  const invoking = invoke(cleared, context, gate);
   if (!run.context.classifyError) return invoking;
   return invoking.then((end) =>
     !('message' in end) || isAbort(end.cause, context.signal)
@@ -88,7 +90,11 @@ function isAbort(error: unknown, { aborted, reason }: AbortSignal): boolean {
   return aborted && (error === reason || (error as Error | null | undefined)?.cause === reason);
 }
 
-async function invoke(cleared: ClearedCall, context: ToolExecutionContext): Promise<Ending> {
+async function invoke(
+  cleared: ClearedCall,
+  context: ToolExecutionContext,
+  gate?: StartGate,
+): Promise<Ending> {
   const { tool, binding, input, approved, pinned } = cleared;
   const execute = () => {
     if (!(tool.writes || approved) || matchesPinned(input, pinned.input))
@@ -99,7 +105,7 @@ async function invoke(cleared: ClearedCall, context: ToolExecutionContext): Prom
       new UsageException(reason),
     );
   };
-  const handle = () => finalValue(execute, tool, context);
+  const handle = () => finalValue(gate ? () => gate.pass(execute) : execute, tool, context);
   if (!binding.around) return ending(handle());
   const around = (next: () => Promise<unknown>) =>
     ending(finalValue(() => binding.around?.(input, context, next), tool, context));

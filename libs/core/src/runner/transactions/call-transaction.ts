@@ -14,6 +14,7 @@ import {
 import { invokeTool } from '../calls/invoke-tool.js';
 import { prepareCall } from '../calls/prepare-call.js';
 import type { ClearedCall } from '../calls/review-call.js';
+import type { StartGate } from '../calls/start-gate.js';
 import { ToolContext } from '../calls/tool-context.js';
 import type { LeasedRun } from '../leased-run.js';
 import { isAborted, isContention, isViolation } from './database-errors.js';
@@ -56,6 +57,7 @@ export class CallTransaction {
     private readonly receipts: Receipts,
     private readonly receipt: Receipt,
     private cleared: ClearedCall,
+    private readonly gate: StartGate,
   ) {}
 
   /** It never rejects. */
@@ -70,7 +72,8 @@ export class CallTransaction {
         return round.ending ?? endingOf(round.outcome);
       }
       const { is, ending } = round;
-      if (is === 'lost' || this.isTooLate(context)) return ending;
+      // A call that a pause kept from starting gets no receipt, so that it can still be made.
+      if (is === 'lost' || this.isTooLate(context) || this.gate.obstacle()) return ending;
 
       const rule = is === 'contended' ? CONTENTION : settings.retry;
       const number = is === 'contended' ? ++tries.contended : ++tries.others;
@@ -121,7 +124,7 @@ export class CallTransaction {
   private async inside(tx: unknown, place: string, context: ToolContext): Promise<Round> {
     const { run, receipts, receipt } = this;
     ToolContext.setTransaction(context, { tx });
-    const ending = await invokeTool(run, this.cleared, context);
+    const ending = await invokeTool(run, this.cleared, context, this.gate);
     ToolContext.setTransaction(context, undefined);
 
     if (this.isTooLate(context)) {

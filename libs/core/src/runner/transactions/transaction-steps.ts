@@ -9,8 +9,15 @@ import { backoff } from '../../shared/time.js';
 import { outcomeOf, writeOf, type Call } from '../../state/call-state.js';
 import type { Entry, Outcome, ReceiptKeys } from '../../state/entries.js';
 import type { UnknownCall } from '../../state/next-step.js';
-import { attempt, commitIntent, commitReport, emitStarted } from '../calls/attempts.js';
+import {
+  attempt,
+  commitIntent,
+  commitReport,
+  emitStarted,
+  withdrawIntent,
+} from '../calls/attempts.js';
 import { BatchTally } from '../calls/gather-facts.js';
+import { waitForPause } from '../calls/paused-calls.js';
 import { EXECUTION, reviewCall, type ClearedCall } from '../calls/review-call.js';
 import { violation, type LeasedRun } from '../leased-run.js';
 import type { RunnerContext } from '../runner-context.js';
@@ -33,16 +40,19 @@ export async function attemptTransaction(
 
   run.stop.throwIfStopped();
   const keys = writeOf(cleared.call)?.intent.receipt ?? receiptKeysOf(run, cleared);
-  const timeLeft = await commitIntent(run, cleared, number, places, keys);
-  if (typeof timeLeft !== 'number') return timeLeft;
+  const committed = await commitIntent(run, cleared, number, places, keys);
+  if ('reason' in committed) return committed;
+  const { gate, timeLeft } = committed;
 
   if (number === 1) emitStarted(run, cleared);
   const intent = intentOf(state.call(index));
-  const transaction = new CallTransaction(run, receipts, receiptOf(journal, intent), cleared);
+  const transaction = new CallTransaction(run, receipts, receiptOf(journal, intent), cleared, gate);
   const { ending, durationMs, facts } = await attempt(run, cleared, number, timeLeft, (inner) =>
     transaction.perform(inner),
   );
   const { outcome, foundReceipt, calledTool } = transaction;
+  const obstacle = gate.obstacle();
+  if (obstacle && !outcome) return withdrawIntent(run, intent, obstacle);
 
   const record = (latest: RunJournal) => {
     for (const fact of facts) latest.note(fact);
@@ -79,7 +89,8 @@ export async function consultReceipt(run: LeasedRun, call: UnknownCall): Promise
       throw violation(EXECUTION, reviewed.denial, reviewed.tool.name);
     const isSame = reviewed.type === 'run' && samePinnedCall(reviewed.pinned, intent.pinned);
     if (isSame && reviewed.tool.options.transactional) {
-      await attemptTransaction(run, reviewed, intent.attempt + 1);
+      const refusal = await attemptTransaction(run, reviewed, intent.attempt + 1);
+      if (refusal?.reason === 'paused') waitForPause(run, call, refusal.tools);
       return;
     }
   }

@@ -82,6 +82,21 @@ export class RunPendingException extends ToolgateException {
   }
 }
 
+/** The run's next write is paused. The run is stored, and goes on by itself when that is lifted. */
+export class RunPausedException extends ToolgateException {
+  static override readonly kind = 'RunPausedException';
+
+  declare workflowRunId: string;
+  declare readonly challenge: string;
+
+  constructor(
+    readonly toolName: string,
+    readonly toolCallId: string,
+  ) {
+    super(`The run waits until ${toolName} is no longer paused.`);
+  }
+}
+
 /** The bounds that end a run when they are hit. */
 export type RunBound = 'maxSteps' | 'maxCallsPerStep' | 'tokenBudget' | 'maxInputBytes';
 
@@ -130,6 +145,8 @@ export const RUN_REFUSALS = {
   'newer-format':
     'A later release of Toolgate has written to the run, so this one leaves it alone.',
   'not-parked': 'The run is over, so it cannot be cancelled.',
+  'not-stopped': 'The run has not stopped, or is over, so it cannot be continued.',
+  'not-flagged': 'The run has nothing of that kind to acknowledge.',
   'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
   'idempotency-conflict': 'This idempotency key was already used for another request.',
   'conversation-busy': "The conversation's last message is still being answered.",
@@ -181,6 +198,26 @@ export class ApprovalException extends ToolgateException {
 
   constructor(readonly reason: ApprovalRefusal) {
     super(APPROVAL_REFUSALS[reason]);
+  }
+}
+
+const PAUSE_REFUSALS = {
+  'other-tenant': "A tenant's operator can pause and unpause only that tenant's writes.",
+  'set-from-outside':
+    'An operator from outside the tenant set this pause, so only one can lift it.',
+  'wider-pause': 'A wider pause covers these writes. Lift that one.',
+  'unknown-tool': 'No tool that writes has that name, or has ever had it.',
+} as const;
+
+/** Why nothing was paused or unpaused. */
+export type PauseRefusal = keyof typeof PAUSE_REFUSALS;
+
+/** A pause was not set, or not lifted. */
+export class PauseException extends ToolgateException {
+  static override readonly kind = 'PauseException';
+
+  constructor(readonly reason: PauseRefusal) {
+    super(PAUSE_REFUSALS[reason]);
   }
 }
 

@@ -1,0 +1,22 @@
+import type { RunStatus } from '../contracts/store-records.js';
+import type { Effect } from '../shared/errors/toolgate-exception.js';
+import type { RunState } from '../state/run-state.js';
+import type { PendingCommit } from './pending-commit.js';
+
+/** The run has made a write, and will not reach its answer by itself. */
+export function wroteAndStopped(status: RunStatus, effects: readonly Effect[]): boolean {
+  const hasStopped = status === 'failed' || status === 'interrupted' || status === 'cancelled';
+  return hasStopped && effects.some((effect) => effect.status === 'done');
+}
+
+/** Brings a run's flags into line with its state. A run that never had one costs nothing. */
+export function updateFlags(run: RunState, pending: PendingCommit): void {
+  if (!run.mayBeFlagged) return;
+  const { status } = run;
+  const isStopped = wroteAndStopped(status, run.effects) && !run.isStopAcknowledged;
+  pending.add('setFlags', { flag: 'stopped', raised: isStopped });
+  pending.add('setFlags', { flag: 'paused', raised: run.pausedTools !== undefined });
+  // A run whose status is `unknown` is found by that.
+  const isInDoubt = status === 'cancelled' && run.unsettled !== undefined;
+  pending.add('setFlags', { flag: 'unknown-outcome', raised: isInDoubt });
+}
