@@ -121,7 +121,7 @@ test('lists approvals and shows runs from .toolgate/, with control characters vi
   const [list, shown, json, other] = await Promise.all(
     [
       'approvals list',
-      `runs show ${workflowRunId}`,
+      `runs show ${workflowRunId} --reveal-to eve`,
       'approvals list --tenant t1 --json',
       'approvals list --tenant t2',
     ].map((line) => cli(line)),
@@ -141,7 +141,7 @@ test('lists approvals and shows runs from .toolgate/, with control characters vi
   expect(list.out).toMatch(/refund +payment\.refund:approve +0\/1/);
   expect(list.out).toMatch(new RegExp(`requester's confirmation .*${workflowRunId} \\(waiting\\)`));
   expect(shown.out).not.toContain('Held up');
-  expect(shown.out).toMatch(/Status +suspended[^]*REQUIRE_APPROVAL/);
+  expect(shown.out).toMatch(/Status +suspended[^]*Call needs approval: refund/);
   expect(json.out).toMatch(/^[\n -~]+$/);
   expect(JSON.parse(json.out)).toMatchObject([
     { approvalId, summary, input: ORDER },
@@ -163,7 +163,9 @@ test('shows a changed call whose result is pending', async () => {
   await failure(shop.runs.resume(id));
   const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
   const { out } = await cli(`runs show ${id} --sqlite ${file.path}`);
-  expect(out).toMatch(new RegExp(`Status +pending[^]*refund +pending +${id}-0[^]*changed by bob`));
+  expect(out).toMatch(
+    new RegExp(`Status +pending[^]*refund +pending +${id}-0[^]*changed: refund, by bob`),
+  );
   expect(out).not.toContain('Outcome to settle');
 });
 
@@ -175,8 +177,47 @@ test('shows when a write of unknown outcome started, and its error on one line',
   shop.model.calls('refund', ORDER);
   const { workflowRunId: id } = await failure(shop.ask());
   const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
-  const { out } = await cli(`runs show ${id} --sqlite ${file.path}`);
+  const { out } = await cli(`runs show ${id} --reveal-to eve --sqlite ${file.path}`);
   expect(out).toMatch(/Started +\d{4}-.*\n +Error +RangeError: Too\\u000amuch\n/);
+});
+
+test('finds runs, and shows their content only to someone whose view is recorded', async () => {
+  const file = sharedFile();
+  const shop = await file.desk();
+  const looked = await lookUp(shop);
+  shop.model.calls('refund', ORDER);
+  const { approvalId, workflowRunId: id } = await failure(shop.ask({}, ann, 'Refund my mug'));
+  await shop.approvals.reject(approvalId, { approver: bob, reason: 'Not\nbroken' });
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  const runs = (line) => cli(`runs ${line} --sqlite ${file.path}`);
+
+  const [byTool, first, none, noTenant, badDate, closed] = await Promise.all(
+    [
+      'list --tenant t1 --requester ann --tool refund --from 2020-01-01',
+      'list --tenant t1 --limit 1',
+      'list --no-tenant',
+      'list',
+      'list --tenant t1 --to yesterday',
+      `show ${id} --json`,
+    ].map(runs),
+  );
+  expect(byTool.out).toMatch(
+    new RegExp(`^RUN .*\n${id} .* ann +resolve +ready +refund \\(declined\\)\n$`),
+  );
+  expect(first.error).toContain(`--cursor ${id}`);
+  expect(none.out).toBe('No run matches.\n');
+  expect(noTenant).toEqual(refusal('--no-tenant'));
+  expect(badDate).toEqual(refusal('must be a date'));
+  expect(closed.out).not.toMatch(/mug|orderId|broken/);
+
+  const [next, shown] = await Promise.all(
+    [`list --tenant t1 --json --cursor ${id}`, `show ${id} --reveal-to eve`].map(runs),
+  );
+  expect(JSON.parse(next.out).items).toMatchObject([{ workflowRunId: looked }]);
+  expect(shown.out).toMatch(
+    /Request +"Refund my mug"[^]*Arguments +\{"orderId":"o1","amount":40\}[^]*Rejected: refund, by bob\n +"Not\\nbroken"/,
+  );
+  expect((await shop.runs.story(id)).views).toMatchObject([{ viewerId: 'eve' }]);
 });
 
 test('explains mistakes, and only migrate creates a store', async () => {
@@ -294,8 +335,8 @@ describeWith('postgres')('PostgreSQL', () => {
       const shop = await desk({ store: postgresStore({ connectionString: server.url }) });
       const id = await lookUp(shop);
       await shop.toolgate.close();
-      expect(JSON.parse((await cli(`runs show ${id} --json`)).out)).toMatchObject({
-        result: 'Done',
+      expect(JSON.parse((await cli(`runs show ${id} --json --reveal-to eve`)).out)).toMatchObject({
+        content: { answer: 'Done' },
       });
     } finally {
       await server.stop();

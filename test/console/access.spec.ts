@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { verifyEvidence } from 'toolgate';
-import { ann, ORDER, until } from '../support/desk.js';
+import { ann, until } from '../support/desk.js';
 import { ADAPTERS, consoleApp } from './console-app.js';
 
 describe.each(Object.keys(ADAPTERS))('who may do what, on %s', (adapter) => {
@@ -60,7 +60,7 @@ describe.each(Object.keys(ADAPTERS))('who may do what, on %s', (adapter) => {
     );
     expect((await call('auditor', `runs/${runs.admin}`)).body).toMatchObject({
       turns: [{ modelName: 'm', usage: { inputTokens: 412 } }],
-      approvals: [{ input: ORDER }],
+      calls: [{ toolName: 'refund', outcome: 'waiting' }],
     });
   });
 

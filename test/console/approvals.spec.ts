@@ -115,10 +115,11 @@ describe.each(Object.keys(ADAPTERS))('deciding through the console, on %s', (ada
 
     const error = { name: 'TransientFailure', message: 'Timed out' };
     expect(first.items[0].unknownOutcome).toMatchObject({ error, startedAt: expect.any(String) });
-    const errorFor = async (user, id) => (await call(user, `runs/${id}`)).body.unknownOutcome.error;
+    const errorFor = async (user, id) =>
+      (await call(user, `runs/${id}/content`)).body.content.unknownOutcome.error;
     expect(await errorFor('admin', workflowRunId)).toEqual(error);
     expect(await errorFor('admin', own)).toBeUndefined();
-    expect(await errorFor('auditor', workflowRunId)).toBeUndefined();
+    expect((await call('auditor', `runs/${workflowRunId}`)).text).not.toContain('Timed out');
 
     const settle = (user, body, id = workflowRunId) =>
       call(user, `runs/${id}/settle`, { idempotencyKey: `${id}-0`, ...body });

@@ -1,5 +1,6 @@
 import { afterEach } from '@jest/globals';
 import {
+  applyDecorators,
   Body,
   Controller,
   Inject,
@@ -29,6 +30,7 @@ export const USERS = {
   cho,
   customer: { ...ann, id: 'customer' },
   auditor: { id: 'auditor', tenantId: 't1', permissions: AUDIT },
+  reader: { id: 'reader', tenantId: 't1', permissions: [...AUDIT, AREA_PERMISSIONS.content] },
   admin: { id: 'admin', tenantId: 't1', permissions: EVERYTHING },
   /** The same id as the requester, in another tenant and in none. */
   foreign: { id: 'ann', tenantId: 't2', permissions: EVERYTHING },
@@ -66,6 +68,7 @@ export async function consoleApp({
   toolgate = {},
   refund = {},
   toolGuards = [],
+  toolDecorators = [],
   tools = ['refund'],
   configure = (_app) => {},
   providers = [],
@@ -86,7 +89,7 @@ export async function consoleApp({
       summary: ({ orderId }: { orderId: string }) => `Refund order ${orderId}`,
       ...refundOptions,
     })
-    @UseGuards(...toolGuards)
+    @applyDecorators(UseGuards(...toolGuards), ...toolDecorators)
     refund(input: object) {
       refunds.push(input);
       return execute();

@@ -87,7 +87,7 @@ describeConsole('what the console says', () => {
       toolgate: { rules: [{ decide }] },
     });
     const { workflowRunId } = await suspend();
-    const auditor = await open('auditor', `#/runs/${workflowRunId}`);
+    const auditor = await open('reader', `#/runs/${workflowRunId}`);
     await auditor.getByText('It waits for 1 person').waitFor();
     expect(await auditor.getByRole('article').getByRole('button').count()).toBe(0);
 
@@ -122,7 +122,7 @@ describeConsole('what the console says', () => {
     });
     await suspend();
     const [{ workflowRunId }] = (await toolgate.runs.list({ tenantId: 't1' })).items;
-    const auditor = await open('auditor', `#/runs/${workflowRunId}`);
+    const auditor = await open('reader', `#/runs/${workflowRunId}`);
     await auditor.getByRole('article', { name: 'Did refund take effect?' }).waitFor();
     expect(await auditor.getByRole('button', { name: 'It happened' }).count()).toBe(0);
 

@@ -39,6 +39,24 @@ onBothFixtures((fixture) => {
     expect(await refunds({ status: 'suspended' })).toEqual([]);
   });
 
+  test("0.1's runs tell their stories, and reading one leaves it to 0.1", async () => {
+    const store = fixture.store();
+    const logger = { warn() {}, error() {} };
+    const { toolgate } = await openShop({ standalone, testing }, store, { logger });
+    closers.push(() => toolgate.close());
+    const { workflowRunId, shown } = old.approved;
+    const before = await store.findRun(workflowRunId);
+    const story = await toolgate.runs.story(workflowRunId, { revealTo: bob });
+    expect(story.calls[0].input ?? story.calls[0].arguments).toEqual(shown);
+    expect(story.gone).toMatch(/^Toolgate 0.1 began this run/);
+    expect(story.timeline).toContainEqual(
+      expect.objectContaining({ title: 'Approved', actorId: 'bob' }),
+    );
+    expect(await store.findRun(workflowRunId)).toEqual(before);
+    const paid = await toolgate.runs.story(old.limit.workflowRunId, { revealTo: bob });
+    expect(paid.calls).toMatchObject([{ outcome: 'done', result: { receipt: 'credit of 60' } }]);
+  });
+
   test('what a replica of 0.1 stores after the migration is indexed too', async () => {
     const replica = await connectOldReplica(fixture);
     const store = fixture.store();

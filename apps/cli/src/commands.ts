@@ -32,9 +32,14 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import('./commands/approvals-list.js')).approvalsList,
   },
   {
+    name: 'runs list',
+    summary: "Find a tenant's runs by requester, tool, operation, status, date or id",
+    load: async () => (await import('./commands/runs-list.js')).runsList,
+  },
+  {
     name: 'runs show',
     argument: 'run id',
-    summary: "Show a run's status, effects, approvals and evidence",
+    summary: 'Tell what happened in a run',
     load: async () => (await import('./commands/runs-show.js')).runsShow,
   },
   {

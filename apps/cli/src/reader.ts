@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { createToolgate, PolicyConfiguration, type Toolgate } from 'toolgate/standalone';
-import type { Store } from '#core';
+import { isViewsId, type HeldUp, type Store } from '#core';
 import { SCHEMA_VERSION } from '#store';
 import { CliError, type Values } from './command.js';
 import { DATABASE_OPTIONS, locateDatabase } from './database.js';
@@ -32,7 +32,9 @@ function readOnly(store: Store): Store {
   const refuse = () => Promise.reject(new CliError('This command does not change the store.'));
   return {
     ...store,
-    commit: refuse,
+    // Content is shown only once that is recorded, which changes no run.
+    commit: (commit) => (isViewsId(commit.run.id) ? store.commit(commit) : refuse()),
+    listEarlierRuns: async () => false,
     setWakeAt: refuse,
     erase: refuse,
     raiseFlag: refuse,
@@ -94,3 +96,8 @@ export async function withReader<T>(
 
 export const readSigningKey = (values: ReaderValues) =>
   readSetting('signing-key-file', values['signing-key-file'], 'TOOLGATE_SIGNING_KEY');
+
+/** A command has none of the application's operations and tools, which says nothing of a run. */
+export function asBystander<Run extends { heldUp?: HeldUp }>(run: Run): Run {
+  return run.heldUp?.reason === 'newer-format' ? run : { ...run, heldUp: undefined };
+}

@@ -10,6 +10,7 @@ import { ToolgateAuditController } from './routes/audit.controller.js';
 import { ToolgateOutcomesController } from './routes/outcomes.controller.js';
 import { ToolgatePageController } from './routes/page.controller.js';
 import { ToolgateResultsController } from './routes/results.controller.js';
+import { ToolgateRunsController } from './routes/runs.controller.js';
 import { ToolgateToolsController } from './routes/tools.controller.js';
 
 /** Decorates a subclass, so that two applications in one process do not share their guards. */
@@ -48,6 +49,7 @@ export function controllersOf(
     api(ToolgateApprovalsController, signedIn),
     api(ToolgateOutcomesController, signedIn),
     api(ToolgateAuditController, signedIn),
+    api(ToolgateRunsController, signedIn),
     api(ToolgateToolsController, signedIn),
     api(ToolgateResultsController, [ChallengeGuard, ...signedIn.map(unlessChallenged)]),
   ];

@@ -18,7 +18,6 @@ export * from './api/periodic.js';
 export type { ListedRun, RunFilter } from './api/run-search.js';
 export type { CallOutcome, RecordedCall } from './state/recorded-calls.js';
 export { toolsCalledIn } from './journal/called-tools.js';
-export { runIdFloor } from './journal/run-record.js';
 export type {
   ModelTurn,
   Run,
@@ -27,6 +26,10 @@ export type {
   RunTimeline,
   UnknownOutcome,
 } from './api/run-views.js';
+export { isViewsId, runIdFloor } from './journal/run-record.js';
+export type { RunStory } from './api/story/story.js';
+export type { StoryStep } from './api/story/steps.js';
+export type { StoryCall, StoryContent } from './api/story/content.js';
 export * from './api/runs.js';
 export * from './api/polled-calls.js';
 export * from './api/runtime.js';

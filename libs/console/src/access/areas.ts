@@ -1,6 +1,8 @@
 /** Each area of the console, and the permission that opens it unless the application names another. */
 export const AREA_PERMISSIONS = {
   runs: 'toolgate.runs.read',
+  // Named so that a role which is given `toolgate.runs.*` or `toolgate.*.read` does not get it.
+  content: 'toolgate.content.reveal',
   evidence: 'toolgate.evidence.read',
   catalogue: 'toolgate.catalogue.read',
 } as const;

@@ -1,4 +1,4 @@
-import type { Principal, Run, UnknownOutcome } from '#core';
+import type { Principal, Run, RunStory, UnknownOutcome } from '#core';
 
 /** Of a run of the viewer's tenant: it is not their own, and they hold the tool's approve permission. */
 export function maySettle(
@@ -10,8 +10,9 @@ export function maySettle(
 }
 
 /** A tool's error can hold anything, so it is only for those who need it to settle the write. */
-export function withErrorForSettler<T extends Run>(viewer: Principal, run: T): T {
-  const { unknownOutcome } = run;
-  if (!unknownOutcome || maySettle(viewer, run, unknownOutcome)) return run;
-  return { ...run, unknownOutcome: { ...unknownOutcome, error: undefined } };
+export function withErrorForSettler(viewer: Principal, story: RunStory): RunStory {
+  const { content } = story;
+  if (!content?.unknownOutcome || maySettle(viewer, story, content.unknownOutcome)) return story;
+  const unknownOutcome = { ...content.unknownOutcome, error: undefined };
+  return { ...story, content: { ...content, unknownOutcome } };
 }

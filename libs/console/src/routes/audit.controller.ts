@@ -1,25 +1,13 @@
-import { Controller, Get, NotFoundException, Param, Res, StreamableFile } from '@nestjs/common';
-import {
-  RunStateException,
-  type EvidenceFilter,
-  type PageRequest,
-  type Principal,
-  RUN_STATUSES,
-  type RunStatus,
-} from '#core';
+import { Controller, Get, NotFoundException, Res, StreamableFile } from '@nestjs/common';
+import type { EvidenceFilter, Principal } from '#core';
 import { Toolgate } from '#standalone';
-import { withErrorForSettler } from '../access/for-settler.js';
 import { Needs, Viewer } from '../access/viewer.guard.js';
 import type { ConsoleViewer } from '../api-types.js';
 import { Documented } from '../http/documented.js';
-import { PAGE, QueryOf, type Fields } from '../http/input.js';
+import { QueryOf, type Fields } from '../http/input.js';
 import { Replies } from '../http/replies.js';
 import { ConsoleSettings } from '../options.js';
 
-const RUNS: Fields = {
-  ...PAGE,
-  status: { type: 'string', enum: [...RUN_STATUSES], description: 'Only runs with this status.' },
-};
 const EVIDENCE: Fields = {
   workflowRunId: { type: 'string', description: 'Only this run.' },
   from: { type: 'string', description: 'Runs last changed at or after this ISO date or time.' },
@@ -50,39 +38,6 @@ export class ToolgateAuditController {
       permissions,
       areas: open.map(([area]) => area),
     } satisfies ConsoleViewer);
-  }
-
-  @Get('runs')
-  @Needs('runs')
-  @Documented("List your tenant's runs", {
-    query: RUNS,
-    responses: { 200: 'A page of runs, newest first.', ...CLOSED },
-  })
-  async runs(
-    @Viewer() { tenantId }: Principal,
-    @QueryOf(RUNS) query: PageRequest & { status?: RunStatus },
-    @Res() response: unknown,
-  ) {
-    this.replies.send(response, await this.toolgate.runs.list({ ...query, tenantId }));
-  }
-
-  @Get('runs/:workflowRunId')
-  @Needs('runs')
-  @Documented('Get a run with its timeline', {
-    responses: {
-      200: 'The run, with its model turns and evidence.',
-      ...CLOSED,
-      404: 'Your tenant has no such run.',
-    },
-  })
-  async run(
-    @Viewer() viewer: Principal,
-    @Param('workflowRunId') id: string,
-    @Res() response: unknown,
-  ) {
-    const run = await this.toolgate.runs.timeline(id);
-    if (run.tenantId !== viewer.tenantId) throw new RunStateException('not-found');
-    this.replies.send(response, withErrorForSettler(viewer, run));
   }
 
   @Get('evidence')

@@ -19,6 +19,22 @@ const short = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyl
 export const dateTime = (time: string) => long.format(new Date(time));
 export const shortDateTime = (time: string) => short.format(new Date(time));
 
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium' });
+const calendar = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium' });
+
+/** The time with its seconds, under its date if that is not the day of `since`. */
+export function timeOfDay(time: string, since: string): string {
+  const [day, at] = [calendar.format(new Date(time)), clock.format(new Date(time))];
+  return day === calendar.format(new Date(since)) ? at : `${day}\n${at}`;
+}
+
+/** The start of a day in the viewer's time zone, `offset` days on. What is no day is left as it is. */
+export function startOfDay(day: string | undefined, offset = 0): string | undefined {
+  const time = new Date(`${day}T00:00`);
+  time.setDate(time.getDate() + offset);
+  return Number.isNaN(time.getTime()) ? day : time.toISOString();
+}
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
   const [unit, size] = UNITS.find(([, each]) => ms >= each) ?? ['second', 1000];

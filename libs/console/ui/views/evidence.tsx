@@ -1,22 +1,16 @@
 import { request, withQuery } from '../data/api.js';
+import { startOfDay } from '../data/format.js';
 import { useAction } from '../data/hooks.js';
 import { Icon } from '../parts/icon.js';
 import { Heading, Problem } from '../parts/page.js';
-
-/** The start of a day in the viewer's time zone, `offset` days on. */
-function startOf(day: string, offset = 0): string | undefined {
-  const time = new Date(`${day}T00:00`);
-  time.setDate(time.getDate() + offset);
-  return day ? time.toISOString() : undefined;
-}
 
 /** A link could not carry a bearer token, or show why the server refused. */
 async function download(form: HTMLFormElement): Promise<void> {
   const field = (name: string) => (new FormData(form).get(name) as string).trim();
   const response = await request(
     withQuery('evidence', {
-      from: startOf(field('from')),
-      to: startOf(field('to'), 1),
+      from: startOfDay(field('from')),
+      to: startOfDay(field('to'), 1),
       workflowRunId: field('run'),
     }),
   );

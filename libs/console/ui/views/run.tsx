@@ -1,16 +1,16 @@
-import { useState } from 'preact/hooks';
-import type { HeldUp, RunTimeline } from '#core';
-import { dateTime, duration } from '../data/format.js';
+import { useContext, useState } from 'preact/hooks';
+import type { HeldUp, RunStory, StoryContent } from '#core';
+import { duration } from '../data/format.js';
 import { useApiEvent, useInterval, useResource } from '../data/hooks.js';
-import { stepsOf } from '../data/timeline.js';
+import { hrefOf } from '../data/router.js';
+import { Viewer } from '../data/viewer.js';
 import { StatusBadge } from '../parts/badges.js';
-import { Requester } from '../parts/call.js';
 import { Decidable } from '../parts/decidable.js';
-import { Icon } from '../parts/icon.js';
 import { Fact, Heading, Loaded, Notice, Time } from '../parts/page.js';
+import { CallStory, Said } from '../parts/story-call.js';
+import { Steps } from '../parts/story-steps.js';
 import { Text } from '../parts/text.js';
 import { UnknownCard } from '../parts/unknown-card.js';
-import { Data } from '../parts/value.js';
 
 const HELD_UP: Record<HeldUp['reason'], string> = {
   'unknown-operation': 'This server does not have the run’s operation.',
@@ -19,7 +19,8 @@ const HELD_UP: Record<HeldUp['reason'], string> = {
 };
 
 export function Run({ id }: { id: string }) {
-  const resource = useResource<RunTimeline>(`runs/${id}`);
+  const mayRead = useContext(Viewer).areas.includes('content');
+  const resource = useResource<RunStory>(mayRead ? `runs/${id}/content` : `runs/${id}`);
   const status = resource.data?.status;
   const over = !status || ['completed', 'failed', 'cancelled'].includes(status);
   useInterval(() => over || resource.reload(), 3000);
@@ -33,16 +34,16 @@ export function Run({ id }: { id: string }) {
         {status && <StatusBadge status={status} />}
       </Heading>
       <Loaded resource={resource}>
-        {({ unknownOutcome, ...run }) => (
+        {(run) => (
           <>
             <Overview run={run} />
-            {unknownOutcome && (
-              <UnknownCard key={unknownOutcome.idempotencyKey} run={{ ...run, unknownOutcome }} />
-            )}
-            <Timeline run={run} />
-            {run.approvals.map((approval) => (
-              <Decidable key={approval.approvalId} approval={approval} />
+            {run.content && <Exchange content={run.content} />}
+            {run.content && <OpenQuestions run={run} content={run.content} />}
+            {run.calls.map((call) => (
+              <CallStory key={call.call} call={call} run={run} />
             ))}
+            <Timeline run={run} />
+            <Views views={run.views} />
           </>
         )}
       </Loaded>
@@ -50,19 +51,31 @@ export function Run({ id }: { id: string }) {
   );
 }
 
-function Overview({ run }: { run: RunTimeline }) {
-  const { usage, failure, heldUp } = run;
+function Overview({ run }: { run: RunStory }) {
+  const { usage, heldUp, whyStopped, principalId, effects, status } = run;
+  const hasEnded = ['failed', 'cancelled', 'interrupted'].includes(status);
+  const isReadable = !run.pruned && heldUp?.reason !== 'newer-format';
   return (
     <section class="card padded" aria-label="Overview">
       <dl class="facts">
-        <Requester id={run.principalId} />
+        <Fact label="Requester">
+          {principalId === undefined ? (
+            'Anonymous'
+          ) : (
+            <a href={hrefOf('runs', { requester: principalId })} title="All their runs">
+              <Text>{principalId}</Text>
+            </a>
+          )}
+        </Fact>
         <Fact label="Started">
           <Time at={run.createdAt} />
         </Fact>
         <Fact label="Elapsed">
-          {duration(Date.parse(run.updatedAt) - Date.parse(run.createdAt))}
+          {duration(
+            Date.parse(run.timeline.at(-1)?.time ?? run.updatedAt) - Date.parse(run.createdAt),
+          )}
         </Fact>
-        {!run.pruned && (
+        {isReadable && (
           <>
             <Fact label="Steps">{run.steps}</Fact>
             <Fact label="Tokens in">{usage.inputTokens.toLocaleString('en')}</Fact>
@@ -72,12 +85,15 @@ function Overview({ run }: { run: RunTimeline }) {
                 {usage.cost.toLocaleString('en', { maximumSignificantDigits: 3 })}
               </Fact>
             )}
-            <Fact label="Writes">{run.effects.length}</Fact>
           </>
         )}
+        <Fact label="Writes">{effects.length}</Fact>
       </dl>
-      {run.pruned && (
-        <Notice tone="plain">The transcript was pruned or erased. The evidence remains.</Notice>
+      {(hasEnded || whyStopped) && (
+        <Notice tone={status === 'failed' ? 'bad' : 'warn'}>
+          {whyStopped ?? 'The run was cancelled.'}{' '}
+          {hasEnded ? whatWasWritten(effects) : 'It will be tried again.'}
+        </Notice>
       )}
       {heldUp && (
         <Notice tone="warn">
@@ -91,20 +107,67 @@ function Overview({ run }: { run: RunTimeline }) {
           {heldUp.reason !== 'newer-format' && ' After a rename, list the old name in formerNames.'}
         </Notice>
       )}
-      {failure && (
-        <Notice tone="bad">
-          {run.failureMessage}{' '}
-          {failure.effectsMade ? 'A write was made, or may have been.' : 'No write was made.'}
+      {run.gone && <Notice tone="plain">{run.gone}</Notice>}
+      {isReadable && !run.content && (
+        <Notice tone="plain">
+          The request, arguments, results and answer are not shown. They need the permission to read
+          content, which is <code>toolgate.content.reveal</code> unless the application names
+          another.
         </Notice>
       )}
-      {run.result !== undefined && <Data label="Result" value={run.result} />}
     </section>
   );
 }
 
-function Timeline({ run }: { run: RunTimeline }) {
+function whatWasWritten(effects: RunStory['effects']): string {
+  if (effects.length === 0) return 'No write was made.';
+  const each = effects.map(
+    ({ toolName, status }) =>
+      `${toolName} ${status === 'done' ? 'was made' : 'may have been made'}`,
+  );
+  return `Before that, ${[...new Set(each)].join(', and ')}.`;
+}
+
+function Exchange({ content }: { content: StoryContent }) {
+  const { request, typed, attachments, answer } = content;
+  return (
+    <section class="card padded" aria-label="Request and answer">
+      {typed !== undefined && <Said label="What the requester typed" value={typed} />}
+      {request === undefined ? (
+        <p class="hint">There is no request to show. The run was not started by a message.</p>
+      ) : (
+        <Said label="Request" value={request} />
+      )}
+      {attachments.length > 0 && (
+        <p class="hint">
+          Attached, and not shown:{' '}
+          <Text>{attachments.map((each) => each.filename ?? each.mediaType).join(', ')}</Text>
+        </p>
+      )}
+      {answer !== undefined && <Said label="Answer" value={answer} />}
+    </section>
+  );
+}
+
+/** What the run waits for, as those who decide it see it. */
+function OpenQuestions({ run, content }: { run: RunStory; content: StoryContent }) {
+  const { unknownOutcome, approvals } = content;
+  return (
+    <>
+      {unknownOutcome && (
+        <UnknownCard key={unknownOutcome.idempotencyKey} run={{ ...run, unknownOutcome }} />
+      )}
+      {approvals
+        .filter(({ status }) => status === 'pending')
+        .map((approval) => (
+          <Decidable key={approval.approvalId} approval={approval} />
+        ))}
+    </>
+  );
+}
+
+function Timeline({ run }: { run: RunStory }) {
   const [everything, setEverything] = useState(false);
-  const steps = stepsOf(run).filter(({ routine }) => everything || !routine);
   return (
     <section class="card padded" aria-label="Timeline">
       <header class="card-heading">
@@ -114,33 +177,29 @@ function Timeline({ run }: { run: RunTimeline }) {
           Show routine checks
         </label>
       </header>
-      <ol class="timeline">
-        {steps.map(({ time, icon, tone, title, subject, details, durationMs }) => (
+      <Steps
+        steps={run.timeline.filter(({ routine }) => everything || !routine)}
+        since={run.createdAt}
+      />
+    </section>
+  );
+}
+
+function Views({ views }: Pick<RunStory, 'views'>) {
+  if (views.length === 0) return null;
+  return (
+    <section class="card padded" aria-label="Views">
+      <div>
+        <h2>Who has seen the content</h2>
+        <p class="description">Each view is recorded as evidence.</p>
+      </div>
+      <ul class="viewers">
+        {views.map(({ viewerId, time }) => (
           <li>
-            <span class={`disc ${tone}`}>
-              <Icon name={icon} />
-            </span>
-            <div>
-              <strong>{title}</strong>{' '}
-              {subject && (
-                <code>
-                  <Text>{subject}</Text>
-                </code>
-              )}
-              <p class="hint">
-                <Text>
-                  {[durationMs !== undefined && `took ${duration(durationMs)}`, ...details]
-                    .filter(Boolean)
-                    .join(' · ')}
-                </Text>
-              </p>
-            </div>
-            <time dateTime={time} title={dateTime(time)}>
-              +{duration(Math.max(0, Date.parse(time) - Date.parse(run.createdAt)))}
-            </time>
+            <Text>{viewerId}</Text> <Time at={time} />
           </li>
         ))}
-      </ol>
+      </ul>
     </section>
   );
 }

@@ -1,83 +1,113 @@
-import type { RunHeader } from '#core';
+import type { ListedRun, RecordedCall } from '#core';
+import { NO_SUCH_TOOL, OUTCOMES } from '../data/call-outcomes.js';
+import { startOfDay } from '../data/format.js';
 import { useList } from '../data/list.js';
-import { setFilters, useRoute } from '../data/router.js';
-import { StatusBadge, STATUSES } from '../parts/badges.js';
+import { hrefOf, useRoute } from '../data/router.js';
+import { Badge, StatusBadge } from '../parts/badges.js';
 import { Empty, Heading, Paged, Time } from '../parts/page.js';
+import { hasFilters, RunFilters } from '../parts/run-filters.js';
 import { Text } from '../parts/text.js';
 
+const MOST_CALLS = 6;
+
 export function Runs() {
-  const { status = '' } = useRoute().query;
+  const { query } = useRoute();
+  const list = useList<ListedRun>('runs', {
+    query: {
+      principalId: query.requester,
+      toolName: query.tool,
+      operationName: query.operation,
+      status: query.status,
+      from: startOfDay(query.from),
+      to: startOfDay(query.to, 1),
+      workflowRunId: query.id,
+    },
+  });
+  const empty = hasFilters(query) ? (
+    <Empty icon="runs" title="No run matches">
+      Names and ids must be whole, and are case-sensitive.
+    </Empty>
+  ) : (
+    <Empty icon="runs" title="No runs yet">
+      A run starts when the application calls an operation.
+    </Empty>
+  );
   return (
     <>
-      <Heading title="Runs" lead="Every call of an operation, newest first.">
-        <div class="toolbar">
-          <select
-            aria-label="Status"
-            value={status}
-            onChange={(event) => setFilters({ status: event.currentTarget.value })}
-          >
-            <option value="">Any status</option>
-            {Object.entries(STATUSES).map(([value, [label]]) => (
-              <option key={value} value={value}>
-                {label}
-              </option>
-            ))}
-          </select>
-        </div>
-      </Heading>
-      <RunTable status={status} />
+      <Heading title="Runs" lead="Every call of an operation, newest first." />
+      <RunFilters query={query} />
+      <Paged list={list} empty={empty}>
+        {(runs) => (
+          <div class="card">
+            <table class="runs">
+              <thead>
+                <tr>
+                  <th>Operation</th>
+                  <th>Called</th>
+                  <th>Status</th>
+                  <th>Requester</th>
+                  <th>Started</th>
+                </tr>
+              </thead>
+              <tbody>
+                {runs.map((run) => (
+                  <Row key={run.workflowRunId} run={run} />
+                ))}
+              </tbody>
+            </table>
+          </div>
+        )}
+      </Paged>
     </>
   );
 }
 
-function RunTable({ status }: { status: string }) {
-  const list = useList<RunHeader>('runs', { query: { status } });
+function Row({ run }: { run: ListedRun }) {
   return (
-    <Paged
-      list={list}
-      empty={
-        <Empty icon="runs" title={status ? 'No run has this status' : 'No runs yet'}>
-          {status
-            ? 'Choose another status.'
-            : 'A run starts when the application calls an operation.'}
-        </Empty>
-      }
-    >
-      {(runs) => (
-        <div class="card">
-          <table class="runs">
-            <thead>
-              <tr>
-                <th>Operation</th>
-                <th>Status</th>
-                <th>Requester</th>
-                <th>Started</th>
-              </tr>
-            </thead>
-            <tbody>
-              {runs.map((run) => (
-                <tr key={run.workflowRunId}>
-                  <td>
-                    <a href={`#/runs/${run.workflowRunId}`}>
-                      {run.operationName}
-                      <code>{run.workflowRunId}</code>
-                    </a>
-                  </td>
-                  <td>
-                    <StatusBadge status={run.status} />
-                  </td>
-                  <td>
-                    <Text>{run.principalId ?? 'Anonymous'}</Text>
-                  </td>
-                  <td>
-                    <Time at={run.createdAt} />
-                  </td>
-                </tr>
-              ))}
-            </tbody>
-          </table>
+    <tr>
+      <td>
+        <a href={hrefOf(`runs/${run.workflowRunId}`)}>
+          {run.operationName}
+          <code>{run.workflowRunId}</code>
+        </a>
+      </td>
+      <td>
+        <Called calls={run.calls} />
+      </td>
+      <td>
+        <div class="badges">
+          <StatusBadge status={run.status} />
+          {run.heldUp && <Badge tone="bad">Held up</Badge>}
         </div>
-      )}
-    </Paged>
+      </td>
+      <td>
+        <Text>{run.principalId ?? 'Anonymous'}</Text>
+      </td>
+      <td>
+        <Time at={run.createdAt} />
+      </td>
+    </tr>
+  );
+}
+
+/** Like calls are counted together. A long run shows its last ones, which say how it ended. */
+function Called({ calls }: { calls: readonly RecordedCall[] }) {
+  const groups = [...Map.groupBy(calls, ({ toolName, outcome }) => `${outcome} ${toolName}`)];
+  return (
+    <ul class="called">
+      {groups.length === 0 && <li class="hint">No tools</li>}
+      {groups.length > MOST_CALLS && <li class="hint">{groups.length - MOST_CALLS} more, then</li>}
+      {groups.slice(-MOST_CALLS).map(([key, like]) => {
+        const { toolName = NO_SUCH_TOOL, outcome } = like[0]!;
+        const [label, tone] = OUTCOMES[outcome];
+        return (
+          <li key={key}>
+            <code>{toolName}</code>
+            {like.length > 1 && ` ×${like.length}`}
+            {outcome !== 'done' && <span class={`outcome ${tone}`}> {label.toLowerCase()}</span>}
+          </li>
+        );
+      })}
+    </ul>
   );
 }

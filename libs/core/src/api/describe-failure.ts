@@ -26,7 +26,21 @@ const BY_ERROR: Partial<Record<string, (reason: string) => string | undefined>> 
   IntegrityException: () => 'Stored data failed its check, and may have been edited.',
 };
 
+const UNEXPECTED = 'An unexpected error stopped the run. The log has its cause.';
+
 /** Why a run stopped, in words for an operator. */
-export function describeFailure({ error, reason = '' }: FailureSummary): string {
-  return BY_ERROR[error]?.(reason) ?? 'An unexpected error stopped the run. The log has its cause.';
+export function describeFailure({
+  error,
+  reason = '',
+}: Pick<FailureSummary, 'error' | 'reason'>): string {
+  return BY_ERROR[error]?.(reason) ?? UNEXPECTED;
+}
+
+/** The same from evidence, which has only the reason or, if there is none, the exception's name. */
+export function describeStop(code: string): string {
+  if (code === 'timeout') return 'The model or the run took too long.';
+  if (among(PROVIDER_FAILURES, code))
+    return describeFailure({ error: 'ProviderException', reason: code });
+  const known = among({ ...BOUNDS, ...INTERRUPTIONS, ...RUN_REFUSALS }, code);
+  return known ?? explainReasonCode(code) ?? describeFailure({ error: code });
 }

@@ -29,6 +29,7 @@ import { streamRun } from './event-stream.js';
 import { searchRuns, type ListedRun, type RunFilter } from './run-search.js';
 import { describeRun, turnsOf, type Run, type RunTimeline } from './run-views.js';
 import type { Runtime } from './runtime.js';
+import { tellStory, type RunStory } from './story/story.js';
 import { prune } from './services.js';
 
 /** An operator's word on a write whose outcome is unknown. */
@@ -112,6 +113,23 @@ export class Runs {
       stored.journal.map((record) => record.evidence).join(''),
     );
     return { ...(await describeRun(services, journal)), turns: turnsOf(journal), evidence };
+  }
+
+  /**
+   * What happened in a run, in plain words. It holds nothing that a user, a model, a tool or a rule
+   * wrote, unless `revealTo` names who will read that. They must be of the run's tenant, and their
+   * view is recorded as evidence first.
+   *
+   * @example
+   * const { content, calls } = await runs.story(workflowRunId, { revealTo: operator });
+   */
+  async story(
+    workflowRunId: string,
+    options: { revealTo?: PrincipalLike } = {},
+  ): Promise<RunStory> {
+    const viewer =
+      options.revealTo === undefined ? undefined : toPrincipal(options.revealTo, 'viewer');
+    return tellStory(await this.runtime.start(), workflowRunId, viewer);
   }
 
   /**

@@ -1,5 +1,5 @@
 import { UsageException } from '../shared/errors/usage-exception.js';
-import { isRunId } from '../journal/run-record.js';
+import { isRunId, viewsIdOf } from '../journal/run-record.js';
 import type { EvidenceQuery } from '../contracts/store.js';
 import type { ExportScope } from './format.js';
 
@@ -53,7 +53,7 @@ export function readFilter(filter: EvidenceFilter): ExportScope {
 
 export function queryOf({ workflowRunId, tenantId, from, to }: ExportScope): EvidenceQuery {
   return {
-    runIds: workflowRunId === undefined ? undefined : [workflowRunId],
+    runIds: workflowRunId === undefined ? undefined : [workflowRunId, viewsIdOf(workflowRunId)],
     tenantId,
     from: from === undefined ? undefined : Date.parse(from),
     to: to === undefined ? undefined : Date.parse(to),

@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { viewsIdOf } from '../journal/run-record.js';
 
 export const FORMAT = 1;
 
@@ -121,13 +122,15 @@ export const isFiltered = (scope: ExportScope) => Object.keys(scope).length > 0;
 /** Gives the claims of a section whose runs an export with this scope must hold. */
 export function claimsWithin(scope: ExportScope): (section: Section) => Claim[] {
   const tenant = scope.tenantId === undefined ? undefined : tenantTag(scope.tenantId);
+  const { workflowRunId } = scope;
+  const ids = workflowRunId === undefined ? undefined : [workflowRunId, viewsIdOf(workflowRunId)];
   const from = scope.from === undefined ? -Infinity : Date.parse(scope.from);
   const to = scope.to === undefined ? Infinity : Date.parse(scope.to);
   return (section) =>
     (tenant ?? section.tenant) === section.tenant
       ? section.runs.filter(
           ([id, , , createdAt, updatedAt]) =>
-            (scope.workflowRunId ?? id) === id && updatedAt >= from && createdAt < to,
+            (ids?.includes(id) ?? true) && updatedAt >= from && createdAt < to,
         )
       : [];
 }

@@ -36,6 +36,8 @@ export interface EvidenceFact {
   readonly sourceCall?: number;
   readonly sourceRunId?: string;
   readonly approvalId?: string;
+  /** For `viewed`: the run whose content was shown. */
+  readonly viewedRunId?: string;
   /** On a request for approval, and on its escalation: what it takes. */
   readonly requirement?: {
     /** Each approver needs all of them. */

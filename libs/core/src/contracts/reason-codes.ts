@@ -52,6 +52,11 @@ export function explainReasonCode(code: string): string | undefined {
   return Object.hasOwn(EXPLANATIONS, code) ? EXPLANATIONS[code as ReasonCode] : undefined;
 }
 
+/** A denial's reason, unless that is only what its code says. */
+export function ownWords({ reason, reasonCode }: DenyDecision): string | undefined {
+  return reason === explainReasonCode(reasonCode) ? undefined : reason;
+}
+
 /** The tool is simply not for this caller, so it is hidden without an exception. */
 export function isAboutPrincipal(code: string): boolean {
   return code === 'principal-missing' || code === 'principal-lacks-permission';

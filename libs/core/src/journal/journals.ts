@@ -5,7 +5,7 @@ import { RunStateException } from '../shared/errors/run-exceptions.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
 import { recordedEffects } from '../state/recorded-effects.js';
 import { checkedChain, EMPTY_HEAD } from './evidence-chain.js';
-import type { StoredRun } from '../contracts/store-records.js';
+import type { RunRecord, StoredRun } from '../contracts/store-records.js';
 import type { MaybePromise } from '../shared/types.js';
 import { backoff } from '../shared/time.js';
 import { formatOf } from '../shared/crypto/sealing.js';
@@ -54,6 +54,20 @@ export class Journals {
       mac: undefined,
     };
     return new RunJournal(this.context, record, new RunState(id, start));
+  }
+
+  /** A chain for evidence about a run. It is stored as a run that is over, and has no owner's data. */
+  beside({ tenantId, principalId }: RunRecord, id: string): RunJournal {
+    const keys = { requestKey: null, conversationKey: null };
+    const { record, state } = this.create(
+      'toolgate:views',
+      { type: 'started', attributes: {} },
+      keys,
+    );
+    const status = 'completed' as const;
+    state.apply({ type: 'status', status, at: record.createdAt });
+    const own = { id, tenantId, principalId, status, owner: id };
+    return new RunJournal(this.context, { ...record, ...own }, state);
   }
 
   /** Loads a run in order to act on it. One that a later release has written to is refused. */

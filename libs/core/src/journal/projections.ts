@@ -70,6 +70,7 @@ const PROJECTIONS: {
     announceApproval('approval.requested', entry.id, target);
   },
   'change-refused': (_, { pending }) => (pending.durable = true),
+  viewed: (_, { pending }) => (pending.durable = true),
   disclosed: (_, { pending }) => (pending.durable = true),
   reminded: ({ id }, target) => announceApproval('approval.reminded', id, target),
   escalated({ id }, target) {

@@ -186,6 +186,8 @@ export class RunJournal {
     const { context, record, state, pending } = this;
     const part = new RunJournal(context, record, new RunState(record.id, state.start));
     for (const spent of state.requests) part.append(spent);
+    for (const entry of pending.entries) if (entry.type === 'denied') part.append(entry);
+    part.called = this.called;
     const isPast = ({ fact }: TimedFact) => fact.family !== 'run' && fact.family !== 'approval';
     part.pending.facts.push(...pending.facts.filter(isPast));
     return part;

@@ -2,6 +2,7 @@ import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { EnforcementPoint } from '../contracts/policy-context.js';
 import { PolicyViolationException } from '../contracts/policy-exceptions.js';
 import type { Principal } from '../contracts/principal.js';
+import { ownWords } from '../contracts/reason-codes.js';
 import type { ParentCall } from '../contracts/scope.js';
 import type { CommitRefusal } from '../contracts/store.js';
 import type { CompiledOperation } from '../declare/operation.js';
@@ -132,7 +133,7 @@ export class LeasedRun {
     const reasonCode = isDenial ? decision.reasonCode : REASON_CODES[decision.type];
     if (isDenial) {
       countDenial(point, reasonCode, fact?.toolName);
-      this.journal.append({ type: 'denied' });
+      this.journal.append({ type: 'denied', reason: ownWords(decision) });
     }
     this.journal.note({
       family: GATES[point].family,

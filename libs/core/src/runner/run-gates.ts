@@ -1,5 +1,5 @@
 import { samePrincipal, storedForm, toPrincipal, type Principal } from '../contracts/principal.js';
-import { deny, isAboutPrincipal } from '../contracts/reason-codes.js';
+import { deny, isAboutPrincipal, ownWords } from '../contracts/reason-codes.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { Tool } from '../declare/tool.js';
 import { recordUnknown } from '../journal/write-outcomes.js';
@@ -26,6 +26,7 @@ export async function passExposureGate(run: LeasedRun): Promise<void> {
 
   const exposed: string[] = [];
   const hidden: { toolName: string; reasonCode: string }[] = [];
+  let reasons: string[] | undefined;
   let fatal: { denial: Denial; toolName: string } | undefined;
   for (const [index, { name: toolName }] of tools.entries()) {
     const decision = decisions[index];
@@ -35,6 +36,7 @@ export async function passExposureGate(run: LeasedRun): Promise<void> {
     }
     const { reasonCode } = decision;
     hidden.push({ toolName, reasonCode });
+    if (ownWords(decision)) (reasons ??= []).push(`${toolName}: ${decision.reason}`);
     if (onlyHides(run.operation, reasonCode)) countDenial(EXPOSURE, reasonCode, toolName);
     else fatal ??= { denial: decision, toolName };
   }
@@ -44,7 +46,7 @@ export async function passExposureGate(run: LeasedRun): Promise<void> {
     throw violation(EXPOSURE, fatal.denial, fatal.toolName);
   }
   if (tools.length > 0) run.noteDecision(EXPOSURE, { type: 'ALLOW' }, { exposed, hidden });
-  run.journal.append({ type: 'exposed', tools: exposed });
+  run.journal.append({ type: 'exposed', tools: exposed, reasons });
 }
 
 /** Whether a run goes on without a tool that is denied at exposure. */

@@ -122,7 +122,8 @@ interface EntryFields {
   released: { at: number };
   /** The requester as they were found at a resume, if that differs from before. */
   reloaded: { principal: Principal };
-  exposed: { tools: readonly string[] };
+  /** `reasons` are the words with which rules hid tools. */
+  exposed: { tools: readonly string[]; reasons?: readonly string[] };
   /** Toolgate's own words to the model, when it sends a reply back. */
   said: { text: string };
   spent: {
@@ -136,8 +137,10 @@ interface EntryFields {
     estimatedTokens?: number;
   };
   replied: { message: StoredReply; paused?: true };
-  /** A gate said no. The evidence says which, and why. */
-  denied: object;
+  /** A gate said no. The evidence says which, and why. `reason` is a rule's or an engine's own words. */
+  denied: { reason?: string };
+  /** Someone has been shown the content of the run that this chain stands beside. */
+  viewed: object;
   /** A decision on a call, with the facts from which `decideCall` can make it again. */
   decided: {
     call: number;

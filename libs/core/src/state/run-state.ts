@@ -249,6 +249,7 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
   escalated: foldApproval,
   'change-refused': () => undefined,
   disclosed: () => undefined,
+  viewed: () => undefined,
   'took-shares': foldCall,
   intent: foldCall,
   extended: foldCall,
