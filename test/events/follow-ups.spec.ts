@@ -73,7 +73,6 @@ describe('reminders', () => {
     const shop = await waiting({ security: EXPIRING, escalate, remindAfterMs: [HOUR] });
     shop.model.says('Sorry');
     await shop.at(25);
-    await shop.at(26);
     await until(() => shop.events[2]);
     expect(shop.types()).toEqual(['requested', 'decided', 'run.completed']);
   });
