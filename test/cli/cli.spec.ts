@@ -343,3 +343,56 @@ describeWith('postgres')('PostgreSQL', () => {
     }
   }, 60_000);
 });
+
+test('sums usage, erases and revokes', async () => {
+  const file = sharedFile();
+  const next = 'the-next-secret-of-32-characters!';
+  const models = {
+    default: { model: 'm', prices: { input: 2, output: 10 } },
+    free: { model: 'm' },
+  };
+  const shop = await file.desk({ models, operation: { model: undefined } });
+  const usage = { inputTokens: 1000, outputTokens: 100 };
+  shop.model.replies({ text: 'ok', usage }).replies({ text: 'ok', usage });
+  shop.model.replies({ calls: [{ name: 'refund', input: ORDER }], usage });
+  await shop.ask();
+  await shop.ask({ model: 'free' }, { ...ann, tenantId: 't2' });
+  const { workflowRunId } = await failure(shop.ask());
+  const oldKey = await shop.toolgate.evidence.publicKey();
+  await shop.toolgate.close();
+  const { cli, write } = terminal({ TOOLGATE_SECRET: SECRET });
+  const run = (line, env) => cli(`${line} --sqlite ${file.path}`, env);
+
+  expect(await run('erase --tenant t1 --by dpo')).toEqual(refusal('--principal or --everyone'));
+  expect(await run('erase --principal ann --by dpo')).toEqual(refusal('--tenant or --no-tenant'));
+  expect(await run('erase --tenant t1 --everyone --by dpo')).toMatchObject({
+    code: 1,
+    out: expect.stringMatching(new RegExp(`erased: 1\\n.*\\n${workflowRunId}`)),
+  });
+  expect((await run('usage --by tenant')).out.split('\n')).toEqual([
+    'TENANT  RUNS  CALLS  DENIALS  INPUT  OUTPUT  COST',
+    't1      2     1      0        2000   200     0.006',
+    't2      1     0      0        1000   100     unknown',
+    'Total   3     1      0        3000   300     over 0.006',
+    '',
+    'Tokens that had no price: 1100',
+    '',
+  ]);
+
+  await (await file.desk({ secret: [next, SECRET] })).toolgate.close();
+  const env = { TOOLGATE_SECRET: next };
+  expect(await run('secret revoke --by ops')).toEqual(refusal('later secret'));
+  file.sql("insert into toolgate_settings values ('receipts', 'used')");
+  expect(await run('secret revoke --by ops', env)).toEqual(refusal('--without-receipts'));
+  const { out } = await run('secret revoke --by ops --without-receipts', env);
+  expect(out).toContain('Secrets revoked: 1');
+  expect(await run('usage')).toEqual(refusal('has been revoked'));
+
+  await (await file.desk({ secret: next })).toolgate.close();
+  write('new.pub', out);
+  write('old.pub', oldKey);
+  await run('evidence export --out all.jsonl', env);
+  expect(await cli('evidence verify all.jsonl --key new.pub --retired-key old.pub')).toMatchObject({
+    code: 0,
+  });
+});

@@ -111,19 +111,22 @@ test('a usual run adds one record, in its last commit, and odd token counts do n
   expect(added.at(-1)).toMatchObject([{ runs: 1, requests: 3, calls: 2, inputTokens: 2001 }]);
 });
 
-test.each([
-  ['loses its answer once', 1, true],
-  ['lands while the store seems down', 4, true],
-  ['does not land', 4, false],
-])('a reply is counted once if its commit %s', async (_, failures, lands) => {
+test.each(
+  // With a key, the run is stored before its model is asked.
+  [{}, { idempotencyKey: 'k' }].flatMap((options) => [
+    ['loses its answer once', options, 1, true],
+    ['lands while the store seems down', options, 4, true],
+    ['does not land', options, 4, false],
+  ]),
+)('a reply is counted once if its commit %s, given %j', async (_, options, failures, lands) => {
   const store = interceptedStore(async (commit, proceed) => {
-    if (commit.run.version < 2 || failures-- <= 0) return proceed();
+    if (!commit.addUsage || failures-- <= 0) return proceed();
     if (lands) await proceed();
     throw new StoreException('The connection was reset.');
   });
   const shop = await desk({ ...priced, store });
   shop.model.replies(says);
-  await shop.ask().catch(() => undefined);
+  await shop.ask(options).catch(() => undefined);
   await until(async () => (await totalOf(shop)).requests > 0);
   await shop.toolgate.runtime.drain();
   expect(await totalOf(shop)).toMatchObject({ runs: 1, requests: 1, cost: 0.003 });

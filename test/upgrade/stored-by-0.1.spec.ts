@@ -4,7 +4,7 @@ import * as testing from 'toolgate/testing';
 import { failure, until } from '../support/desk.js';
 import { onBothFixtures } from './fixtures.js';
 import { connectOldReplica } from './old-replica.js';
-import { ann, bob, openShop } from './shop.mjs';
+import { ann, bob, openShop, SECRET } from './shop.mjs';
 
 const { verifyEvidence } = standalone;
 
@@ -128,8 +128,29 @@ onBothFixtures((fixture) => {
     expect(unknown).not.toHaveProperty('cost');
   });
 
-  test('keys, limits and conversations still hold', async () => {
-    const { call, say, paid } = await open();
+  /** Rotates the secret and revokes the one of the fixtures. */
+  async function openRevoked() {
+    const secret = 'the-secret-that-takes-the-place-of-it';
+    await (await open({ secret: [secret, SECRET] })).toolgate.revokeOldSecrets();
+    await expect(open()).rejects.toThrow(/revoked/);
+    return open({ secret });
+  }
+
+  test('approvals, usage and evidence outlive the revocation of its secret', async () => {
+    const { toolgate, runs, approvals } = await openRevoked();
+    expect((await toolgate.usage({ by: 'day' })).total).toMatchObject({ runs: 10, calls: 8 });
+    await approvals.approve(old.waitingDto.approvalId, { approver: bob });
+    expect(await runs.resume(old.waitingDto.workflowRunId)).toContain('refund of 4000');
+    await toolgate.evidence.checkpoint();
+    const keys = { publicKey: await toolgate.evidence.publicKey(), retiredKey: publicKey, pin };
+    expect((await verifyEvidence(toolgate.evidence.export(), keys)).problems).toEqual([]);
+  });
+
+  test.each([
+    ['', () => open()],
+    [' after a revocation', openRevoked],
+  ])('keys, limits and conversations still hold%s', async (_, start) => {
+    const { call, say, paid } = await start();
     const keyed = { idempotencyKey: 'request-1' };
     expect(await call('credit', { to: 'c', cents: 20 }, keyed)).toContain('credit of 20');
     expect(await call('payout', { to: 'b', cents: 12 })).toContain('payout of 12');

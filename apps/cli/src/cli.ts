@@ -3,7 +3,7 @@ import { CliError, type Command, type Options, type Values } from './command.js'
 import { COMMANDS, type ListedCommand } from './commands.js';
 import { print, table, warn } from './output.js';
 
-/** 1 is kept for evidence that does not verify. */
+/** 1 is kept for a command that ran, and found something wrong or left work undone. */
 const COULD_NOT_RUN = 2;
 
 const usageOf = ({ name, argument }: ListedCommand) => (argument ? `${name} <${argument}>` : name);
@@ -16,7 +16,7 @@ ${table(
 )}
 
 Run toolgate <command> --help for its options.
-Exit codes: 0 done, 1 the evidence does not verify, 2 the command could not run.`;
+Exit codes: 0 done, 1 a check failed or work was left, 2 the command could not run.`;
 
 function helpOf(command: ListedCommand & Command): string {
   const options = Object.entries(command.options).map(([name, { value, help }]) => [

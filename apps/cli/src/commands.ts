@@ -48,6 +48,16 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import('./commands/usage.js')).usage,
   },
   {
+    name: 'erase',
+    summary: "Erase one person's data, or a whole tenant's",
+    load: async () => (await import('./commands/erase.js')).erase,
+  },
+  {
+    name: 'secret revoke',
+    summary: 'Finish a rotation: revoke every secret before this one',
+    load: async () => (await import('./commands/secret-revoke.js')).secretRevoke,
+  },
+  {
     name: 'migrate',
     summary: "Create the store's tables, or bring them up to date",
     load: async () => (await import('./commands/migrate.js')).migrate,

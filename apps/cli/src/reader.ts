@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { createToolgate, PolicyConfiguration, type Toolgate } from 'toolgate/standalone';
-import { isViewsId, type HeldUp, type Store } from '#core';
+import { FIRST_RING, isViewsId, type HeldUp, type Store } from '#core';
 import { SCHEMA_VERSION } from '#store';
 import { CliError, type Values } from './command.js';
 import { DATABASE_OPTIONS, locateDatabase } from './database.js';
@@ -27,6 +27,8 @@ export const SIGNER_OPTIONS = {
 
 type ReaderValues = Values<typeof SIGNER_OPTIONS>;
 
+const unused = () => new CliError('No application has used this store yet, so it holds nothing.');
+
 /** The store as a bystander may use it. Retention and checkpoints are the application's business. */
 function readOnly(store: Store): Store {
   const refuse = () => Promise.reject(new CliError('This command does not change the store.'));
@@ -39,13 +41,26 @@ function readOnly(store: Store): Store {
     erase: refuse,
     raiseFlag: refuse,
     wakePaused: refuse,
+    rekey: refuse,
+    replaceSettings: refuse,
     addCheckpoint: refuse,
     prune: async () => 0,
     compactUsage: async () => undefined,
     countEarlierRuns: undefined,
     uncheckpointedRuns: async () => [],
-    async addSetting() {
-      throw new CliError('No application has used this store yet, so it holds nothing.');
+    addSetting: () => Promise.reject(unused()),
+  };
+}
+
+/** The store as an operator may change it, which is still not to prune it, sign for it or set it up. */
+function writable(store: Store): Store {
+  return {
+    ...store,
+    prune: async () => 0,
+    uncheckpointedRuns: async () => [],
+    async addSetting(name, value) {
+      if (!(await store.readSettings()).has(FIRST_RING)) throw unused();
+      await store.addSetting(name, value);
     },
   };
 }
@@ -58,10 +73,22 @@ async function readSecret(path: string | undefined): Promise<string> {
   throw new CliError("Give the application's secret in TOOLGATE_SECRET or with --secret-file.");
 }
 
+type Work<T> = (toolgate: Toolgate, store: Store) => Promise<T>;
+
 /** Opens an existing store for reading. */
-export async function withReader<T>(
+export function withReader<T>(values: ReaderValues, read: Work<T>, signingKey?: string) {
+  return withStore(values, readOnly, read, signingKey);
+}
+
+/** Opens an existing store for an operator's action. */
+export function withWriter<T>(values: ReaderValues, act: Work<T>) {
+  return withStore(values, writable, act);
+}
+
+async function withStore<T>(
   values: ReaderValues,
-  read: (toolgate: Toolgate, store: Store) => Promise<T>,
+  limit: (store: Store) => Store,
+  work: Work<T>,
   signingKey?: string,
 ): Promise<T> {
   const database = await locateDatabase(values);
@@ -77,7 +104,7 @@ export async function withReader<T>(
         'This command changes nothing. Run `toolgate migrate` on the same database first, or use the release of Toolgate that your application runs.',
     );
   }
-  const store = readOnly(database.store);
+  const store = limit(database.store);
   const toolgate = await createToolgate({
     providers: {},
     policy: PolicyConfiguration.secure(),
@@ -88,7 +115,7 @@ export async function withReader<T>(
     logger: { warn, error: warn },
   });
   try {
-    return await read(toolgate, store);
+    return await work(toolgate, store);
   } finally {
     await toolgate.close();
   }

@@ -106,8 +106,18 @@ export {
   type SettleOptions,
 } from './index.js';
 
-// Usage
-export type { UsageGroup, UsageQuery, UsageReport, UsageTotals } from './index.js';
+// Usage and upkeep
+export type {
+  ActorOptions,
+  Erasure,
+  Health,
+  HealthOptions,
+  Revocation,
+  UsageGroup,
+  UsageQuery,
+  UsageReport,
+  UsageTotals,
+} from './index.js';
 
 // Events
 export {

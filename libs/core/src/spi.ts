@@ -46,6 +46,7 @@ export {
   type ListenerRecord,
   type PauseKey,
   type PauseRecord,
+  type Rekeying,
   type RunEvidence,
   type RunFlag,
   type RunQuery,

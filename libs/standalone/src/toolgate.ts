@@ -9,9 +9,12 @@ import {
   Deliveries,
   Evidence,
   limitUseOf,
+  HealthProbe,
   OperationInterceptor,
   reportUsage,
+  revokeOldSecrets,
   Runs,
+  type ActorOptions,
   type AiServiceOptions,
   type AnswerOf,
   type AnswerType,
@@ -20,6 +23,8 @@ import {
   type AskOptions,
   type Catalogue,
   type Class,
+  type Health,
+  type HealthOptions,
   INTERCEPTOR,
   type LifecycleEvent,
   type LimitUse,
@@ -28,6 +33,7 @@ import {
   type OperationOptions,
   type OperationStream,
   type ProposedCalls,
+  type Revocation,
   type Runtime,
   type UsageGroup,
   type UsageQuery,
@@ -69,6 +75,7 @@ export class Toolgate {
   readonly events: Observable<LifecycleEvent>;
   /** @internal */
   readonly interceptor: OperationInterceptor;
+  readonly #health: HealthProbe;
 
   /** @internal */
   constructor(
@@ -84,6 +91,7 @@ export class Toolgate {
     this.evidence = new Evidence(runtime);
     this.deliveries = new Deliveries(runtime);
     this.events = runtime.events;
+    this.#health = new HealthProbe(runtime);
     this.interceptor = new OperationInterceptor(runtime);
   }
 
@@ -136,6 +144,25 @@ export class Toolgate {
    */
   usage<By extends UsageGroup>(query: UsageQuery<By>): Promise<UsageReport<By>> {
     return reportUsage(this.runtime, query);
+  }
+
+  /**
+   * Whether this process can take runs: it has started, its store answers in time, and its secret
+   * is good. It resolves either way, with nothing that a stranger should not see.
+   *
+   * @example
+   * return this.health.check([() => this.toolgate.health()]); // with @nestjs/terminus
+   */
+  health(options: HealthOptions = {}): Promise<Health> {
+    return this.#health.check(options);
+  }
+
+  /**
+   * Finishes a rotation. Call it once every replica has the new secret first. It moves what is
+   * stored to that secret, and from then on no earlier one starts or is believed. It may be repeated.
+   */
+  revokeOldSecrets(options: ActorOptions = {}): Promise<Revocation> {
+    return revokeOldSecrets(this.runtime, options);
   }
 
   /** What each operation may do. It opens no store. */

@@ -7,6 +7,7 @@ import { print, printJson, table, visible } from '../output.js';
 export const evidenceVerify = defineCommand({
   options: {
     key: { value: 'path', repeats: true, help: 'A file of public keys. Required; may be repeated' },
+    'retired-key': { value: 'path', repeats: true, help: 'Keys that count only for checkpoints' },
     pin: { value: 'pin', repeats: true, help: 'A checkpoint seen earlier, which must be there' },
     'allow-filtered': { help: 'Accept an export of some runs only' },
     ...JSON_OPTION,
@@ -19,6 +20,9 @@ export const evidenceVerify = defineCommand({
     const publicKey = await Promise.all(values.key.map((path) => readOptionFile('key', path)));
     const report = await verifyEvidence(file === '-' ? process.stdin : createReadStream(file), {
       publicKey,
+      retiredKey: await Promise.all(
+        (values['retired-key'] ?? []).map((path) => readOptionFile('retired-key', path)),
+      ),
       pin: values.pin,
       allowFiltered: values['allow-filtered'],
     });

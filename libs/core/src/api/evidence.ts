@@ -30,7 +30,7 @@ export class Evidence {
 
   /** The Ed25519 public key that this process signs with, in PEM form. */
   async publicKey(): Promise<string> {
-    return toPem((await this.runtime.start()).signer.key.name);
+    return toPem((await this.runtime.withLatestKeys()).signer.key.name);
   }
 
   /** The public keys that have signed the stored checkpoints, the latest to do so last. */
@@ -57,7 +57,7 @@ export class Evidence {
     const [scope, { runtime }] = [readFilter(filter), this];
     return Readable.from(
       (async function* () {
-        yield* exportLines(await runtime.start(), scope);
+        yield* exportLines(await runtime.withLatestKeys(), scope);
       })(),
     );
   }
@@ -72,7 +72,7 @@ export class Evidence {
    * that names them is thrown after the last record.
    */
   async *records(filter: EvidenceFilter = {}): AsyncIterable<EvidenceRecord> {
-    yield* checkedRecords(await this.runtime.start(), readFilter(filter));
+    yield* checkedRecords(await this.runtime.withLatestKeys(), readFilter(filter));
   }
 
   /**

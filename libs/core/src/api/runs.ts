@@ -25,6 +25,7 @@ import type { Page, PageRequest } from '../shared/page.js';
 import type { Settlement } from '../declare/tool-result.js';
 import { approvePermissionOf } from '../declare/tool.js';
 import { captureScope } from './caller.js';
+import { erasePrincipal, eraseTenant, type ActorOptions, type Erasure } from './erasure.js';
 import { streamRun } from './event-stream.js';
 import { searchRuns, type ListedRun, type RunFilter } from './run-search.js';
 import { describeRun, turnsOf, type Run, type RunTimeline } from './run-views.js';
@@ -144,7 +145,7 @@ export class Runs {
 
   /** The id of the run that a `challenge` token was issued for, or nothing if it is not genuine. */
   async verifyChallenge(challenge: string): Promise<string | undefined> {
-    return runIdOfChallenge((await this.runtime.start()).keyring, challenge);
+    return runIdOfChallenge((await this.runtime.withLatestKeys()).keyring, challenge);
   }
 
   /**
@@ -255,16 +256,19 @@ export class Runs {
   }
 
   /**
-   * Erases one principal's transcripts, conversations and stored results. Evidence, effect keys
-   * and limits stay. Runs that have not ended are listed: cancel or settle them, and erase again.
+   * Erases one principal's transcripts, conversations, cached answers, stored results and queued
+   * events. Evidence, usage, effect keys and limits stay, and so do runs that have not ended.
    */
-  async erase(principal: PrincipalLike): Promise<{ erased: number; unfinished: string[] }> {
-    const { store, journals, receipts, usageBackfill } = await this.runtime.start();
-    const owner = journals.ownerOf(toPrincipal(principal));
-    await usageBackfill.count(owner);
-    const report = await store.erase(owner);
-    await receipts?.erase(owner);
-    return report;
+  async erase(principal: PrincipalLike, options: ActorOptions = {}): Promise<Erasure> {
+    return erasePrincipal(await this.runtime.start(), principal, options);
+  }
+
+  /** Does the same for everyone in a tenant, in short transactions. It may be repeated. */
+  async eraseTenant(
+    tenantId: string | number | bigint,
+    options: ActorOptions = {},
+  ): Promise<Erasure> {
+    return eraseTenant(await this.runtime.start(), tenantId, options);
   }
 
   private async change(id: string, change: (journal: RunJournal) => void): Promise<Run> {

@@ -1,6 +1,7 @@
 import type { Observable } from 'rxjs';
 import { outsideScope } from '../contracts/scope.js';
 import { Keyring } from '../shared/crypto/keyring.js';
+import { revokedSecret } from '../shared/crypto/rings.js';
 import { RunInterruptedException } from '../shared/errors/run-exceptions.js';
 import { Signer } from '../audit/checkpoints.js';
 import { Journals } from '../journal/journals.js';
@@ -30,10 +31,14 @@ import { prune, type Services } from './services.js';
 
 const HOUR_MS = 3_600_000;
 const COMPACT_USAGE_MS = 10_000;
+const WATCH_KEYS_MS = 5000;
 /** How long a shutdown waits for writes that are already past their deadline. */
 const LATE_RESULT_PATIENCE_MS = 5000;
 /** What listeners get for the events of runs that used up the grace. */
 const LAST_EVENTS_MS = 1000;
+
+/** Tells a process that has only the store that the application keeps receipts elsewhere. */
+export const RECEIPTS_SETTING = 'receipts';
 
 /** What differs between Nest and standalone use. */
 export interface RuntimeHost {
@@ -103,10 +108,26 @@ export class Runtime {
 
   /** Starts on the first call. A start that fails releases what it had opened. */
   start(): Promise<Services> {
+    if (this.isRevoked) return Promise.reject(revokedSecret());
     return (this.starting ??= outsideScope(() => this.open()).catch(async (error: unknown) => {
       await this.release();
       throw error;
     }));
+  }
+
+  /** For work that must not go by a secret which was revoked a moment ago. */
+  async withLatestKeys(): Promise<Services> {
+    const services = await this.start();
+    await services.keyring.refresh();
+    return services;
+  }
+
+  get isRevoked(): boolean {
+    return this.services?.keyring.isRevoked ?? false;
+  }
+
+  get isDraining(): boolean {
+    return this.draining !== undefined;
   }
 
   /** Runs work that a shutdown waits for and, if it takes too long, stops at its next safe point. */
@@ -116,6 +137,7 @@ export class Runtime {
     /** It is part of work that is under way, which a shutdown lets finish. */
     isNested = false,
   ): Promise<T> {
+    if (this.isRevoked) return Promise.reject(revokedSecret());
     if (this.draining && !isNested) return Promise.reject(new RunInterruptedException('shutdown'));
     const stop = new StopSignal();
     const abort = () => stop.trigger('aborted');
@@ -196,6 +218,8 @@ export class Runtime {
     this.store = store;
     await store.open();
     const keyring = await Keyring.open(store, [secret].flat());
+    if (options.transactions && !(await store.readSettings()).has(RECEIPTS_SETTING))
+      await store.addSetting(RECEIPTS_SETTING, 'used');
     const renames = await Renames.open(store, registry, logger);
     const journals = new Journals({
       store,
@@ -255,6 +279,7 @@ export class Runtime {
         run: () => prune(services),
         firstAfterMs: Math.min(pruneEveryMs, 60_000),
       }),
+      every(WATCH_KEYS_MS, { name: 'Checking the secret', logger, run: () => this.watch(keyring) }),
       every(COMPACT_USAGE_MS, { name: 'Adding up usage', logger, run: () => store.compactUsage() }),
       listEarlierRuns(services),
       every(settings.checkpointIntervalMs, {
@@ -265,6 +290,16 @@ export class Runtime {
     );
     this.publisher.start();
     return (this.services = services);
+  }
+
+  /** A process whose secret is revoked can do no good, so its jobs stop too. */
+  private async watch(keyring: Keyring): Promise<void> {
+    await keyring.refresh().catch((error: unknown) => {
+      // An outage is reported by whatever needs the store.
+      if (!keyring.isRevoked) return;
+      this.logger.error(`Toolgate has stopped. ${loggable(error)}`);
+      this.drain().catch(() => undefined);
+    });
   }
 
   private notify({ id, operation, version, status, wakeAt }: RunRecord): void {

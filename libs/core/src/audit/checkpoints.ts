@@ -19,6 +19,30 @@ import { SigningKey } from './keys.js';
 import { MAX_RUNS, SectionTree } from './section-tree.js';
 
 /**
+ * A process that took a checkpoint for a forgery would break the chain. So each has the root's MAC,
+ * which every process can check during a rotation, and the secret's, which outlasts a revocation.
+ */
+interface Macs {
+  readonly mac: string;
+  readonly ownMac?: string;
+}
+
+function macsOf(hash: string, keyring: Keyring): Macs {
+  const [mac, ownMac] = [keyring.digest('checkpoint', hash), keyring.sign('checkpoint', hash)];
+  return ownMac === mac ? { mac } : { mac, ownMac };
+}
+
+/** The text of an authentic checkpoint with this process's MAC, unless it has that. No pin changes. */
+export function signedAnew(stored: CheckpointRecord, keyring: Keyring): string | undefined {
+  const line = openCheckpoint(stored, keyring);
+  if (!line) return undefined;
+  const { salt, sections, ...header } = line;
+  const macs = macsOf(checkpointHash(line), keyring);
+  const text = JSON.stringify({ ...header, ...macs, salt, sections });
+  return text === stored.text ? undefined : text;
+}
+
+/**
  * Reads a stored checkpoint, if this store's signer wrote it at this place. The MAC tells, whatever
  * signing key was in use then. It covers the root; the sections are not checked here.
  */
@@ -27,8 +51,11 @@ export function openCheckpoint(
   keyring: Keyring,
 ): CheckpointLine | undefined {
   try {
-    const { mac, ...line } = JSON.parse(stored.text) as CheckpointLine & { mac: string };
-    const authentic = keyring.verify('checkpoint', checkpointHash(line), mac);
+    const { mac, ownMac, ...line } = JSON.parse(stored.text) as CheckpointLine & Macs;
+    const hash = checkpointHash(line);
+    const authentic = [mac, ownMac].some(
+      (each) => each && keyring.verify('checkpoint', hash, each),
+    );
     return authentic && line.sequence === stored.sequence ? line : undefined;
   } catch {
     return undefined;
@@ -46,7 +73,7 @@ function sectionsOf(runs: readonly RunRecord[]): Section[] {
 
 /** Signs one process's checkpoints. */
 export class Signer {
-  readonly key: SigningKey;
+  private made?: { seed: Buffer; key: SigningKey };
   /** The latest checkpoint seen. Being in memory, it outlasts a truncation of the table. */
   latest?: CheckpointHeader;
   private turn: Promise<unknown> = Promise.resolve();
@@ -54,9 +81,14 @@ export class Signer {
 
   constructor(
     private readonly source: { store: Store; keyring: Keyring; logger: ToolgateLogger },
-    signingKey: string | undefined,
-  ) {
-    this.key = new SigningKey(signingKey, source.keyring);
+    private readonly signingKey: string | undefined,
+  ) {}
+
+  /** The default key changes when a secret is revoked. */
+  get key(): SigningKey {
+    const seed = this.source.keyring.signingSeed;
+    if (this.made?.seed !== seed) this.made = { seed, key: new SigningKey(this.signingKey, seed) };
+    return this.made.key;
   }
 
   /** Covers every authentic run that changed before the call, and gives the last checkpoint. */
@@ -76,6 +108,8 @@ export class Signer {
       if (sequence === refused) throw new IntegrityException(`Checkpoint ${sequence} is refused.`);
 
       const page = await store.uncheckpointedRuns(afterId, MAX_RUNS);
+      // Nothing is signed with a revoked secret, or because one vouches for it.
+      if (page.length > 0) await keyring.refresh();
       const runs = page.filter((run) => isAuthentic(run, keyring));
       if (runs.length < page.length) this.report('Checkpoints leave out runs that were edited.');
       if (runs.length === 0) {
@@ -117,7 +151,7 @@ export class Signer {
       key: this.key.name,
     };
     const hash = checkpointHash(header);
-    const proofs = { signature: this.key.sign(hash), mac: keyring.digest('checkpoint', hash) };
+    const proofs = { signature: this.key.sign(hash), ...macsOf(hash, keyring) };
     const text = JSON.stringify({ type: 'checkpoint', ...header, ...proofs, salt, sections });
     const added = await store.addCheckpoint({ sequence, text }, runs);
     if (added) this.latest = header;

@@ -1,5 +1,4 @@
 import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from 'node:crypto';
-import type { Keyring } from '../shared/crypto/keyring.js';
 import type { ConfigurationProblem } from '../shared/errors/configuration-exception.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 
@@ -41,11 +40,11 @@ export class SigningKey {
   readonly name: string;
   readonly #key: KeyObject;
 
-  constructor(pem: string | undefined, keyring: Keyring) {
+  constructor(pem: string | undefined, seed: Buffer) {
     this.#key =
       pem === undefined
         ? createPrivateKey({
-            key: Buffer.concat([PKCS8_PREFIX, keyring.deriveKey('evidence-signing')]),
+            key: Buffer.concat([PKCS8_PREFIX, seed]),
             format: 'der',
             type: 'pkcs8',
           })

@@ -56,6 +56,8 @@ export interface EvidenceFact {
   readonly actorId?: string;
   /** Stands for the reason that they gave. */
   readonly reasonDigest?: string;
+  /** For an erasure: whose data it is. Absent if it is the whole tenant's. */
+  readonly subjectId?: string;
   readonly providerName?: string;
   readonly modelName?: string;
   readonly permission?: string;

@@ -12,6 +12,7 @@ import type {
   StoredRun,
   WriteRecord,
 } from './store-records.js';
+import type { KeyStore } from './store-keys.js';
 import type { UsageRecord, UsageStore } from './store-usage.js';
 
 /** Changes outside the journal that land with a commit, or not at all. */
@@ -51,6 +52,8 @@ export interface CommitChanges extends ControlChanges {
   readonly saveConversation?: Omit<ConversationRecord, 'savedAt'> & {
     /** It is only replaced, so that an exchange which was deleted stays deleted. */
     readonly onlyIfPresent?: boolean;
+    /** Its run has stopped without ending, so it is not pruned until that run has ended. */
+    readonly waits?: boolean;
     /** The sequences of other exchanges to delete. */
     readonly dropped?: readonly number[];
   };
@@ -71,6 +74,11 @@ export interface Commit extends CommitChanges {
   readonly durable: boolean;
   /** For taking over a lease: the commit is stale unless the stored `wakeAt` is at or before this. */
   readonly leaseExpiredBy?: number;
+  /**
+   * Names the setting that revokes the sender's secret. If that exists, a commit that creates the
+   * run or changes its status rejects with an `IntegrityException`. Any other may too.
+   */
+  readonly unlessSetting?: string;
   /** The run has stopped, having called these tools. `listRuns` finds it by them from now on. */
   readonly listUnder?: readonly string[];
   /** The run leaves a status in which it was listed. Applied before `listUnder`. */
@@ -157,7 +165,7 @@ export interface RunEvidence {
  * The seam between the run loop and a database. It holds no keys and reads no sealed data.
  * Every method rejects with a `StoreException` when the database fails.
  */
-export interface Store extends ControlStore, UsageStore {
+export interface Store extends ControlStore, KeyStore, UsageStore {
   /** False if the data is lost with the process. */
   readonly persistent: boolean;
   readonly deliveries: DeliveryStore;
@@ -217,17 +225,17 @@ export interface Store extends ControlStore, UsageStore {
 
   /**
    * Drops the sealed journal and the `conversationKey` of runs that ended before `before`,
-   * exchanges saved before it, shares that have expired by `now`, and writes that stopped counting
+   * exchanges saved before it whose run has ended, shares that have expired by `now`, and writes that stopped counting
    * a day before `now`. Drops deliveries from before `before` that were given up or whose listener
    * was not seen for a day, and listeners not seen for 30 days. Evidence, rows and effects stay. Works in short transactions. Returns the
    * number of runs pruned.
    */
   prune(before: number, now: number): Promise<number>;
   /**
-   * Prunes the owner's ended runs with all their deliveries, deletes their conversations and drops their effects' results.
+   * Prunes the owners' ended runs with all their deliveries, deletes their conversations and drops their effects' results.
    * Returns the number of runs pruned, and the ids of those left because they have not ended.
    */
-  erase(owner: string): Promise<{ erased: number; unfinished: string[] }>;
+  erase(...owners: string[]): Promise<{ erased: number; unfinished: string[] }>;
 
   /** Yields runs by ascending id, in bounded memory and without holding a transaction open. */
   readEvidence(query: EvidenceQuery): AsyncIterable<RunEvidence>;
@@ -244,7 +252,7 @@ export interface Store extends ControlStore, UsageStore {
 
   /** Every setting, by name. There are only a few. */
   readSettings(): Promise<Map<string, string>>;
-  /** Stores a setting durably, unless the name is taken. Settings never change. */
+  /** Stores a setting durably, unless the name is taken. */
   addSetting(name: string, value: string): Promise<void>;
 }
 

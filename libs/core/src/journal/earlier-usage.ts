@@ -9,7 +9,7 @@ import { RunState } from '../state/run-state.js';
 import { UsageRecords } from '../state/usage-records.js';
 import { parseEvidence } from './evidence-chain.js';
 import { journalPlace } from './run-journal.js';
-import { isAuthentic } from './run-record.js';
+import { isAuthentic, isViewsId } from './run-record.js';
 
 const isDenial = ({ decision, enforcementPoint }: EvidenceRecord) =>
   decision === 'DENY' && enforcementPoint !== undefined;
@@ -24,6 +24,7 @@ export function earlierUsage(
   afterVersion: number,
 ): UsageRecord[] | undefined {
   if (!isAuthentic(stored.run, keyring)) return undefined;
+  if (isViewsId(stored.run.id)) return [];
   try {
     if (stored.journal[0]?.sealed) return fromEntries(keyring, stored, afterVersion);
     return afterVersion === 0 ? fromEvidence(stored) : [];

@@ -5,7 +5,7 @@ import type { Keyring } from '../shared/crypto/keyring.js';
 import { formatOf } from '../shared/crypto/sealing.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
 import { fromFormat1Exchange, toStoredExchange, type StoredExchange } from '../state/exchange.js';
-import type { RunState } from '../state/run-state.js';
+import { hasEnded, type RunState } from '../state/run-state.js';
 import type { UnsignedRecord } from './run-record.js';
 
 const EXCHANGE_FORMAT = 2;
@@ -49,5 +49,13 @@ export function saveExchange(
   const sealed = keyring.seal(text, placeOf(key, sequence), EXCHANGE_FORMAT);
   // A run of release 0.1, which has no title, saved nothing while it held its conversation.
   const isNew = isFirst || (conversation.title === undefined && conversationKey !== null);
-  return { key, sequence, owner, sealed, ...(isNew ? { dropped } : { onlyIfPresent: true }) };
+  const waits = run.status !== 'running' && !hasEnded(run);
+  return {
+    key,
+    sequence,
+    owner,
+    sealed,
+    waits,
+    ...(isNew ? { dropped } : { onlyIfPresent: true }),
+  };
 }

@@ -81,6 +81,10 @@ export class Journals {
   async read(id: string): Promise<StoredRun> {
     const stored = isRunId(id) ? await this.context.store.loadRun(id) : undefined;
     if (!stored) throw new RunStateException('not-found');
+    const { keyring } = this.context;
+    // What another secret made is believed only if neither that one nor ours has just been revoked.
+    const isOwn = stored.journal.every(({ sealed }) => !sealed || keyring.isOwn(sealed));
+    if (!isOwn || !keyring.isOwnMac(stored.run.mac)) await keyring.refresh();
     return stored;
   }
 
@@ -95,7 +99,10 @@ export class Journals {
   /** Checks a run, and gives its entries in today's shape, or why they cannot be read. */
   entriesOf({ run, journal }: StoredRun): { start: Started; rest: Entry[] } | Unreadable {
     const { keyring } = this.context;
-    if (!isAuthentic(run, keyring)) throw tampered(run.id, 'its row was edited');
+    if (!isAuthentic(run, keyring)) {
+      const or = ', or signed with a revoked secret or a secret that this process does not have';
+      throw tampered(run.id, `its row was edited${keyring.isOwnMac(run.mac) ? '' : or}`);
+    }
     if (
       journal.length !== run.version ||
       journal.some(({ version }, index) => version !== index + 1)

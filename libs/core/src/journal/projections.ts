@@ -155,9 +155,9 @@ const PROJECTIONS: {
     const involvedPeople = state.calls.some(({ approvals }) => approvals.length > 0);
     if (status !== 'completed' || effects.length > 0 || involvedPeople) pending.durable = true;
 
-    // Selecting tools for the bridge or for MCP is a run too, but no news to anyone.
-    const isSelection = state.start.direct !== undefined && state.calls.length === 0;
-    if (status === 'completed' && !isSelection)
+    // Selecting tools for the bridge or for MCP, or recording an action, is no news to anyone.
+    const isNews = state.start.message !== undefined || state.calls.length > 0;
+    if (status === 'completed' && isNews)
       pending.events.push({ type: 'run.completed', usage: state.usage, effects });
     if (status === 'failed' || status === 'cancelled' || status === 'interrupted') {
       const error = failure ? reviveFailure(failure) : new RunStateException('cancelled');

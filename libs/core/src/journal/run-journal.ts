@@ -7,7 +7,7 @@ import type { Json } from '../shared/types.js';
 import { canonical } from '../shared/values/canonical.js';
 import { deadlinesOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
-import { isOver, RunState } from '../state/run-state.js';
+import { hasEnded, RunState } from '../state/run-state.js';
 import { calledIn, toolsCalledIn } from './called-tools.js';
 import { eventsOf, toEvent } from './events.js';
 import { chainFacts, type TimedFact } from './evidence-chain.js';
@@ -29,6 +29,7 @@ export interface Proposal extends Pick<
   | 'addPause'
   | 'removePauses'
 > {
+  readonly durable?: true;
   readonly entries?: readonly Entry[];
   readonly fact?: EvidenceFact;
 }
@@ -205,7 +206,6 @@ export class RunJournal {
     const { evidence, head } = chainFacts(record, policyVersion, facts);
     const { status } = state;
     const version = record.version + 1;
-    const hasEnded = (isOver(status) || status === 'interrupted') && !state.unsettled;
     const run = {
       ...record,
       status,
@@ -217,12 +217,13 @@ export class RunJournal {
       evidenceHead: head,
       // An export by time relies on this never going back.
       updatedAt: Math.max(now, record.updatedAt),
-      endedAt: hasEnded ? (record.endedAt ?? now) : null,
+      endedAt: hasEnded(state) ? (record.endedAt ?? now) : null,
     };
     const entries = JSON.stringify([...pending.entries, ...proposed]);
     return {
       run: signRunRecord(run, keyring),
       replaces: record.mac,
+      unlessSetting: keyring.fence,
       evidence,
       sealed: keyring.seal(entries, journalPlace(run.id, version, evidence), JOURNAL_FORMAT),
       durable:

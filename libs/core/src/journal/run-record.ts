@@ -55,7 +55,7 @@ function authenticated(run: UnsignedRecord): string {
 }
 
 export function signRunRecord(run: UnsignedRecord, keyring: Keyring): RunRecord {
-  return { ...run, mac: keyring.digest('run', authenticated(run)) };
+  return { ...run, mac: keyring.sign('run', authenticated(run)) };
 }
 
 export function isAuthentic(run: RunRecord, keyring: Keyring): boolean {

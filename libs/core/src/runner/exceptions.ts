@@ -17,7 +17,7 @@ import { fromRun, isoTime } from '../state/describe.js';
 import type { RunState } from '../state/run-state.js';
 
 export function challengeFor(keyring: Keyring, runId: string): string {
-  return `${runId}.${keyring.digest('challenge', runId)}`;
+  return `${runId}.${keyring.sign('challenge', runId)}`;
 }
 
 export function runIdOfChallenge(keyring: Keyring, challenge: string): string | undefined {

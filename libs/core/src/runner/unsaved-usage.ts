@@ -13,7 +13,8 @@ const identify = ({ at, durationMs, model, usage }: Entry<'spent'>) =>
  */
 export function keepUnsavedUsage({ store, lateChanges }: RunnerContext, journal: RunJournal): void {
   const paid = journal.unsaved.filter((entry) => entry.type === 'spent');
-  if (paid.length === 0) return;
+  // A run that is not stored yet takes its replies with it, if it ever is.
+  if (paid.length === 0 || journal.record.version === 0) return;
   const record = async () => {
     for (let poll = 1; !lateChanges.tasks.abandoned; poll++) {
       const run = await store.findRun(journal.id).catch(() => undefined);

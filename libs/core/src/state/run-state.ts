@@ -20,6 +20,11 @@ export function isOver(status: RunStatus): boolean {
   return status === 'completed' || status === 'failed' || status === 'cancelled';
 }
 
+/** Retention counts from here. An interrupted run can still be resumed until it is pruned. */
+export function hasEnded({ status, unsettled }: RunState): boolean {
+  return (isOver(status) || status === 'interrupted') && !unsettled;
+}
+
 /** The run and the call that an idempotency key names. */
 export function parseIdempotencyKey(key: string): { runId: string; index: number } {
   const dash = key.lastIndexOf('-');

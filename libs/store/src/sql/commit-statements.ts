@@ -21,8 +21,14 @@ function changingColumns(q: Sql<RunRecord>) {
   return { ...progressColumns(q), status: q.arg('status'), ended_at: q.arg('endedAt') };
 }
 
-export const insertRun = statement((q: Sql<RunRecord>) =>
-  insertRow(q, 'toolgate_runs', {
+/** The chain may go on, and the sender's secret has not been revoked. */
+function unrevoked({ arg, allowed }: Sql<RunUpdate>) {
+  return sql<SqlBool>`${allowed}
+    and not exists (select 1 from toolgate_settings where name = ${arg('unlessSetting')})`;
+}
+
+export const insertRun = statement((q: Sql<RunUpdate>) =>
+  insertRow({ db: q.db, allowed: unrevoked(q) }, 'toolgate_runs', {
     id: q.arg('id'),
     operation: q.arg('operation'),
     tenant_id: q.arg('tenantId'),
@@ -38,6 +44,7 @@ export const insertRun = statement((q: Sql<RunRecord>) =>
 export interface RunUpdate extends RunRecord {
   readonly leaseExpiredBy: number | null;
   readonly replaces: string | null;
+  readonly unlessSetting: string | null;
 }
 
 /** The stored row may be replaced. A pruned run has lost its journal, so it cannot come alive. */
@@ -58,7 +65,7 @@ function replaceRun(q: Sql<RunUpdate>) {
 }
 
 export const updateRun = statement((q: Sql<RunUpdate>) =>
-  replaceRun(q).set({
+  replaceRun({ ...q, allowed: unrevoked(q) }).set({
     ...changingColumns(q),
     conversation_key: sql`case when pruned_version = 0 then ${q.arg('conversationKey')} end`,
   }),
@@ -95,6 +102,11 @@ export const findObstacles = statement((q: Sql<Wanted>) => {
   const run = runs.where('id', '=', arg('id'));
   const others = runs.where('id', '<>', arg('id'));
   return db.selectNoFrom([
+    db
+      .selectFrom('toolgate_settings')
+      .select('name')
+      .where('name', '=', arg('unlessSetting'))
+      .as('revocation'),
     run.as('existing'),
     run.where(replaceable(q)).as('replaceable'),
     others.where('request_key', '=', arg('requestKey')).as('requestHolder'),

@@ -32,8 +32,8 @@ export async function applyCommit(
   driver: Driver,
   commit: Commit,
 ): Promise<CommitRefusal | undefined> {
-  const { leaseExpiredBy = null, replaces = null } = commit;
-  const update = { leaseExpiredBy, replaces, ...commit.run };
+  const { leaseExpiredBy = null, replaces = null, unlessSetting = null } = commit;
+  const update = { leaseExpiredBy, replaces, unlessSetting, ...commit.run };
   const kinds = commit.listUnder && kindsOf(commit.run, commit.listUnder);
   const storing = kinds && storeKinds(driver, kinds);
   if (storing) await storing;
@@ -79,8 +79,7 @@ function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
   for (const key of commit.releaseEffects ?? []) calls.push(statements.releaseEffect({ key }));
   if (commit.addWrites || commit.endWrites) calls.push(...writeChanges(commit));
   if (commit.addUsage) calls.push(...commit.addUsage.map(addUsage));
-  if (commit.saveConversation)
-    calls.push(...exchangeWrites(commit.saveConversation, run.updatedAt));
+  if (commit.saveConversation) calls.push(...exchangeWrites(commit.saveConversation, run));
   if (commit.addEvents || commit.retryDeliveries || commit.discardDeliveries)
     calls.push(...deliveryWrites(commit));
   if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));
@@ -150,6 +149,8 @@ async function findObstacle(
   const found = (await driver.read(statements.findObstacles(wanted)))[0]!;
   const creates = run.version === 1;
   if (creates ? found.existing !== null : found.replaceable === null) return { reason: 'stale' };
+  if (found.revocation !== null)
+    throw new IntegrityException('The store refuses this process: its secret has been revoked.');
   if (found.journalled !== null) {
     throw new IntegrityException(
       `The journal of run ${run.id} already has version ${run.version}, which its row has not ` +

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { CommitChanges, ConversationQuery, ConversationRecord } from '#core';
+import type { CommitChanges, ConversationQuery, ConversationRecord, RunRecord } from '#core';
 import type { Driver } from './driver.js';
 import { insertRow, replacing } from './insert.js';
 import { sealedBytes } from './lookups.js';
@@ -36,11 +36,20 @@ const deleteExchange = statement(({ db, arg, allowed }: Sql<{ key: string; seque
     .where(allowed),
 );
 
+const keepWhileOpen = statement((q: Sql<{ key: string; sequence: number; runId: string }>) =>
+  insertRow(q, 'toolgate_open_exchanges', {
+    key: q.arg('key'),
+    sequence: q.arg('sequence'),
+    run_id: q.arg('runId'),
+  }).onConflict((conflict) => conflict.doNothing()),
+);
+
 /** The writes that save an exchange. No two touch the same row. */
-export function exchangeWrites(saving: Saving, savedAt: number): Call[] {
-  const { key, dropped = [], onlyIfPresent } = saving;
+export function exchangeWrites(saving: Saving, { id, updatedAt: savedAt }: RunRecord): Call[] {
+  const { key, dropped = [], onlyIfPresent, waits } = saving;
   const save = (onlyIfPresent ? updateExchange : putExchange)({ ...saving, savedAt });
-  return [save, ...dropped.map((sequence) => deleteExchange({ key, sequence }))];
+  const keep = waits ? [keepWhileOpen({ ...saving, runId: id })] : [];
+  return [save, ...keep, ...dropped.map((sequence) => deleteExchange({ key, sequence }))];
 }
 
 const selectLatest = statement(

@@ -160,6 +160,12 @@ const addWritesAndTotals: Migration = ({
   ) ${clustered}`,
   // Core looks through the runs that are there already, if it finds this.
   `insert into toolgate_settings (name, value) select 'flags.owed', '' from toolgate_runs limit 1`,
+  `create table toolgate_open_exchanges (
+    key ${text} not null,
+    sequence ${integer} not null,
+    run_id ${text} not null,
+    primary key (key, sequence)
+  ) ${clustered}`,
 
   `create table toolgate_share_changes (
     id ${serial} primary key,

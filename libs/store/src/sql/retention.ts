@@ -1,13 +1,17 @@
-import { sql } from 'kysely';
+import { sql, type RawBuilder } from 'kysely';
 import { deleteDeliveriesOf, deliverySweeps } from './deliveries.js';
 import { query, type Driver } from './driver.js';
 import { pruneTotals } from './share-totals.js';
 import { statement, type Call, type Sql } from './statement.js';
 import { awaitsPruning, timeBound } from './tables.js';
+import { OPEN_ENDED } from './writes.js';
 
 /** Rows to a transaction: few enough that commits and the event loop never wait long. */
 const BATCH = 100;
 const batch = sql.lit(BATCH);
+
+/** They share their syncs to disk, and leave most of a pool's connections to runs. */
+const OWNERS_AT_ONCE = 4;
 
 /** How long a write keeps its position after it has stopped counting. */
 const KEEP_WRITES_MS = 24 * 3_600_000;
@@ -59,25 +63,70 @@ const dropSealed = statement(({ db, dialect, arg }: Sql<{ ids: string[] }>) =>
     .where('sealed', 'is not', null),
 );
 
-/** Deletes some exchanges. The outer condition spares the other exchanges of their conversations. */
-function deleteConversations(column: 'saved_at' | 'owner', operator: '<' | '=') {
-  return statement(({ db, arg, allowed }: Sql<{ value: string | number }>) => {
-    const some = db
+function deleteExchanges(
+  matches: (q: Sql<{ value: string | number }>) => RawBuilder<boolean>,
+  order: 'saved_at' | 'owner',
+) {
+  return statement((q: Sql<{ value: string | number }>) => {
+    const some = q.db
       .selectFrom('toolgate_conversations')
-      .select('key')
-      .where(column, operator, arg('value'))
-      .orderBy(column)
+      .select(['key', 'sequence'])
+      .where(matches(q))
+      .orderBy(order)
       .limit(batch);
-    return db
+    // The second look spares an exchange that a commit has saved in the meantime.
+    return q.db
       .deleteFrom('toolgate_conversations')
-      .where('key', 'in', some)
-      .where(sql<boolean>`(${sql.ref(column)} ${sql.raw(operator)} ${arg('value')}) is true`)
-      .where(allowed);
+      .where(sql<boolean>`(key, sequence) in ${some} and (${matches(q)}) is true`)
+      .where(q.allowed);
   });
 }
 
-const deleteOldConversations = deleteConversations('saved_at', '<');
-const deleteOwnedConversations = deleteConversations('owner', '=');
+/** An exchange stays while its run waits, and while that run still holds the conversation. */
+const deleteOldConversations = deleteExchanges(
+  ({ arg }) => sql`saved_at < ${arg('value')}
+    and (select 1 from toolgate_open_exchanges as waiting
+      where waiting.key = toolgate_conversations.key
+        and waiting.sequence = toolgate_conversations.sequence) is null
+    and (select 1 from toolgate_runs where conversation_key = toolgate_conversations.key
+      and ended_at is null and created_at <= toolgate_conversations.saved_at) is null`,
+  'saved_at',
+);
+const deleteOwnedConversations = deleteExchanges(
+  ({ arg }) => sql`owner = ${arg('value')}`,
+  'owner',
+);
+
+/** An interrupted run can come alive and wait again, so only a run that is pruned is past that. */
+const isPruned = (runId: RawBuilder<unknown>) =>
+  sql<boolean>`(select pruned_version from toolgate_runs where id = ${runId}) > 0`;
+
+const closeExchanges = statement(({ db, allowed }: Sql<object>) => {
+  const some = db
+    .selectFrom('toolgate_open_exchanges')
+    .select(['key', 'sequence'])
+    .where(isPruned(sql.ref('run_id')))
+    .limit(batch);
+  return db
+    .deleteFrom('toolgate_open_exchanges')
+    .where(sql<boolean>`(key, sequence) in ${some}`)
+    .where(allowed);
+});
+
+/** An interrupted run keeps the places of calls that people were asked about. Pruned, it makes none. */
+const endAbandonedWrites = statement(({ db, allowed }: Sql<object>) => {
+  const some = db
+    .selectFrom('toolgate_writes')
+    .select(['key', 'position'])
+    .where(sql<number>`(counts_until + 0)`, '=', sql.lit(OPEN_ENDED))
+    .where(isPruned(sql`substr(holder, 1, 36)`))
+    .limit(batch);
+  return db
+    .updateTable('toolgate_writes')
+    .set({ counts_until: sql.lit(0) })
+    .where(sql<boolean>`(key, position) in ${some}`)
+    .where(allowed);
+});
 
 const deleteExpiredShares = statement(({ db, arg, allowed }: Sql<{ now: number }>) => {
   const some = db
@@ -149,6 +198,8 @@ export async function prune(
     pruned += await pruneRuns(driver, ids, before, false);
   }
   const sweeps: Call[] = [
+    closeExchanges({}),
+    endAbandonedWrites({}),
     deleteOldConversations({ value: before }),
     deleteExpiredShares({ now: timeBound(times.now) }),
     deleteEndedWrites({ before: timeBound(times.now - KEEP_WRITES_MS) }),
@@ -162,7 +213,21 @@ export async function prune(
   return pruned;
 }
 
-export async function erase(driver: Driver, owner: string) {
+export async function erase(driver: Driver, owners: readonly string[]) {
+  const reports = [];
+  for (let first = 0; first < owners.length; first += OWNERS_AT_ONCE) {
+    const some = owners.slice(first, first + OWNERS_AT_ONCE);
+    reports.push(...(await Promise.all(some.map((owner) => eraseOwner(driver, owner)))));
+  }
+  while (await driver.write([endAbandonedWrites({})], true));
+  await driver.scrub?.();
+  return {
+    erased: reports.reduce((sum, { erased }) => sum + erased, 0),
+    unfinished: reports.flatMap(({ unfinished }) => unfinished),
+  };
+}
+
+async function eraseOwner(driver: Driver, owner: string) {
   let erased = 0;
   const unfinished: string[] = [];
   for (let afterId: string | undefined = ''; afterId !== undefined;) {
@@ -178,6 +243,5 @@ export async function erase(driver: Driver, owner: string) {
   for (const sweep of [deleteOwnedConversations({ value: owner }), dropEffectResults({ owner })]) {
     while (await driver.write([sweep], true));
   }
-  await driver.scrub?.();
   return { erased, unfinished };
 }

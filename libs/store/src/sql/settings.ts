@@ -1,3 +1,4 @@
+import { lock, type Driver } from './driver.js';
 import { insertRow } from './insert.js';
 import { statement, type Sql } from './statement.js';
 
@@ -10,3 +11,20 @@ export const insertSetting = statement((q: Sql<{ name: string; value: string }>)
     (conflict) => conflict.doNothing(),
   ),
 );
+
+const deleteSettings = statement(({ db, dialect, arg }: Sql<{ names: readonly string[] }>) =>
+  db.deleteFrom('toolgate_settings').where(dialect.isIn('name', arg('names'))),
+);
+
+export async function replaceSettings(
+  driver: Driver,
+  names: readonly string[],
+  setting: { name: string; value: string },
+): Promise<void> {
+  await driver.transaction(function* () {
+    yield* lock(['settings']);
+    yield deleteSettings({ names: [...names, setting.name] });
+    yield insertSetting(setting);
+  }, true);
+  await driver.scrub?.();
+}

@@ -11,9 +11,10 @@ import * as evidence from './evidence.js';
 import * as flags from './flags.js';
 import * as lookups from './lookups.js';
 import * as pauses from './pauses.js';
+import { rekey } from './rekey.js';
 import { erase, prune } from './retention.js';
 import { listRuns } from './search.js';
-import { insertSetting, selectSettings } from './settings.js';
+import { insertSetting, replaceSettings, selectSettings } from './settings.js';
 import { sumShares } from './shares.js';
 import type { Call } from './statement.js';
 import { compactUsage, sumUsage } from './usage.js';
@@ -80,7 +81,7 @@ export function sqlStore(database: Database): Store {
 
     prune: (before, now) =>
       use('prune', (driver) => prune(driver, { before, now }, () => connection.isOpen)),
-    erase: (owner) => use('erase', (driver) => erase(driver, owner)),
+    erase: (...owners) => use('erase', (driver) => erase(driver, owners)),
 
     sumUsage: (query) => use('sum usage', (driver) => sumUsage(driver, query)),
     compactUsage: () =>
@@ -101,6 +102,10 @@ export function sqlStore(database: Database): Store {
       const rows = await read(selectSettings({}));
       return new Map(rows.map(({ name, value }) => [name, value]));
     },
+    replaceSettings: (names, name, value) =>
+      use('replace settings', (driver) => replaceSettings(driver, names, { name, value })),
+    rekey: (rekeying) =>
+      use('move to a new secret', (driver) => rekey(driver, rekeying, () => connection.isOpen)),
     async addSetting(name, value) {
       await use('add a setting', (driver) => driver.write([insertSetting({ name, value })], true));
     },

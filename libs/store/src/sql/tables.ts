@@ -109,6 +109,8 @@ export interface Tables {
   toolgate_start_horizon: { id: number; until: number };
   /** `tenant` is a `tenantKey`. */
   toolgate_flags: { flag: string; tenant: string; run_id: string };
+  /** Exchanges whose run has waited. They are not pruned before it ends. */
+  toolgate_open_exchanges: { key: string; sequence: number; run_id: string };
   toolgate_checkpoints: { sequence: number; text: string };
   toolgate_settings: { name: string; value: string };
   toolgate_migrations: { version: number };

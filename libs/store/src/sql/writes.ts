@@ -6,7 +6,7 @@ import { statement, type Call, type Sql } from './statement.js';
 import { timeBound } from './tables.js';
 
 /** Stands for "until further notice", so that the rows which count are one range of an index. */
-const OPEN_ENDED = Number.MAX_SAFE_INTEGER;
+export const OPEN_ENDED = Number.MAX_SAFE_INTEGER;
 
 function insertWrite(q: Sql<WriteRecord & { countsUntil: number }>) {
   return insertRow(q, 'toolgate_writes', {

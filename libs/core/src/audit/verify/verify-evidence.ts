@@ -26,6 +26,8 @@ const MAX_PROBLEMS = 100;
 export interface VerifyEvidenceOptions {
   /** In PEM form. Give several if the signing key has changed. */
   readonly publicKey: string | readonly string[];
+  /** Keys that someone else may have by now. They count for checkpoints, but not for the export. */
+  readonly retiredKey?: string | readonly string[];
   /** The `pin` of checkpoints seen earlier, which the export must still hold. */
   readonly pin?: string | readonly string[];
   /** Accepts an export of some runs only. The report's `filter` says which. */
@@ -54,6 +56,7 @@ class Verification {
   private readonly digest = createHash('sha256');
   private readonly runs = new RunCheck(this.flag);
   private readonly keys: TrustedKeys;
+  private readonly retired?: TrustedKeys;
   private readonly checkpoints: CheckpointCheck;
   private readonly disclosures: DisclosureCheck;
   private readonly pins: string[];
@@ -64,7 +67,10 @@ class Verification {
 
   constructor(private readonly options: VerifyEvidenceOptions) {
     this.keys = new TrustedKeys(options.publicKey);
-    this.checkpoints = new CheckpointCheck(this.keys, this.flag);
+    const retired = [options.retiredKey ?? []].flat();
+    this.retired = retired.length > 0 ? new TrustedKeys(retired) : undefined;
+    const all = new TrustedKeys([options.publicKey, retired].flat());
+    this.checkpoints = new CheckpointCheck(all, this.flag);
     this.disclosures = new DisclosureCheck(options.disclosures ?? [], this.flag);
     this.pins = [options.pin ?? []].flat().map((pin) => pin.trim());
     if (!this.pins.every(readPin)) {
@@ -153,7 +159,9 @@ class Verification {
     this.runs.finish();
     for (const pin of this.pins) this.checkpoints.requirePin(pin, 'is pinned');
     if (seen) this.checkpoints.requirePin(seen, 'the exporting process saw');
-    if (!this.keys.has(line.key)) {
+    if (this.retired?.has(line.key)) {
+      this.fail('unknown-key', 'The export is signed with a key that is retired.');
+    } else if (!this.keys.has(line.key)) {
       this.fail('unknown-key', 'The export is signed with a key that was not given.');
     } else if (
       text !== endLine(line) ||

@@ -15,12 +15,22 @@ export interface CachedAnswer {
   readonly routeIndex: number;
 }
 
-/** One run's place in the answer cache. A cache that fails or hangs is a miss, never an error. */
+/** What the cache holds. */
+interface Pointer {
+  readonly runId: string;
+  readonly routeIndex: number;
+}
+
+/**
+ * One run's place in the answer cache. A cache that fails or hangs is a miss, never an error. The
+ * cache only names the run that has the answer, so erasing that run erases it from every cache.
+ */
 export class CacheSlot {
   private constructor(
     private readonly context: RunnerContext,
     private readonly cache: AnswerCache,
     private readonly key: string,
+    private readonly runId: string,
   ) {}
 
   /** Nothing if the run must not be cached. */
@@ -54,23 +64,28 @@ export class CacheSlot {
       attributes,
       system,
     ];
-    return new CacheSlot(context, cache, `toolgate:${keyring.digest('cache', canonical(request))}`);
+    const key = `toolgate:${keyring.digest('cached-run', canonical(request))}`;
+    return new CacheSlot(context, cache, key, journal.id);
   }
 
   read(): Promise<CachedAnswer | undefined> {
-    const { keyring } = this.context;
+    const { keyring, journals } = this.context;
     return this.tolerate(async () => {
       const sealed = await this.cache.get(this.key);
       if (typeof sealed !== 'string') return undefined;
-      return JSON.parse(
+      const { runId, routeIndex } = JSON.parse(
         keyring.open(Buffer.from(sealed, 'base64'), this.key, 'A cached answer'),
-      ) as CachedAnswer;
+      ) as Pointer;
+      // It has none if it was pruned or erased, or did not complete after all.
+      const text = journals.open(await journals.read(runId)).state.phase.answer;
+      return text === undefined ? undefined : { text, routeIndex };
     });
   }
 
-  async write(answer: CachedAnswer): Promise<void> {
+  async write(routeIndex: number): Promise<void> {
     const { keyring, settings } = this.context;
-    const sealed = keyring.seal(JSON.stringify(answer), this.key).toString('base64');
+    const pointer: Pointer = { runId: this.runId, routeIndex };
+    const sealed = keyring.seal(JSON.stringify(pointer), this.key).toString('base64');
     await this.tolerate(async () => this.cache.set(this.key, sealed, settings.cacheTtlMs));
   }
 

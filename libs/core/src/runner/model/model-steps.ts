@@ -102,7 +102,7 @@ export class ModelSteps {
       );
     filter?.flush();
     const completion = await this.complete(text, parsed.value, !isLive, message);
-    await cache?.write({ text, routeIndex: run.routeIndex });
+    await cache?.write(run.routeIndex);
     return completion;
   }
 

@@ -71,6 +71,10 @@ export function receiptStatements(dialect: Dialect) {
       'select call_id, write_id, result from toolgate_receipts where call_id = ? or write_id = ?',
     ),
     erase: sql('update toolgate_receipts set result = null where owner = ? and result is not null'),
+    results: sql(
+      'select call_id, result from toolgate_receipts where call_id > ? order by call_id limit 200',
+    ),
+    reseal: sql('update toolgate_receipts set result = ? where call_id = ? and result = ?'),
     older: sql(
       'select call_id from toolgate_receipts where call_id > ? and call_id < ? ' +
         'and deadline < cast(? as bigint) order by call_id limit 200',

@@ -111,6 +111,21 @@ export class Receipts {
     await this.alone(this.sql.erase, [owner]).catch(unreachable('erased'));
   }
 
+  /** Seals anew the results that an earlier secret sealed, before that one is revoked. */
+  async wrapAll(): Promise<void> {
+    const failed = unreachable('sealed anew');
+    for (let after = ''; ;) {
+      const rows = await this.alone(this.sql.results, [after]).catch(failed);
+      if (rows.length === 0) return;
+      for (const { call_id: callId, result } of rows) {
+        after = String(callId);
+        const next = typeof result === 'string' && this.keyring.wrap(Buffer.from(result, 'base64'));
+        if (next)
+          await this.alone(this.sql.reseal, [next.toString('base64'), after, result]).catch(failed);
+      }
+    }
+  }
+
   /** Drops the receipts of runs that ended before `cutoff`. A run that has not may still need its own. */
   async prune(store: Store, cutoff: number): Promise<void> {
     const failed = unreachable('pruned');

@@ -37,7 +37,7 @@ export class SealingKey {
   }
 
   /** `place` says where the text belongs; it will open nowhere else. */
-  seal(text: string, place: string, format = FIRST_FORMAT): Buffer {
+  seal(text: string | Uint8Array, place: string, format = FIRST_FORMAT): Buffer {
     const nonce = nextNonce();
     const cipher = createCipheriv('aes-256-gcm', this.key, nonce).setAAD(boundTo(place, format));
     const sealed = Buffer.concat([
@@ -53,6 +53,10 @@ export class SealingKey {
 
   /** Gives nothing if the bytes or the place are not the ones that were sealed. */
   open(sealed: Uint8Array, place: string): string | undefined {
+    return this.openBytes(sealed, place)?.toString();
+  }
+
+  openBytes(sealed: Uint8Array, place: string): Buffer | undefined {
     if (sealed.length < TEXT_START + TAG_BYTES) return undefined;
     const decipher = createDecipheriv(
       'aes-256-gcm',
@@ -66,7 +70,7 @@ export class SealingKey {
     } catch {
       return undefined;
     }
-    return text.toString();
+    return text;
   }
 }
 
