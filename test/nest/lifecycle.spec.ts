@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { AiTool, runAs, Toolgate, ToolgateModule } from 'toolgate';
 import { sqliteStore } from 'toolgate/sqlite';
 import { FakeModel } from 'toolgate/testing';
-import { describeApplication } from '#nest';
+import { toolgateOf } from '#nest';
 import {
   ann,
   Assistant,
@@ -122,7 +122,7 @@ test('recovery starts only after every other module has', async () => {
   expect(order).toEqual(['application', 'recovery']);
 });
 
-describe('describeApplication', () => {
+describe('toolgateOf', () => {
   test('gives the catalogue without running a hook or opening the store', async () => {
     const touched = [];
     const note = (name) => () => void touched.push(name);
@@ -140,7 +140,7 @@ describe('describeApplication', () => {
     })
     class AppModule {}
 
-    const { operations } = await describeApplication(AppModule);
+    const { operations } = await (await toolgateOf(AppModule)).catalogue();
     expect(operations.map(({ name }) => name)).toEqual(['Assistant.help', 'Assistant.stream']);
     expect(touched).toEqual([]);
   });
@@ -148,6 +148,6 @@ describe('describeApplication', () => {
   test('says so if the module has no Toolgate', async () => {
     @Module({})
     class Bare {}
-    expect((await failure(describeApplication(Bare))).message).toContain('does not import');
+    expect((await failure(toolgateOf(Bare))).message).toContain('does not import');
   });
 });

@@ -69,7 +69,15 @@ export {
   type PolicyEngine,
   type PolicyFunction,
   type PolicyRule,
+  type ReplayChange,
+  type ReplayedDecision,
+  type ReplayedTool,
+  type ReplayOptions,
+  type ReplayProgress,
+  type ReplayReport,
   type RuleContext,
+  type StoppedRuns,
+  type UndecidableReason,
   type GateDecision,
 } from './index.js';
 

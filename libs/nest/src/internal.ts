@@ -2,7 +2,7 @@
 export { Runtime } from '#core';
 export * from './index.js';
 export { httpStatusOf } from './errors/status.js';
-export { describeApplication } from './module/describe-application.js';
+export { toolgateOf } from './module/toolgate-of.js';
 export {
   RESULT_LOCATOR,
   TOOLGATE_OPTIONS,

@@ -56,7 +56,7 @@ export async function createToolgate(options: ToolgateOptions): Promise<Toolgate
     defaultStorage,
     logger,
   });
-  await runtime.start();
+  await (runtime.isDormant ? runtime.application() : runtime.start());
   return new Toolgate(runtime);
 }
 

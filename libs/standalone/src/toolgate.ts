@@ -13,6 +13,7 @@ import {
   OperationInterceptor,
   reportUsage,
   revokeOldSecrets,
+  replay,
   Runs,
   type ActorOptions,
   type AiServiceOptions,
@@ -34,6 +35,9 @@ import {
   type OperationStream,
   type ProposedCalls,
   type Revocation,
+  type ReplayOptions,
+  type ReplayReport,
+  type ReplaySource,
   type Runtime,
   type UsageGroup,
   type UsageQuery,
@@ -173,6 +177,19 @@ export class Toolgate {
   /** How much of each limit is used, for one tenant and perhaps one principal or key. */
   async limitUse(query: LimitUseQuery = {}): Promise<LimitUse[]> {
     return limitUseOf(await this.runtime.start(), await this.catalogue(), query);
+  }
+
+  /**
+   * Puts stored calls to a candidate policy, rules and limits, and reports the decisions that would
+   * change. No tool runs and nothing is stored. It does not check who is asking.
+   */
+  replay(options: ReplayOptions = {}): Promise<ReplayReport> {
+    return replay(this.runtime, options);
+  }
+
+  /** @internal For the command, which opens the store itself and never starts the application. */
+  replayFrom(source: ReplaySource, options: ReplayOptions): Promise<ReplayReport> {
+    return replay(this.runtime, options, source);
   }
 
   /** Lets runs go on for `shutdownGraceMs`, hands the rest over, and closes the store and the providers. */

@@ -21,6 +21,8 @@ import { loggable, type ToolgateLogger } from '../shared/logger.js';
 import { UsageBackfill } from './usage-backfill.js';
 import { listEarlierRuns } from './earlier-runs.js';
 import { EarlierFlags } from './attention/earlier-flags.js';
+import { UsageException } from '../shared/errors/usage-exception.js';
+import { newToolgatesAreDormant } from './dormant.js';
 import { every } from './periodic.js';
 import { TaskSet } from '../shared/task-set.js';
 import { within } from '../shared/time.js';
@@ -56,6 +58,8 @@ export class Runtime {
   readonly logger: ToolgateLogger;
   readonly events: Observable<LifecycleEvent>;
   readonly publisher: Publisher;
+  /** A command has loaded it, so it must not start. */
+  readonly isDormant = newToolgatesAreDormant();
 
   private readonly stops = new Set<StopSignal>();
   private readonly work = new TaskSet();
@@ -211,6 +215,10 @@ export class Runtime {
   }
 
   private async open(): Promise<Services> {
+    if (this.isDormant)
+      throw new UsageException(
+        'The toolgate command does not start an application. Give it a module that only declares one.',
+      );
     const { options, logger } = this;
     const { registry, policy, listeners } = await this.application(true);
     const { settings } = registry;

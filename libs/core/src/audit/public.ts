@@ -10,3 +10,5 @@ export type {
 } from './verify/report.js';
 export * from './verify/verify-evidence.js';
 export { DISCLOSE_PERMISSION } from './disclosure.js';
+export type { ReplaySource } from './replay/context.js';
+export type * from './replay/report.js';

@@ -71,11 +71,12 @@ export function limitKey(
 
 /** A call's share of each of its tool's cumulative limits. */
 export function sharesOf(
-  { tool, principal, attributes, input }: CountedCall,
+  { tool, principal, attributes, input }: Omit<CountedCall, 'pinned'>,
   keyring: Keyring,
   now: number,
+  limits = tool.options.limits ?? [],
 ): LimitShare[] {
-  return (tool.options.limits ?? []).map((limit) => {
+  return limits.map((limit) => {
     const amount: unknown = limit.amount ? limit.amount(input) : 1;
     if (typeof amount !== 'number' || !Number.isFinite(amount * UNITS) || amount < 0) {
       throw new CallDenied('limit-amount-invalid');

@@ -28,6 +28,16 @@ export function mergeRequirements(
   };
 }
 
+/** A requirement without its reasons, which may quote a call's input. */
+export function recordedTerms({ permissions, quorum, timeoutMs, exceededLimits }: Requirement) {
+  return {
+    permissions,
+    quorum,
+    ...(timeoutMs !== undefined && { timeoutMs }),
+    ...(exceededLimits.length > 0 && { exceededLimits }),
+  };
+}
+
 /** Whether an approval that was given on the terms `met`, after `waitedMs`, is good for `needed`. */
 export function satisfies(met: Requirement, waitedMs: number, needed: Requirement): boolean {
   return (

@@ -170,7 +170,10 @@ function checkSecurity(
   }
 }
 
-export function checkLimits({ where, options }: ToolDeclaration, diagnostics: Diagnostics): void {
+export function checkLimits(
+  { where, options }: { where: string; options: Pick<ToolDeclaration['options'], 'limits'> },
+  diagnostics: Diagnostics,
+): void {
   const names = new Set<string>();
   for (const { name, per, max, windowMs, beyond, unit } of options.limits ?? []) {
     if (!name || names.has(name)) {

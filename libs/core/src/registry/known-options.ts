@@ -42,6 +42,15 @@ export const checkLimit = optionCheck<ToolLimit<unknown>>({
   }),
 });
 
+export const checkRule = optionCheck<PolicyRule>({
+  name: true,
+  description: true,
+  tool: true,
+  inputType: true,
+  at: true,
+  decide: true,
+});
+
 const TOOL: OptionNames<ToolOptions<unknown>> = {
   description: true,
   formerNames: true,
@@ -165,16 +174,7 @@ const SHARED: OptionNames<SharedOptions> = {
   defaultProvider: true,
   // The default engine checks its own configuration.
   policy: true,
-  rules: checkEach(
-    optionCheck<PolicyRule>({
-      name: true,
-      description: true,
-      tool: true,
-      inputType: true,
-      at: true,
-      decide: true,
-    }),
-  ),
+  rules: checkEach(checkRule),
   policyVersion: true,
   policyTimeoutMs: true,
   reloadPrincipal: true,

@@ -4,10 +4,11 @@ import { wildcardsIn, type PolicyConfiguration } from '../contracts/policy-confi
 import { GATES } from '../policy/gates.js';
 import type { PolicyEngine } from '../policy/policy-engine.js';
 import { PolicyGuard } from '../policy/policy-guard.js';
-import { fixedDecisionOf } from '../policy/rule.js';
+import { fixedDecisionOf, type PolicyRule } from '../policy/rule.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import { fingerprint } from '../shared/values/canonical.js';
 import { suggest, type Diagnostics } from './diagnostics.js';
+import type { SharedOptions } from './options.js';
 import type { Registry } from './registry.js';
 
 /** The policy of an application, ready to use. */
@@ -19,11 +20,16 @@ export interface PolicySetup {
   readonly configuration: PolicyConfiguration | undefined;
 }
 
-export function setUpPolicy(registry: Registry, diagnostics: Diagnostics): PolicySetup | undefined {
-  const { rules = [], policyVersion, requirePrincipal } = registry.options;
+export function setUpPolicy(
+  registry: Registry,
+  diagnostics: Diagnostics,
+  /** A replay gives its candidate. */
+  { policy, rules = [] }: Pick<SharedOptions, 'policy' | 'rules'> = registry.options,
+): PolicySetup | undefined {
+  const { policyVersion, requirePrincipal } = registry.options;
   diagnostics.oneOf('options', 'requirePrincipal', requirePrincipal, [true, false]);
-  checkRules(registry, diagnostics);
-  const engine = engineOf(registry, diagnostics);
+  checkRules(rules, registry, diagnostics);
+  const engine = engineOf(policy, registry, diagnostics);
   if (!engine) return undefined;
 
   const isDefault = engine.evaluate === DefaultPolicyEngine.prototype.evaluate;
@@ -57,8 +63,11 @@ export function setUpPolicy(registry: Registry, diagnostics: Diagnostics): Polic
   };
 }
 
-function engineOf(registry: Registry, diagnostics: Diagnostics): PolicyEngine | undefined {
-  const { policy } = registry.options;
+function engineOf(
+  policy: SharedOptions['policy'],
+  registry: Registry,
+  diagnostics: Diagnostics,
+): PolicyEngine | undefined {
   if (typeof policy === 'function') return { evaluate: policy };
   if (typeof policy !== 'object' || policy === null) {
     const remedy = `This application needs:\n${neededPolicy(registry)}`;
@@ -98,8 +107,12 @@ function neededPolicy({ operations, tools, options }: Registry): string {
   ].join('\n');
 }
 
-function checkRules({ options, tools }: Registry, diagnostics: Diagnostics): void {
-  options.rules?.forEach((rule, index) => {
+function checkRules(
+  rules: readonly PolicyRule[],
+  { tools }: Registry,
+  diagnostics: Diagnostics,
+): void {
+  rules.forEach((rule, index) => {
     const where = `rules[${index}]`;
     diagnostics.oneOf(where, 'at', rule.at, Object.keys(EnforcementPoint));
     for (const field of ['name', 'description'] as const) {

@@ -29,7 +29,7 @@ export interface CallResult {
 
 /** A transform that throws, as `value.trim()` does on null, has met a value that it cannot take. */
 async function parseOrRefuse(
-  { logger }: RunnerContext,
+  { logger }: Pick<RunnerContext, 'logger'>,
   schema: Schema,
   text: string,
   limits: ParseLimits,
@@ -70,7 +70,7 @@ export async function proposeCall(
 }
 
 export async function parseAnswer(
-  context: RunnerContext,
+  context: Pick<RunnerContext, 'settings' | 'logger'>,
   operation: CompiledOperation,
   text: string,
 ): Promise<Parsed> {

@@ -11,7 +11,7 @@ import { REPEAT_NOTICE, type Place } from '../../policy/repeats.js';
 import { backoff, TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
 import { NOT_PERMITTED } from '../../state/approval-outcome.js';
-import { givenFor, reviewersNote } from '../../state/approval-state.js';
+import { reviewersNote } from '../../state/approval-state.js';
 import { isIn, settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
 import type { Outcome } from '../../state/entries.js';
@@ -22,6 +22,7 @@ import { attemptTransaction } from '../transactions/transaction-steps.js';
 import { attemptRead, attemptWrite, contextFor, emitStarted } from './attempts.js';
 import { successOutcome } from './classify.js';
 import { findPaused, meetPause, toolsBeforeAsking, waitForPause } from './paused-calls.js';
+import { resultFactsOf } from './result-facts.js';
 import { requestApproval } from './request-approval.js';
 import { prepareCall } from './prepare-call.js';
 import { BatchTally } from './gather-facts.js';
@@ -363,16 +364,11 @@ export class CallSteps {
     call: Call<StateOf<'done' | 'failed'>>,
     tool: Tool,
   ): Promise<GateFacts> {
-    const { ok, json, content } = call.state.outcome;
-    const given = givenFor(call.approvals);
     const source =
       this.cleared.get(call.index) ?? (await prepareCall(this.run, call, tool, { guards: false }));
-    return {
-      input: 'input' in source ? source.input : writeOf(call)?.intent.pinned.input,
-      result: json ? JSON.parse(content) : content,
-      isError: !ok,
-      approved: given.approval !== undefined,
-      ...(given.confirmation && { confirmed: true }),
-    };
+    return resultFactsOf(
+      call,
+      'input' in source ? source.input : writeOf(call)?.intent.pinned.input,
+    );
   }
 }

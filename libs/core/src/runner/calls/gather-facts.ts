@@ -36,7 +36,11 @@ export class BatchTally {
 }
 
 /** Once someone has rejected or changed a call, the model must not get round them with a smaller one. */
-function objectionsTo({ state }: LeasedRun, call: Call, tool: Tool): CallFacts['objections'] {
+export function objectionsTo(
+  { state }: Pick<LeasedRun, 'state'>,
+  call: Call,
+  tool: Tool,
+): CallFacts['objections'] {
   if (state.suspensions === 0 || writeOf(call)) return undefined;
   const objections = state.approvals
     .filter(

@@ -1,6 +1,7 @@
 import { approvePermissionOf, factsOf } from '../../declare/tool.js';
 import { noteApproval } from '../../journal/transitions.js';
 import { followUpsFor } from '../../policy/follow-ups.js';
+import { recordedTerms } from '../../policy/requirement.js';
 import { approvalIdOf } from '../../state/approval-state.js';
 import type { Entry } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -21,10 +22,7 @@ export function requestApproval(run: LeasedRun, asked: AskedCall): Entry<'reques
     ...followUpsFor(tool.options, approvePermissionOf(factsOf(tool)), asked.request),
   } as const;
   run.journal.append(request);
-  const { kind, permissions, quorum, timeoutMs, exceededLimits } = request;
-  const limits = exceededLimits.length > 0 ? exceededLimits : undefined;
-  const requirement =
-    kind === 'approval' ? { permissions, quorum, timeoutMs, exceededLimits: limits } : undefined;
+  const requirement = request.kind === 'approval' ? recordedTerms(request) : undefined;
   noteApproval(run.journal, request, 'requested', { ...aboutPinned(run, asked), requirement });
   return request;
 }

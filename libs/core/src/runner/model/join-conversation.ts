@@ -1,3 +1,4 @@
+import type { Store } from '../../contracts/store.js';
 import { conversationKeyOf, openExchange, type OpenedExchange } from '../../journal/exchanges.js';
 import { giveWayToEdit, giveWayToMessage } from '../../journal/transitions.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
@@ -7,13 +8,13 @@ import type { RunnerContext } from '../runner-context.js';
 
 const TITLE_LENGTH = 80;
 /** How far back a message can be edited, and history is looked for. */
-const MAX_READ = 1000;
+export const MAX_READ = 1000;
 
 const isSpoken = ({ messages }: OpenedExchange) => messages.length > 0;
 
 /** The last `limit` exchanges before a place in a conversation, or more if some of them failed. */
 export async function readExchanges(
-  context: Pick<RunnerContext, 'store' | 'keyring' | 'settings'>,
+  context: Pick<RunnerContext, 'keyring' | 'settings'> & { store: Pick<Store, 'findConversation'> },
   key: string,
   before: number | undefined,
   limit: number,

@@ -1,6 +1,6 @@
 import type { DynamicModule, Type } from '@nestjs/common';
 import { AbstractHttpAdapter, ModulesContainer, NestFactory } from '@nestjs/core';
-import { UsageException, type Catalogue } from '#core';
+import { UsageException } from '#core';
 import type { Toolgate } from '#standalone';
 
 /** `createApplicationContext` runs lifecycle hooks at once. `create` does not, but wants a server. */
@@ -9,11 +9,11 @@ class NoServer extends (AbstractHttpAdapter as unknown as Type<object>) {
 }
 
 /**
- * Gives the catalogue of an application's root module. Nest constructs the providers, but no
+ * Gives the Toolgate of an application's root module, unstarted. Nest constructs the providers, but no
  * lifecycle hook runs, no store is opened and no timer of Toolgate's starts. Whatever the
  * application's own constructors and factories open stays open.
  */
-export async function describeApplication(module: Type | DynamicModule): Promise<Catalogue> {
+export async function toolgateOf(module: Type | DynamicModule): Promise<Toolgate> {
   const app = await NestFactory.create(module, new NoServer() as unknown as AbstractHttpAdapter, {
     logger: false,
     abortOnError: false,
@@ -24,9 +24,5 @@ export async function describeApplication(module: Type | DynamicModule): Promise
     .flatMap(({ providers }) => [...providers.values()])
     .find(({ name }) => name === 'Toolgate')?.instance as Toolgate | undefined;
   if (!toolgate) throw new UsageException('The module does not import ToolgateModule.');
-  try {
-    return await toolgate.catalogue();
-  } finally {
-    await toolgate.close();
-  }
+  return toolgate;
 }

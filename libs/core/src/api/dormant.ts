@@ -1,0 +1,12 @@
+/** Shared by the ESM and CommonJS builds, since a command and its application may each load one. */
+const DORMANT = Symbol.for('toolgate.dormant');
+
+/**
+ * For a command that imports an application in order to read its declarations. No Toolgate that is
+ * made from now on can start, so none opens its store, recovers a run or delivers an event.
+ */
+export function keepNewToolgatesDormant(): void {
+  Reflect.set(globalThis, DORMANT, true);
+}
+
+export const newToolgatesAreDormant = () => Reflect.has(globalThis, DORMANT);
