@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Toolgate } from 'toolgate/standalone';
-import type { Catalogue, Class } from '#core';
+import { keepNewToolgatesDormant, type Class } from '#core';
 import { CliError } from './command.js';
 import { divertStdout } from './output.js';
 
@@ -15,7 +15,7 @@ const isToolgate = (value: unknown): value is Toolgate =>
 const isNestModule = (value: unknown): value is Class =>
   typeof value === 'function' && Reflect.hasMetadata('imports', value);
 
-async function exportsOf(path: string): Promise<Record<string, unknown>> {
+export async function exportsOf(path: string): Promise<Record<string, unknown>> {
   if (!existsSync(path)) throw new CliError(`${path} does not exist. Is the application built?`);
   if (/\.[cm]?ts$/.test(path)) throw new CliError('Give the compiled JavaScript, not the source.');
   const loaded = (await import(pathToFileURL(resolve(path)).href)) as Record<string, unknown>;
@@ -43,14 +43,27 @@ async function findApplication(path: string, wanted: string | undefined) {
   );
 }
 
-/** Imports an application's module and describes it. Nest is loaded only for a Nest module. */
-export async function loadCatalogue(path: string, name: string | undefined): Promise<Catalogue> {
+export const EXPORT_OPTION = {
+  export: { value: 'name', help: 'The export to use, if there are several' },
+} as const;
+
+export const MODULE_NOTE =
+  'The module is compiled JavaScript that exports a Nest module, such as dist/app.module.js,\n' +
+  'or a Toolgate from createToolgate(). It is imported, so its code runs, but Toolgate is not started.';
+
+/** Imports an application's module, and never starts it. Nest is loaded only for a Nest module. */
+export async function withApplication<T>(
+  path: string,
+  name: string | undefined,
+  use: (toolgate: Toolgate) => Promise<T>,
+): Promise<T> {
   divertStdout();
-  const application = await findApplication(path, name);
-  if (!isToolgate(application)) return (await import('#nest')).describeApplication(application);
+  keepNewToolgatesDormant();
+  const found = await findApplication(path, name);
+  const toolgate = isToolgate(found) ? found : await (await import('#nest')).toolgateOf(found);
   try {
-    return await application.catalogue();
+    return await use(toolgate);
   } finally {
-    await application.close();
+    await toolgate.close();
   }
 }

@@ -27,6 +27,18 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import('./commands/evidence-key.js')).evidenceKey,
   },
   {
+    name: 'evidence disclose',
+    argument: 'run id',
+    summary: "Give out one call's input, for an auditor to verify",
+    load: async () => (await import('./commands/evidence-disclose.js')).evidenceDisclose,
+  },
+  {
+    name: 'policy replay',
+    argument: 'module',
+    summary: 'Show which stored decisions a policy would change',
+    load: async () => (await import('./commands/policy-replay.js')).policyReplay,
+  },
+  {
     name: 'approvals list',
     summary: 'List the calls that wait for a person, oldest first',
     load: async () => (await import('./commands/approvals-list.js')).approvalsList,

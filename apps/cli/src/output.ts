@@ -62,3 +62,14 @@ export function table(rows: readonly (readonly Cell[])[], indent = ''): string {
   const align = (row: string[]) => row.map((cell, column) => cell.padEnd(widths[column]!));
   return cells.map((row) => indent + align(row).join('  ').trimEnd()).join('\n');
 }
+
+let statusShownAt = 0;
+
+/** Tells of progress: on one line of a terminal, and now and then in a log. Nothing clears the line. */
+export function showStatus(text: string | undefined): void {
+  const { isTTY } = process.stderr;
+  if (text === undefined && isTTY) writeError('\r\x1b[K');
+  if (text === undefined || Date.now() - statusShownAt < (isTTY ? 100 : 5000)) return;
+  statusShownAt = Date.now();
+  writeError(isTTY ? `\r\x1b[K${visible(text)}` : visibleLines(text));
+}

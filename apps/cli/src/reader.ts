@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { createToolgate, PolicyConfiguration, type Toolgate } from 'toolgate/standalone';
-import { FIRST_RING, isViewsId, type HeldUp, type Store } from '#core';
+import { awake, FIRST_RING, isViewsId, type HeldUp, type Store } from '#core';
 import { SCHEMA_VERSION } from '#store';
 import { CliError, type Values } from './command.js';
 import { DATABASE_OPTIONS, locateDatabase } from './database.js';
@@ -105,15 +105,18 @@ async function withStore<T>(
     );
   }
   const store = limit(database.store);
-  const toolgate = await createToolgate({
-    providers: {},
-    policy: PolicyConfiguration.secure(),
-    store,
-    secret: await readSecret(values['secret-file']),
-    evidence: { signingKey },
-    recovery: false,
-    logger: { warn, error: warn },
-  });
+  const secret = await readSecret(values['secret-file']);
+  const toolgate = await awake(() =>
+    createToolgate({
+      providers: {},
+      policy: PolicyConfiguration.secure(),
+      store,
+      secret,
+      evidence: { signingKey },
+      recovery: false,
+      logger: { warn, error: warn },
+    }),
+  );
   try {
     return await work(toolgate, store);
   } finally {

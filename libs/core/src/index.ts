@@ -13,7 +13,7 @@ export type * from './contracts/conversation.js';
 export * from './api/deliveries.js';
 export type * from './contracts/delivery-store.js';
 export * from './api/direct-calls.js';
-export { keepNewToolgatesDormant } from './api/dormant.js';
+export { awake, keepNewToolgatesDormant } from './api/dormant.js';
 export * from './api/operation-interceptor.js';
 export * from './api/periodic.js';
 export type { ListedRun, RunFilter } from './api/run-search.js';

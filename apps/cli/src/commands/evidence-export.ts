@@ -1,8 +1,7 @@
-import { open, rm } from 'node:fs/promises';
-import type { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import type { Evidence } from '#core';
 import { CliError, defineCommand } from '../command.js';
+import { writeNewFile } from '../files.js';
 import { ignoreClosedPipe, stdout } from '../output.js';
 import { readSigningKey, SIGNER_OPTIONS, withReader } from '../reader.js';
 import { readTenant, TENANT_OPTIONS } from '../tenant.js';
@@ -25,7 +24,9 @@ export const evidenceExport = defineCommand({
         throw new CliError('No run matches, so there is no evidence to export.');
       const lines = evidence.export(filter);
       await requireApplicationKey(evidence);
-      await (out ? writeFile(lines, out) : pipeline(lines, stdout()).catch(ignoreClosedPipe));
+      await (out
+        ? writeNewFile(out, () => lines)
+        : pipeline(lines, stdout()).catch(ignoreClosedPipe));
     };
     await withReader(values, write, await readSigningKey(values));
   },
@@ -39,17 +40,4 @@ async function requireApplicationKey(evidence: Evidence): Promise<void> {
     'The latest checkpoint is signed with another key. Give the evidence.signingKey that signed ' +
       'it in TOOLGATE_SIGNING_KEY or with --signing-key-file, or neither if the application has none.',
   );
-}
-
-async function writeFile(lines: Readable, path: string): Promise<void> {
-  const file = await open(path, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'EEXIST') throw error;
-    throw new CliError(`${path} exists, and an earlier export is never overwritten.`);
-  });
-  try {
-    await pipeline(lines, file.createWriteStream());
-  } catch (error) {
-    await rm(path);
-    throw error;
-  }
 }

@@ -1,8 +1,15 @@
 import { createReadStream } from 'node:fs';
-import { verifyEvidence, type EvidenceReport } from '#core';
+import {
+  verifyEvidence,
+  type Disclosure,
+  type EvidenceRecord,
+  type EvidenceReport,
+  type ProvedCall,
+} from '#core';
 import { CliError, defineCommand, JSON_OPTION } from '../command.js';
-import { readOptionFile } from '../files.js';
+import { readJsonFile, readOptionFile } from '../files.js';
 import { print, printJson, table, visible } from '../output.js';
+import { describeRequirement } from '../requirement.js';
 
 export const evidenceVerify = defineCommand({
   options: {
@@ -10,6 +17,11 @@ export const evidenceVerify = defineCommand({
     'retired-key': { value: 'path', repeats: true, help: 'Keys that count only for checkpoints' },
     pin: { value: 'pin', repeats: true, help: 'A checkpoint seen earlier, which must be there' },
     'allow-filtered': { help: 'Accept an export of some runs only' },
+    disclosure: {
+      value: 'path',
+      repeats: true,
+      help: 'A disclosed call, which the export must prove; may be repeated',
+    },
     ...JSON_OPTION,
   },
   notes: 'Give - as the file to read standard input. The exit code is 1 if it does not verify.',
@@ -18,12 +30,16 @@ export const evidenceVerify = defineCommand({
       throw new CliError('Give the public key with --key. `toolgate evidence key` prints it.');
     }
     const publicKey = await Promise.all(values.key.map((path) => readOptionFile('key', path)));
+    const disclosures =
+      values.disclosure &&
+      (await Promise.all(values.disclosure.map((path) => readJsonFile('disclosure', path))));
     const report = await verifyEvidence(file === '-' ? process.stdin : createReadStream(file), {
       publicKey,
       retiredKey: await Promise.all(
         (values['retired-key'] ?? []).map((path) => readOptionFile('retired-key', path)),
       ),
       pin: values.pin,
+      disclosures: disclosures as Disclosure[] | undefined,
       allowFiltered: values['allow-filtered'],
     });
     await (values.json ? printJson(report) : print(report.ok ? passed(report) : failed(report)));
@@ -42,7 +58,34 @@ function passed(report: EvidenceReport): string {
     ['Pin', report.pin],
   ];
   const scope = filter ? `filtered by ${JSON.stringify(filter)}` : 'complete';
-  return `OK: the export is intact and ${scope}.\n${table(facts, '  ')}`;
+  const summary = `OK: the export is intact and ${scope}.\n${table(facts, '  ')}`;
+  return [summary, ...(report.proved ?? []).map(proved)].join('\n\n');
+}
+
+/** Each record says which input it is about, so that one that was left out of the file shows. */
+function proved({ workflowRunId, call, toolName, inputs, records }: ProvedCall): string {
+  const inputOf = ({ inputDigest }: EvidenceRecord) => {
+    const position = inputs.findIndex((each) => each.inputDigest === inputDigest);
+    return inputDigest && (position < 0 ? 'NOT DISCLOSED' : `input ${position + 1}`);
+  };
+  const rows = records.map((record) => [
+    record.time,
+    record.event ?? `${record.enforcementPoint ?? record.family} ${record.decision}`,
+    inputOf(record),
+    record.actorId,
+    record.requirement ? describeRequirement(record.requirement) : record.reasonCode,
+  ]);
+  const { principalId, tenantId } = records[0] ?? {};
+  const facts = [
+    ['Requester', principalId ?? undefined],
+    ['Tenant', tenantId ?? undefined],
+    ...inputs.map(({ input }, position) => [`Input ${position + 1}`, JSON.stringify(input)]),
+  ];
+  return [
+    visible(`PROVED: call ${call} of run ${workflowRunId}, to ${toolName}.`),
+    `${table(facts, '  ')}\n`,
+    table([['TIME', 'RECORD', 'ABOUT', 'BY', 'DETAIL'], ...rows], '  '),
+  ].join('\n');
 }
 
 function failed({ problems }: EvidenceReport): string {

@@ -10,7 +10,7 @@ import {
   type CatalogueTool,
   type LimitUse,
 } from '#core';
-import { loadCatalogue } from '../application.js';
+import { EXPORT_OPTION, MODULE_NOTE, withApplication } from '../application.js';
 import { CliError, defineCommand, JSON_OPTION } from '../command.js';
 import { print, printJson, table, visible } from '../output.js';
 import { READER_OPTIONS, withReader } from '../reader.js';
@@ -36,18 +36,18 @@ const USE_OPTIONS = {
 
 export const tools = defineCommand({
   options: {
-    export: { value: 'name', help: 'The export to use, if there are several' },
+    ...EXPORT_OPTION,
     ...JSON_OPTION,
     use: { help: 'Read from the store how much of each limit is used' },
     ...USE_OPTIONS,
   },
-  notes:
-    'The module is compiled JavaScript that exports a Nest module, such as dist/app.module.js,\n' +
-    'or a Toolgate from createToolgate(). It is imported, so its code runs.',
+  notes: MODULE_NOTE,
   async run(values, path) {
     const stray = Object.keys(USE_OPTIONS).find((name) => name in values);
     if (stray && !values.use) throw new CliError(`--${stray} has no effect without --use.`);
-    const catalogue = await loadCatalogue(path, values.export);
+    const catalogue = await withApplication(path, values.export, (toolgate) =>
+      toolgate.catalogue(),
+    );
     const query = { tenantId: values.tenant, principalId: values.principal, key: values.key };
     const use = values.use
       ? await withReader(values, async ({ runtime }) =>

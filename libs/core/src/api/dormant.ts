@@ -9,4 +9,15 @@ export function keepNewToolgatesDormant(): void {
   Reflect.set(globalThis, DORMANT, true);
 }
 
+/** For the command's own Toolgate, which `make` must construct before it awaits anything. */
+export function awake<T>(make: () => T): T {
+  const wereDormant = newToolgatesAreDormant();
+  Reflect.deleteProperty(globalThis, DORMANT);
+  try {
+    return make();
+  } finally {
+    if (wereDormant) keepNewToolgatesDormant();
+  }
+}
+
 export const newToolgatesAreDormant = () => Reflect.has(globalThis, DORMANT);
