@@ -148,6 +148,23 @@ test('a result that policy has not seen is not shown', async () => {
   }
 });
 
+test("an operator's actions are told with their reasons", async () => {
+  const { toolgate, runs, approvals, model, ask } = await desk();
+  model.calls('refund', ORDER);
+  const { workflowRunId, approvalId } = await failure(ask());
+  await approvals.approve(approvalId, { approver: bob });
+  await toolgate.controls.pause({ by: eve, reason: 'The bank is down' });
+  expect(told(await revealed(runs))).toEqual([['Writes paused', 'eve', ['The bank is down']]]);
+  await failure(runs.resume(workflowRunId));
+  expect((await runs.story(workflowRunId)).calls).toMatchObject([{ outcome: 'paused' }]);
+
+  await runs.cancel(workflowRunId, { by: cho, reason: 'Refunded by hand' });
+  const story = await runs.story(workflowRunId, { revealTo: eve });
+  expect(told(story).at(-1)).toEqual(['Run cancelled', 'cho', ['Refunded by hand']]);
+  expect(story.calls).toMatchObject([{ outcome: 'not-run' }]);
+  expect(JSON.stringify(await runs.story(workflowRunId))).not.toContain('by hand');
+});
+
 test('a view is evidence, once for a while, and does not disturb a run that is running', async () => {
   const store = sqliteStore({ path: ':memory:' });
   const clock = { aheadMs: 0 };

@@ -12,6 +12,7 @@ import { loop } from './sections/loop.js';
 import { memory } from './sections/memory.js';
 import { parallel } from './sections/parallel.js';
 import { routes } from './sections/routes.js';
+import { search } from './sections/search.js';
 import { startUp } from './sections/start-up.js';
 import { storedRuns } from './sections/stored-runs.js';
 import { streaming } from './sections/streaming.js';
@@ -31,6 +32,7 @@ const SECTIONS = new Map(
     approvals,
     'start-up': startUp,
     'stored-runs': storedRuns,
+    search,
     growth,
     interfaces,
     routes,

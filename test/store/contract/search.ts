@@ -21,7 +21,7 @@ export function search(db: TestDatabase) {
     const runs = [];
     const commits = Array.from({ length: 120 }, (_, n) => {
       const tenantId = pick(null, null, 't');
-      const fields = { tenantId, owner: `${tenantId} ${below(3)}`, status: status() };
+      const fields = { tenantId, owner: pick('x', 'y', 'z'), status: status() };
       const listUnder = n % 4 === 0 ? TOOLS.filter(() => below(3) > 0) : [pick(...TOOLS)];
       const commit = step(
         runId(n),
@@ -39,7 +39,7 @@ export function search(db: TestDatabase) {
       const tenantId = pick(null, null, 't');
       const query = {
         tenantId,
-        owner: maybe(`${tenantId} ${below(3)}`),
+        owner: maybe(pick('x', 'y', 'z')),
         status: maybe(status()),
         operations: maybe([pick(...OPERATIONS), pick(...OPERATIONS)]),
         tools: maybe([pick(...TOOLS), pick(...TOOLS)]),

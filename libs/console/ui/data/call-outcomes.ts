@@ -3,6 +3,7 @@ import type { Tone } from '../parts/badges.js';
 
 export const OUTCOMES: Record<CallOutcome, readonly [label: string, tone: Tone]> = {
   waiting: ['Awaiting a person', 'warn'],
+  paused: ['Paused', 'warn'],
   open: ['Not finished', 'accent'],
   pending: ['Awaiting its result', 'accent'],
   unknown: ['Outcome unknown', 'warn'],

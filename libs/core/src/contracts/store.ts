@@ -113,7 +113,6 @@ export interface RunQuery {
   /** Null matches only null. */
   readonly tenantId: string | null;
   readonly status?: RunStatus;
-  /** One of this tenant's. */
   readonly owner?: string;
   /** Runs of any of these. */
   readonly operations?: readonly string[];

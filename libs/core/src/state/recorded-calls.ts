@@ -7,6 +7,7 @@ import { isOver } from './run-state.js';
  * What became of a call.
  *
  * - `waiting`: for an approval or a confirmation.
+ * - `paused`: it waits for a pause to be lifted.
  * - `open`: it has not ended, and its run may go on.
  * - `pending`: a write has started, and its result comes later.
  * - `unknown`: a write may or may not have happened.
@@ -18,6 +19,7 @@ import { isOver } from './run-state.js';
  */
 export type CallOutcome =
   | 'waiting'
+  | 'paused'
   | 'open'
   | 'pending'
   | 'unknown'
@@ -45,6 +47,7 @@ const AFTER_EVENT: Partial<Record<string, CallOutcome>> = {
   withdrawn: 'declined',
   expired: 'declined',
   cancelled: 'not-run',
+  paused: 'paused',
   intent: 'unknown',
   'not-started': 'open',
   pending: 'pending',
@@ -89,7 +92,7 @@ export function recordedCalls(
     if (effect === 'done') return 'done';
     if (effect && outcome === 'pending') return outcome;
     if (effect) return status === 'running' && underWay.has(call) ? 'open' : 'unknown';
-    return outcome === 'open' && isOver(status) ? 'not-run' : outcome;
+    return (outcome === 'open' || outcome === 'paused') && isOver(status) ? 'not-run' : outcome;
   };
   return [...calls.values()]
     .sort((a, b) => a.call - b.call)

@@ -54,12 +54,13 @@ const selectByStatus = statement(({ db, dialect, arg }: Sql<RowFilter>) => {
 });
 
 // With `owner =`, PostgreSQL may walk the primary key, which reads every run for a rare owner.
-const selectByOwner = statement(({ db, arg }: Sql<Range & { owner: string }>) =>
+const selectByOwner = statement(({ db, arg }: Sql<Range & { tenant: string; owner: string }>) =>
   db
     .selectFrom('toolgate_runs as run')
     .select(runRecord)
     .where(sql<boolean>`(owner, id) >= (${arg('owner')}, ${arg('fromId')})`)
     .where(sql<boolean>`(owner, id) < (${arg('owner')}, ${arg('beforeId')})`)
+    .where(sql<boolean>`coalesce(${tenantKeyColumn} = ${arg('tenant')}, false)`)
     .orderBy('run.owner', 'desc')
     .orderBy('run.id', 'desc')
     .limit(arg('limit')),

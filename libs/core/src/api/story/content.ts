@@ -1,6 +1,7 @@
 import type { Approval } from '../../contracts/approval.js';
 import type { EvidenceRecord } from '../../contracts/evidence-record.js';
 import { explainReasonCode } from '../../contracts/reason-codes.js';
+import type { RunJournal } from '../../journal/run-journal.js';
 import { shownInput } from '../../policy/pinned-call.js';
 import type { Json } from '../../shared/types.js';
 import { canonical } from '../../shared/values/canonical.js';
@@ -131,10 +132,11 @@ function resultOf(
 
 /** Finds the words behind each record. It must be given the records in order. */
 export function stepContent(
-  state: RunState,
+  journal: RunJournal,
   entries: readonly Entry[],
   evidence: readonly EvidenceRecord[],
 ): StepContent {
+  const { state } = journal;
   const ofKind = <Kind extends Entry['type']>(kind: Kind) =>
     entries.filter((entry) => entry.type === kind) as Entry<Kind>[];
   // Each denial has an entry, but for the first ones of a run that release 0.1 began.
@@ -145,12 +147,18 @@ export function stepContent(
       .map(({ reason }, index) => [denials.at(-1 - index), reason]),
   );
   const edits = ofKind('edited');
+  const deliveries = ofKind('delivery');
+  const reasons = new Map(
+    ofKind('acted').flatMap(({ reason }) => (reason ? [[journal.digest(reason), reason]] : [])),
+  );
   const approvals = new Map(state.approvals.map((each) => [each.request.id, each]));
 
   function wordsOf(record: EvidenceRecord): readonly (string | undefined)[] {
     const { event = '', decision, approvalId = '', actorId } = record;
     if (decision === 'DENY')
       return [denied.has(record) ? denied.get(record) : wordsKeptBy01(record, state, entries)];
+    if (record.reasonDigest) return [reasons.get(record.reasonDigest)];
+    if (record.deliveryId) return [deliveries.shift()?.reason];
     if (record.exposed) return ofKind('exposed')[0]?.reasons ?? [];
     if (decision?.startsWith('REQUIRE')) return wordsOfUnasked(record, state, evidence);
     const approval = approvals.get(approvalId);

@@ -107,7 +107,9 @@ export async function tellStory(
     : viewsOf(journals, id));
   const first = stored.journal[0]?.sealed;
   const gone = unreadable ?? (first && formatOf(first) === 1 ? 'earlier' : undefined);
-  const last = evidence.findLast(({ family, event }) => family === 'run' && event === run.status);
+  const last = evidence.findLast(
+    ({ family, event }) => family === 'run' && (event === run.status || event === 'continued'),
+  );
   return {
     ...headerOf(stored.run),
     ...pick(run, OF_RUN),
@@ -118,7 +120,7 @@ export async function tellStory(
     timeline: stepsOf(
       turns,
       evidence,
-      reveals ? stepContent(state, entries.rest, evidence) : undefined,
+      reveals ? stepContent(journal, entries.rest, evidence) : undefined,
     ),
     approvals: run.approvals.map((approval) => ({
       ...pick(approval, OF_APPROVAL),
