@@ -324,6 +324,7 @@ describe('deliveries that were given up', () => {
     expect(await runs.get(items[0].workflowRunId)).toMatchObject({
       status: 'completed',
       result: 'Done',
+      actions: [{ deliveryId: first }, { deliveryId: second, reason: 'Told by phone' }],
     });
   });
 
@@ -349,6 +350,27 @@ describe('deliveries that were given up', () => {
     clock.ahead = 61_000;
     await runs.prune();
     expect(await deliveries.list(ann)).toEqual({ items: [] });
+  });
+
+  test('can be discarded after their run was pruned, while they were still being tried', async () => {
+    const { clock, store } = skipping(':memory:');
+    const options = { store, onEvent: fail, retentionMs: 100_000, refund: { security: AUTO } };
+    const shop = await desk({
+      ...options,
+      delivery: { ...QUICK, maxAttempts: 2, initialDelayMs: 900_000, maxDelayMs: 900_000 },
+    });
+    shop.model.calls('refund', ORDER).says('Done');
+    await shop.ask();
+    await until(() => shop.logs[0]);
+    clock.ahead = 101_000;
+    await shop.runs.prune();
+    clock.ahead = 901_000;
+    const { deliveries } = shop.toolgate;
+    const failed = await until(async () => (await deliveries.list(ann)).items[0]);
+
+    await deliveries.discard(failed.deliveryId, { by: bob, reason: 'Too old' });
+    const { pruned, evidence } = await shop.runs.timeline(failed.workflowRunId);
+    expect([pruned, evidence.at(-1).event]).toEqual([true, 'delivery-discarded']);
   });
 
   test('are joined by those of a listener that is gone, until it is removed', async () => {

@@ -1,14 +1,13 @@
 import type { DeliveryRecord } from '../contracts/delivery-store.js';
 import type { LifecycleEventType } from '../contracts/lifecycle-event.js';
 import { toPrincipal, type Principal, type PrincipalLike } from '../contracts/principal.js';
+import { readReason, recordAction } from '../journal/operator-actions.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
-import { InvalidRequestException, UsageException } from '../shared/errors/usage-exception.js';
+import { UsageException } from '../shared/errors/usage-exception.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/page.js';
 import { isoTime } from '../state/describe.js';
 import { UNHEARD_AFTER_MS } from './courier.js';
 import type { Runtime } from './runtime.js';
-
-const MAX_REASON_LENGTH = 2000;
 
 /** An event that has not reached one of its listeners. It holds none of the event's content. */
 export interface Delivery {
@@ -43,15 +42,6 @@ function describe(record: DeliveryRecord): Delivery {
   };
 }
 
-function checkReason(reason: unknown): string {
-  if (typeof reason === 'string' && reason.trim() && reason.length <= MAX_REASON_LENGTH)
-    return reason;
-  throw new InvalidRequestException(
-    'comment',
-    `Give a reason, as text of at most ${MAX_REASON_LENGTH} characters.`,
-  );
-}
-
 /**
  * The events that did not reach a listener. `retry` and `discard` keep `by` to their own tenant.
  * No permission is checked, so any route in front of this must.
@@ -81,15 +71,15 @@ export class Deliveries {
   async retry(deliveryId: string, options: { by: PrincipalLike }): Promise<void> {
     const by = toPrincipal(options.by, 'operator');
     const delivery = await this.find(deliveryId, by);
-    await this.resolve(delivery, by, 'retried');
+    await this.resolve(delivery, by, 'delivery-retried');
     await this.runtime.publisher.deliver(delivery.listener, delivery.runId);
   }
 
   /** Drops a delivery for good. The reason is kept with the run's transcript. */
   async discard(deliveryId: string, options: { by: PrincipalLike; reason: string }): Promise<void> {
     const by = toPrincipal(options.by, 'operator');
-    const reason = checkReason(options.reason);
-    await this.resolve(await this.find(deliveryId, by), by, 'discarded', reason);
+    const reason = readReason(options.reason);
+    await this.resolve(await this.find(deliveryId, by), by, 'delivery-discarded', reason);
   }
 
   /**
@@ -101,7 +91,7 @@ export class Deliveries {
     options: { by: PrincipalLike; reason: string },
   ): Promise<number> {
     const by = toPrincipal(options.by, 'operator');
-    const reason = checkReason(options.reason);
+    const reason = readReason(options.reason);
     const { store } = await this.runtime.start();
     if ((await this.runtime.application()).listeners.some((each) => each.name === name))
       throw new UsageException(`This process has the listener "${name}". Remove its code first.`);
@@ -109,7 +99,7 @@ export class Deliveries {
     for (let count = 0; ;) {
       const left = await store.deliveries.findOf(name, 100);
       if (left.length === 0) return count;
-      for (const delivery of left) await this.resolve(delivery, by, 'discarded', reason);
+      for (const delivery of left) await this.resolve(delivery, by, 'delivery-discarded', reason);
       count += left.length;
     }
   }
@@ -127,29 +117,15 @@ export class Deliveries {
   private async resolve(
     { id, runId, listener }: DeliveryRecord,
     { id: actorId }: Principal,
-    action: 'retried' | 'discarded',
+    action: 'delivery-retried' | 'delivery-discarded',
     reason?: string,
   ): Promise<void> {
     const { store, journals } = await this.runtime.start();
     await journals.update(runId, async (journal) => {
       const current = await store.deliveries.find(id);
-      if (!current || (action === 'retried' && current.dueAt !== null)) return;
-      journal.append({
-        type: 'delivery',
-        id,
-        at: journal.now(),
-        action,
-        listener,
-        actorId,
-        reason,
-      });
-      journal.note({
-        family: 'run',
-        event: `delivery-${action}`,
-        deliveryId: id,
-        listener,
-        actorId,
-      });
+      if (!current || (action === 'delivery-retried' && current.dueAt !== null)) return;
+      const actor = recordAction(journal, { action, deliveryId: id, actorId, reason });
+      journal.note({ family: 'run', event: action, deliveryId: id, listener, ...actor });
     });
   }
 }

@@ -46,9 +46,14 @@ const PROJECTIONS: {
   inherited: null,
   pending: (_, { pending }) => (pending.durable = true),
   paused: (_, { pending }) => (pending.durable = true),
-  acted({ about }, { pending }) {
+  acted({ action, about, deliveryId }, { pending }) {
     pending.durable = true;
     if (about) pending.add('setFlags', { flag: about, raised: false });
+    if (deliveryId)
+      pending.add(
+        action === 'delivery-retried' ? 'retryDeliveries' : 'discardDeliveries',
+        deliveryId,
+      );
   },
   // These are proposals, which bring their own conditions.
   counted: null,
@@ -96,10 +101,6 @@ const PROJECTIONS: {
   'no-effect': (_, { pending }) => (pending.durable = true),
   unknown: (_, { pending }) => (pending.durable = true),
 
-  delivery({ id, action }, { pending }) {
-    pending.durable = true;
-    pending.add(action === 'retried' ? 'retryDeliveries' : 'discardDeliveries', id);
-  },
   uncounted({ call: index, key, position }, { state, pending }) {
     const holder = state.idempotencyKey({ index });
     pending.add('endWrites', { key, position, holder, countsUntil: 0 });

@@ -214,8 +214,17 @@ interface EntryFields {
   /** A person has done something to the run. `about` is what they acknowledged. */
   acted: {
     at: number;
-    action: 'cancelled' | 'continued' | 'settled' | 'acknowledged' | 'paused' | 'unpaused';
+    action:
+      | 'cancelled'
+      | 'continued'
+      | 'settled'
+      | 'acknowledged'
+      | 'paused'
+      | 'unpaused'
+      | 'delivery-retried'
+      | 'delivery-discarded';
     about?: 'conflict' | 'stopped';
+    deliveryId?: string;
     actorId?: string;
     reason?: string;
   };
@@ -242,15 +251,6 @@ interface EntryFields {
     permission?: string;
     repeatOf?: EarlierWrite;
     trust?: ResultTrust;
-  };
-  /** A person has dealt with an event that did not reach its listener. */
-  delivery: {
-    id: string;
-    at: number;
-    action: 'retried' | 'discarded';
-    listener: string;
-    actorId: string;
-    reason?: string;
   };
   status: {
     status: RunStatus;

@@ -280,7 +280,6 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
     run.messages.push({ role: 'tool', results });
     run.batchStart = run.calls.length;
   },
-  delivery: () => undefined,
   status(run, entry) {
     if (entry.excused) {
       run.setbacks++;
