@@ -1,5 +1,5 @@
 import type { DeliveryRecord } from '../contracts/delivery-store.js';
-import type { LifecycleEventType } from '../contracts/lifecycle-event.js';
+import type { Delivery, LifecycleEventType } from '../contracts/lifecycle-event.js';
 import { toPrincipal, type Principal, type PrincipalLike } from '../contracts/principal.js';
 import { readReason, recordAction } from '../journal/operator-actions.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
@@ -8,24 +8,6 @@ import { readPageRequest, toPage, type Page, type PageRequest } from '../shared/
 import { isoTime } from '../state/describe.js';
 import { UNHEARD_AFTER_MS } from './courier.js';
 import type { Runtime } from './runtime.js';
-
-/** An event that has not reached one of its listeners. It holds none of the event's content. */
-export interface Delivery {
-  readonly deliveryId: string;
-  readonly eventId: string;
-  readonly type: LifecycleEventType;
-  /** The listener's name. */
-  readonly listener: string;
-  readonly workflowRunId: string;
-  readonly tenantId?: string;
-  /** `failed`: its attempts are used up. `unheard`: no process has had its listener for ten minutes. */
-  readonly status: 'failed' | 'unheard';
-  readonly attempts: number;
-  /** How the last attempt failed: an error's name, `timeout`, or `lost` if its process died. */
-  readonly error?: string;
-  /** An ISO time. */
-  readonly occurredAt: string;
-}
 
 function describe(record: DeliveryRecord): Delivery {
   return {

@@ -64,3 +64,21 @@ export type LifecycleEvent<Type extends LifecycleEventType = LifecycleEventType>
   readonly principalId: string | undefined;
   readonly tenantId: string | undefined;
 };
+
+/** An event that has not reached one of its listeners. It holds none of the event's content. */
+export interface Delivery {
+  readonly deliveryId: string;
+  readonly eventId: string;
+  readonly type: LifecycleEventType;
+  /** The listener's name. */
+  readonly listener: string;
+  readonly workflowRunId: string;
+  readonly tenantId?: string;
+  /** `failed`: its attempts are used up. `unheard`: no process has had its listener for ten minutes. */
+  readonly status: 'failed' | 'unheard';
+  readonly attempts: number;
+  /** How the last attempt failed: an error's name, `timeout`, or `lost` if its process died. */
+  readonly error?: string;
+  /** An ISO time. */
+  readonly occurredAt: string;
+}

@@ -1,7 +1,7 @@
 import type { FailureSummary } from '../../contracts/failure.js';
 import type { Effect } from '../../shared/errors/toolgate-exception.js';
 import type { HeldUp } from '../../state/held-up.js';
-import type { Delivery } from '../deliveries.js';
+import type { Delivery } from '../../contracts/lifecycle-event.js';
 import type { RunHeader, UnknownOutcome } from '../run-views.js';
 
 /** The kinds of what needs a person, in the order listed: where money may be wrong comes first. */
