@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { ConflictException } from '@nestjs/common';
 import { copyFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ConfigurationException, ToolResult, untrusted } from 'toolgate/standalone';
+import { ConfigurationException, runAs, ToolResult, untrusted } from 'toolgate/standalone';
 import { ann, bob, desk, failure, ORDER, reaches, SECRET, until } from '../support/desk.js';
 import { sqlitePayments, transactionalDesk } from '../support/payments-database.js';
 import { interceptedStore, sharedFile } from '../support/temp-store.js';
@@ -138,8 +138,9 @@ describe('the receipt decides', () => {
     database.faults.push(lostCommit, lostCommit, lostCommit);
     await ask();
     expect([told(), database.count(), refunds.length]).toEqual([NOT_MADE, 0, 3]);
+    const id = await runId();
     await runs.erase(ann);
-    expect(await runs.get(await runId())).toMatchObject({ pruned: true, effects: [] });
+    expect(await runs.get(id)).toMatchObject({ pruned: true, effects: [] });
   });
 
   test('a write that policy no longer allows is not run again', async () => {
@@ -313,6 +314,35 @@ describe('a store that is restored from a backup', () => {
     await approve(shop, shop.kept);
     expect([shop.told(), shop.refunds]).toEqual([PAID, []]);
   });
+});
+
+test("a call from the function bridge commits its outcome with the run's end", async () => {
+  let commits = 0;
+  const store = interceptedStore((_, proceed) => (commits++, proceed()));
+  const { toolgate, database } = await paying(undefined, { store });
+  const selecting = () => toolgate.functions.select({ functions: ['refund'], trust: 'trusted' });
+  const call = { name: 'refund', arguments: JSON.stringify(ORDER) };
+  const message = {
+    role: 'assistant',
+    tool_calls: [{ id: 'a', type: 'function', function: call }],
+  };
+  const choices = [{ index: 0, finish_reason: 'tool_calls', message }];
+  const reply = await (await runAs(ann, selecting)).chat.parse({ choices });
+  commits = 0;
+  expect(await reply.execute()).toMatchObject([{ content: PAID[1] }]);
+  // The request's key, the intent and the end.
+  expect([commits, database.count()]).toEqual([3, 1]);
+});
+
+test('a write in doubt is not run again while its tool is paused, and is made afterwards', async () => {
+  const { ask, database, toolgate, runs, refunds } = await paying(undefined, RECOVERY);
+  const pause = { toolName: 'refund', by: bob, reason: 'Checking' };
+  database.faults.push(() => toolgate.controls.pause(pause).then(lostCommit));
+  const { workflowRunId } = await failure(ask());
+  expect([(await runs.get(workflowRunId)).unknownOutcome, refunds.length]).toEqual([undefined, 1]);
+  await toolgate.controls.unpause(pause);
+  await reaches(runs, workflowRunId, 'completed');
+  expect(database.count()).toBe(1);
 });
 
 test('identical writes that a tool allows each get a receipt of their own', async () => {

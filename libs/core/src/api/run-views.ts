@@ -111,9 +111,7 @@ export async function describeRun(services: Services, journal: RunJournal): Prom
   const { state, record, unreadable } = journal;
   const stored = state.phase.failure;
   const failure = stored && summarizeFailure(fromRun(reviveFailure(stored), state));
-  // While the run is running, a write without an outcome is simply under way.
-  const isUnderWay = ['running', 'ready', 'pending'].includes(state.status);
-  const unsettled = isUnderWay ? undefined : state.unsettled;
+  const unsettled = state.awaitingOperator;
   const hasResult = state.status === 'completed' && !unreadable;
   return {
     ...headerOf(record),

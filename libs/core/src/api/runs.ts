@@ -199,19 +199,11 @@ export class Runs {
 
     return this.change(workflowRunId, (journal) => {
       const { state } = journal;
-      const { unsettled, start } = state;
+      const { awaitingOperator: unsettled, start } = state;
       if (!sameTenant(operator, start.principal)) throw new RunStateException('not-found');
       if (samePrincipal(operator, start.principal)) throw refusal('own-request', journal);
-      // While the run is running, the write may be under way or about to be retried.
-      if (
-        !unsettled ||
-        state.status === 'running' ||
-        state.status === 'pending' ||
-        state.status === 'ready' ||
-        state.idempotencyKey(unsettled) !== options.idempotencyKey
-      ) {
+      if (!unsettled || state.idempotencyKey(unsettled) !== options.idempotencyKey)
         throw refusal('not-in-doubt', journal);
-      }
       if (!operator.permissions.includes(approvePermissionOf(unsettled.state.write.intent.tool))) {
         throw refusal('missing-permission', journal);
       }

@@ -141,6 +141,16 @@ export class RunState {
     return this.calls.find(isUnsettled);
   }
 
+  /**
+   * The unsettled write, if an operator may settle it. One of a running run may be under way, and a
+   * transactional one is left to its receipt unless the run has been cancelled.
+   */
+  get awaitingOperator(): UnsettledCall | undefined {
+    const { status, unsettled } = this;
+    if (status === 'running' || status === 'ready' || status === 'pending') return undefined;
+    return unsettled?.state.write.intent.receipt && status !== 'cancelled' ? undefined : unsettled;
+  }
+
   /** The writes that happened, or may have. */
   get effects(): Effect[] {
     if (this.recorded) return this.recorded;

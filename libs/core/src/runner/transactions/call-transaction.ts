@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { matchesPinned, samePinnedCall } from '../../policy/pinned-call.js';
 import { UsageException } from '../../shared/errors/usage-exception.js';
-import { backoff } from '../../shared/time.js';
+import { backoff, TIMED_OUT, within } from '../../shared/time.js';
 import type { Outcome } from '../../state/entries.js';
 import {
   classifyThrown,
@@ -23,6 +23,9 @@ import { NOT_MADE, type Receipt, type Receipts } from './receipts.js';
 /** Contention costs only a rollback and passes quickly, so it gets many quick tries. */
 const CONTENTION = { maxAttempts: 50, initialDelayMs: 4, maxDelayMs: 250 };
 const TOO_BUSY = 'The database was too busy, so the call changed nothing. It may work later.';
+
+/** How long a transaction is kept open while the store is asked about pauses. */
+const GATE_PATIENCE_MS = 200;
 
 /** Thrown through the ORM, to make it roll back. */
 const ROLL_BACK = new Error('The tool failed, so its transaction is rolled back.');
@@ -94,18 +97,27 @@ export class CallTransaction {
   private async transact(context: ToolContext): Promise<Round> {
     const { receipts, receipt } = this;
     // Set inside the transaction: how the tool ended, and then what that came to.
-    const seen: { called?: true; round?: Round } = {};
+    const seen: { called?: true; round?: Round; asking?: Promise<unknown> } = {};
     try {
       return await receipts.database.transaction(async (tx): Promise<Round> => {
         const place = await receipts.claim(tx, receipt, this.timeLeft());
         if (typeof place !== 'string') return { is: 'decided', outcome: place };
-        if (this.isTooLate(context)) throw ROLL_BACK;
+        if (!this.gate.isOpen) {
+          // The store may share the pool, and need this very connection in order to answer.
+          const asking = Promise.resolve(this.gate.pass(() => undefined));
+          if ((await within(GATE_PATIENCE_MS, asking)) === TIMED_OUT) seen.asking = asking;
+        }
+        if (seen.asking || this.isTooLate(context)) throw ROLL_BACK;
         this.calledTool = seen.called = true;
         const round = (seen.round = await this.inside(tx, place, context));
         if (round.is !== 'decided') throw ROLL_BACK;
         return round;
       });
     } catch (error) {
+      if (seen.asking) {
+        await seen.asking;
+        if (!this.gate.obstacle() && !this.isTooLate(context)) return this.transact(context);
+      }
       if (seen.round && seen.round.is !== 'decided') return seen.round;
       if (isContention(error)) return { is: 'contended', ending: failureOf(error) };
       if (!seen.called) return { is: 'unreached', ending: failureOf(error) };
