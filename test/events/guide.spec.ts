@@ -52,7 +52,7 @@ test('"Tell approvers" outlasts a refusal by Slack, and sends untrusted text as 
   });
   const slackPort = await portOf(slack);
   const settings = {
-    consoleUrl: 'https://shop.test/approvals',
+    consoleUrl: 'https://shop.test/toolgate',
     sender: 'toolgate@shop.test',
     smtpUrl: `smtp://127.0.0.1:${await portOf(smtp.server)}`,
     slackWebhookOf: () => `http://127.0.0.1:${slackPort}`,
@@ -81,7 +81,7 @@ test('"Tell approvers" outlasts a refusal by Slack, and sends untrusted text as 
   const { approvalId } = await failure(call('pay'));
   await until(() => posts.length === 3 && mails.length === 2);
 
-  const link = `https://shop.test/approvals/#/approvals/${approvalId}`;
+  const link = `https://shop.test/toolgate#/approvals/${approvalId}`;
   expect(posts.map(({ text }) => text)).toEqual([
     'Approval needed: pay',
     'Approval needed: pay',
