@@ -288,7 +288,7 @@ test('describes a Nest module and a standalone one', async () => {
   );
 });
 
-test("adds the use of limits from the application's store", async () => {
+test("adds pauses and the use of limits from the application's store", async () => {
   const file = sharedFile();
   const limits = [{ name: 'notes', per: 'tenant', windowMs: 60_000, max: 5 }];
   const shop = await file.desk({
@@ -298,11 +298,14 @@ test("adds the use of limits from the application's store", async () => {
   });
   shop.model.calls('note', ORDER).says('Noted');
   await shop.ask();
+  await shop.toolgate.controls.pause({ toolName: 'note', by: bob, reason: 'Incident' });
   const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
-  expect((await cli(`tools ../nest.mjs --use --tenant t1 --sqlite ${file.path}`)).out).toContain(
+  const { out } = await cli(`tools ../nest.mjs --live --tenant t1 --sqlite ${file.path}`);
+  expect(out.match(/^\w+: Paused/gm)).toEqual(['note: Paused']);
+  expect(out).toContain(
     'At most 5 calls per tenant in 1 minute. Beyond that, a call is denied. Used: 1 call.',
   );
-  expect(await cli('tools ../nest.mjs --tenant t1')).toEqual(refusal('without --use'));
+  expect(await cli('tools ../nest.mjs --tenant t1')).toEqual(refusal('without --live'));
 });
 
 test('writes no export for a filter that matches nothing', async () => {

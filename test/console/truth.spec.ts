@@ -184,6 +184,31 @@ describeConsole('what the console says', () => {
     expect((await call(reader, 'limits')).status).toBe(403);
   });
 
+  test('a pause shows in Tools and on an approved call, within its tenant', async () => {
+    const { open, suspend, model, toolgate } = await browserApp({
+      toolgate: { recovery: { intervalMs: 200 } },
+    });
+    await suspend();
+    model.says('Refunded');
+    const pause = { toolName: 'refund', by: bob, reason: 'Incident' };
+    await toolgate.controls.pause(pause);
+    const tools = await open('auditor', '#/tools');
+    await tools.getByText('Paused since').waitFor();
+    await checkLayout(tools, 'tools-paused');
+    const other = await open('foreign', '#/tools');
+    expect(await other.getByRole('article', { name: 'refund' }).innerText()).not.toContain(
+      'Paused',
+    );
+
+    const page = await open('bob');
+    await page.getByRole('button', { name: 'Approve' }).click();
+    await page.getByText('A pause holds it').waitFor();
+    await toolgate.controls.unpause(pause);
+    await page.getByText('Approved and done').waitFor();
+    await poll(tools);
+    await tools.getByText('Paused since').waitFor({ state: 'detached' });
+  });
+
   test('under a custom engine, Tools promises only what holds whatever the engine says', async () => {
     const cfo = PolicyDecision.RequireApproval({
       permission: 'cfo',

@@ -1,6 +1,8 @@
 import type {
   Approval,
+  Catalogue,
   FailureSummary,
+  PausedTool,
   PendingApproval,
   RunHeader,
   RunStatus,
@@ -17,6 +19,11 @@ export interface ConsoleViewer {
   readonly tenantId?: string;
   readonly permissions: readonly string[];
   readonly areas: readonly ConsoleArea[];
+}
+
+/** The catalogue, with the tools that are paused for the viewer's tenant. */
+export interface ConsoleCatalogue extends Catalogue {
+  readonly paused: readonly PausedTool[];
 }
 
 /** A run with a write whose outcome has to be settled. */

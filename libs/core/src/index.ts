@@ -7,6 +7,7 @@ export * from './api/controls.js';
 export * from './api/describe-origin.js';
 export * from './api/describe-tool.js';
 export * from './api/limit-use.js';
+export * from './api/paused-tools.js';
 export type { CatalogueApproval, ToolForecast } from './api/tool-forecast.js';
 export * from './api/conversations.js';
 export type * from './contracts/conversation.js';

@@ -5,10 +5,13 @@ import {
   describeLimit,
   describeRule,
   limitUseOf,
+  pausedToolsOf,
+  WHILE_PAUSED,
   type Catalogue,
   type CatalogueRule,
   type CatalogueTool,
   type LimitUse,
+  type PausedTool,
 } from '#core';
 import { EXPORT_OPTION, MODULE_NOTE, withApplication } from '../application.js';
 import { CliError, defineCommand, JSON_OPTION } from '../command.js';
@@ -27,34 +30,41 @@ const HEADING = [
   'EGRESS',
 ];
 
-const USE_OPTIONS = {
-  tenant: { value: 'id', help: 'With --use: the tenant. Default: callers without one' },
-  principal: { value: 'id', help: 'With --use: add the limits that are counted per principal' },
-  key: { value: 'key', help: 'With --use: add the limits that are counted per key' },
+const LIVE_OPTIONS = {
+  tenant: { value: 'id', help: 'With --live: the tenant. Default: callers without one' },
+  principal: { value: 'id', help: 'With --live: add the limits that are counted per principal' },
+  key: { value: 'key', help: 'With --live: add the limits that are counted per key' },
   ...READER_OPTIONS,
 } as const;
+
+interface Live {
+  readonly paused: readonly PausedTool[];
+  readonly use: readonly LimitUse[];
+}
 
 export const tools = defineCommand({
   options: {
     ...EXPORT_OPTION,
     ...JSON_OPTION,
-    use: { help: 'Read from the store how much of each limit is used' },
-    ...USE_OPTIONS,
+    live: { help: 'Read from the store what is paused, and how much of each limit is used' },
+    ...LIVE_OPTIONS,
   },
   notes: MODULE_NOTE,
   async run(values, path) {
-    const stray = Object.keys(USE_OPTIONS).find((name) => name in values);
-    if (stray && !values.use) throw new CliError(`--${stray} has no effect without --use.`);
+    const stray = Object.keys(LIVE_OPTIONS).find((name) => name in values);
+    if (stray && !values.live) throw new CliError(`--${stray} has no effect without --live.`);
     const catalogue = await withApplication(path, values.export, (toolgate) =>
       toolgate.catalogue(),
     );
     const query = { tenantId: values.tenant, principalId: values.principal, key: values.key };
-    const use = values.use
-      ? await withReader(values, async ({ runtime }) =>
-          limitUseOf(await runtime.start(), catalogue, query),
-        )
+    const live = values.live
+      ? await withReader(values, async ({ runtime }): Promise<Live> => {
+          const services = await runtime.start();
+          const paused = await pausedToolsOf(services, catalogue, query.tenantId);
+          return { paused, use: await limitUseOf(services, catalogue, query) };
+        })
       : undefined;
-    await (values.json ? printJson({ ...catalogue, use }) : print(describe(catalogue, use)));
+    await (values.json ? printJson({ ...catalogue, ...live }) : print(describe(catalogue, live)));
   },
 });
 
@@ -118,24 +128,26 @@ const ruleRow = (rule: CatalogueRule) => [
 ];
 
 /** What happens to a tool's calls, in words. */
-function explain(tool: CatalogueTool, use: readonly LimitUse[]): string {
+function explain(tool: CatalogueTool, { paused, use }: Live): string {
   const { title, text } = describeForecast(tool);
   const limits = tool.limits.map((limit) => {
     const found = use.find((each) => each.toolName === tool.name && each.limit === limit.name);
     const used = found ? ` Used: ${describeAmount(found.used, limit)}.` : '';
     return [`Limit ${limit.name}`, describeLimit(limit) + used];
   });
+  const pause = paused.find(({ toolName }) => toolName === tool.name);
   const rows = [
+    ...(pause ? [['Paused', `Since ${pause.since}. ${WHILE_PAUSED}`]] : []),
     ['Calls', text],
     ...describeSafeguards(tool).map((safeguard) => ['', safeguard]),
     ['Approval mode', tool.security?.approval],
     ...tool.rules.map(ruleRow),
     ...limits,
   ];
-  return `${visible(tool.name)}: ${title}\n${table(rows, '  ')}`;
+  return `${visible(tool.name)}: ${pause ? 'Paused' : title}\n${table(rows, '  ')}`;
 }
 
-function describe(catalogue: Catalogue, use: readonly LimitUse[] = []): string {
+function describe(catalogue: Catalogue, live: Live = { paused: [], use: [] }): string {
   const block = (title: string, listed: readonly CatalogueTool[]) =>
     `${visible(title)}\n${listed.length > 0 ? table([HEADING, ...listed.map(rowOf)], '  ') : '  No tools.'}`;
   const blocks = catalogue.operations.map((operation) => {
@@ -147,7 +159,7 @@ function describe(catalogue: Catalogue, use: readonly LimitUse[] = []): string {
   const offered = new Set(catalogue.operations.flatMap((operation) => operation.tools));
   const others = catalogue.tools.filter(({ name }) => !offered.has(name));
   if (others.length > 0) blocks.push(block('In no operation', others));
-  const explained = catalogue.tools.map((tool) => explain(tool, use));
+  const explained = catalogue.tools.map((tool) => explain(tool, live));
   if (catalogue.rules.length > 0)
     explained.push(`On every run\n${table(catalogue.rules.map(ruleRow), '  ')}`);
   return [`Policy version ${visible(catalogue.policyVersion)}`, ...explained, ...blocks].join(

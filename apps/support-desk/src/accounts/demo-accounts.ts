@@ -4,6 +4,7 @@ const CUSTOMER = ['order.read', 'order.cancel', 'payment.refund', 'account.delet
 const MANAGER = [
   'payment.refund:approve',
   'toolgate.runs.read',
+  'toolgate.content.reveal',
   'toolgate.evidence.read',
   'toolgate.catalogue.read',
 ];

@@ -1,7 +1,8 @@
 import { Controller, Get, Res } from '@nestjs/common';
-import type { LimitUseQuery, Principal } from '#core';
+import { pausedToolsOf, type LimitUseQuery, type Principal } from '#core';
 import { Toolgate } from '#standalone';
 import { Needs, Viewer } from '../access/viewer.guard.js';
+import type { ConsoleCatalogue } from '../api-types.js';
 import { Documented } from '../http/documented.js';
 import { QueryOf, type Fields } from '../http/input.js';
 import { Replies } from '../http/replies.js';
@@ -21,9 +22,13 @@ export class ToolgateToolsController {
 
   @Get('catalogue')
   @Needs('catalogue')
-  @Documented('List the tools and operations', { responses: { 200: 'The catalogue.', ...CLOSED } })
-  async catalogue(@Res() response: unknown) {
-    this.replies.send(response, await this.toolgate.catalogue());
+  @Documented('List the tools and operations', {
+    responses: { 200: 'The catalogue, and what is `paused` in your tenant.', ...CLOSED },
+  })
+  async catalogue(@Viewer() { tenantId }: Principal, @Res() response: unknown) {
+    const catalogue = await this.toolgate.catalogue();
+    const paused = await pausedToolsOf(await this.toolgate.runtime.start(), catalogue, tenantId);
+    this.replies.send(response, { ...catalogue, paused } satisfies ConsoleCatalogue);
   }
 
   // What someone has used is their activity, which the catalogue's permission does not open.

@@ -31,6 +31,7 @@ const WAITS_FOR: Record<NonNullable<ApprovalOutcome['waitsFor']>, string> = {
   approval: 'It now waits for an approver.',
   confirmation: 'It now waits for its requester to confirm it.',
   'other-calls': 'It waits for another call of the same run.',
+  pause: 'A pause holds it. It goes on when that is lifted.',
   resume: 'The run was interrupted. The call runs only if the run is continued.',
 };
 

@@ -6,10 +6,11 @@ import {
   describeLimit,
   describeRule,
   describeSpan,
+  WHILE_PAUSED,
 } from '../../../core/src/api/describe-tool.js';
 import { words } from '../data/format.js';
 import { Badge, RiskBadge, type Tone } from './badges.js';
-import { Fact } from './page.js';
+import { Fact, Notice, Time } from './page.js';
 import { Prose, Text } from './text.js';
 import { Data } from './value.js';
 
@@ -31,12 +32,13 @@ const MODES = {
 
 interface Props {
   tool: CatalogueTool;
+  pausedSince: string | undefined;
   use: readonly LimitUse[];
   /** Whose use that is, for each way of counting. */
   subjects: Record<CatalogueLimit['per'], string | undefined>;
 }
 
-export function ToolCard({ tool, use, subjects }: Props) {
+export function ToolCard({ tool, pausedSince, use, subjects }: Props) {
   const { name, security, rules, limits } = tool;
   const { title, text } = describeForecast(tool);
   return (
@@ -48,13 +50,25 @@ export function ToolCard({ tool, use, subjects }: Props) {
           </h2>
           <p class="call-source">
             <RiskBadge risk={security?.risk} />
-            <Badge tone={toneOf(tool)}>{title}</Badge>
+            {pausedSince ? (
+              <Badge tone="bad">Paused</Badge>
+            ) : (
+              <Badge tone={toneOf(tool)}>{title}</Badge>
+            )}
           </p>
         </div>
         <p class="description">
           <Prose>{tool.description}</Prose>
         </p>
       </header>
+      {pausedSince && (
+        <Notice tone="bad">
+          <strong>
+            Paused since <Time at={pausedSince} />.
+          </strong>{' '}
+          {WHILE_PAUSED} What follows holds once the pause is lifted.
+        </Notice>
+      )}
       <div class={`forecast ${toneOf(tool)}`}>
         <p>{text}</p>
         {describeSafeguards(tool).map((safeguard) => (

@@ -1,5 +1,6 @@
 import { useContext } from 'preact/hooks';
 import type { Catalogue, LimitUse } from '#core';
+import type { ConsoleCatalogue } from '../../src/api-types.js';
 import { get, withQuery } from '../data/api.js';
 import { useLive, useLoader, useResource } from '../data/hooks.js';
 import { setFilters, useRoute } from '../data/router.js';
@@ -8,7 +9,8 @@ import { Empty, Fact, Heading, Loaded, Problem } from '../parts/page.js';
 import { authorityOf, Rules, ToolCard } from '../parts/tool-card.js';
 
 export function Tools() {
-  const resource = useResource<Catalogue>('catalogue');
+  const resource = useResource<ConsoleCatalogue>('catalogue');
+  useLive(resource.reload, 10_000);
   return (
     <>
       <Heading
@@ -16,9 +18,9 @@ export function Tools() {
         lead="What happens when a model calls each tool for someone who holds its permission."
       />
       <Loaded resource={resource}>
-        {({ tools, operations, rules, policyVersion }) => (
+        {({ tools, paused, operations, rules, policyVersion }) => (
           <>
-            <ToolCards tools={tools} />
+            <ToolCards tools={tools} paused={paused} />
             {rules.length > 0 && (
               <section class="card padded" aria-label="Rules on every run">
                 <Rules title="Rules on every run" rules={rules} />
@@ -39,7 +41,7 @@ export function Tools() {
   );
 }
 
-function ToolCards({ tools }: Pick<Catalogue, 'tools'>) {
+function ToolCards({ tools, paused }: Pick<ConsoleCatalogue, 'tools' | 'paused'>) {
   const { principalId, key } = useRoute().query;
   const kinds = new Set(tools.flatMap(({ limits }) => limits.map(({ per }) => per)));
   const seesUse = useContext(Viewer).areas.includes('runs') && kinds.size > 0;
@@ -83,6 +85,7 @@ function ToolCards({ tools }: Pick<Catalogue, 'tools'>) {
         <ToolCard
           key={tool.name}
           tool={tool}
+          pausedSince={paused.find(({ toolName }) => toolName === tool.name)?.since}
           use={use.data?.filter(({ toolName }) => toolName === tool.name) ?? []}
           subjects={{ tenant: undefined, principal: principalId, key }}
         />

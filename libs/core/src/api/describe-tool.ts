@@ -58,6 +58,9 @@ export function describeForecast(tool: CatalogueTool): { title: string; text: st
   };
 }
 
+export const WHILE_PAUSED =
+  'No call starts. Approved calls wait, and the model of a new call is told that the tool is unavailable.';
+
 const UNTRACED = { approve: 'needs approval', confirm: 'needs confirmation', deny: 'is denied' };
 
 /** What else Toolgate does about a tool's calls, apart from limits. */

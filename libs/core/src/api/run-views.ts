@@ -10,7 +10,6 @@ import type { Entry } from '../state/entries.js';
 import type { RunState } from '../state/run-state.js';
 import type { TokenUsage } from '../contracts/model-provider.js';
 import type { RunUsage } from '../contracts/usage.js';
-import { describeFailure } from './describe-failure.js';
 import type { Services } from './services.js';
 import { whatIsMissing, type HeldUp } from '../state/held-up.js';
 import { isOver } from '../state/run-state.js';
@@ -64,8 +63,6 @@ export interface Run extends RunHeader {
   /** Once completed: typed if this process has the operation, and the answer's text if not. */
   readonly result?: unknown;
   readonly failure?: FailureSummary;
-  /** The failure in plain words, for an operator. */
-  readonly failureMessage?: string;
   readonly steps: number;
   readonly usage: RunUsage;
   readonly effects: readonly Effect[];
@@ -122,7 +119,6 @@ export async function describeRun(services: Services, journal: RunJournal): Prom
         )
       : undefined,
     failure,
-    failureMessage: failure && describeFailure(failure),
     steps: state.steps,
     usage: state.usage,
     effects: state.effects,

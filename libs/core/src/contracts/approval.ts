@@ -73,7 +73,7 @@ export interface ApprovalOutcome {
     | 'asked-again'
     | 'not-run';
   /** While it is `waiting`, unless it is simply next. */
-  readonly waitsFor?: 'approval' | 'confirmation' | 'other-calls' | 'resume';
+  readonly waitsFor?: 'approval' | 'confirmation' | 'other-calls' | 'pause' | 'resume';
   /** For `denied`, or if a denial has interrupted the run. */
   readonly reasonCode?: string;
   /** Policy's reason for that, or what the model was told of `not-run`. Its requester is not shown it. */

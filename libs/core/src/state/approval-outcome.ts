@@ -55,6 +55,8 @@ function whatHoldsUp(call: Call, run: RunState): Omit<ApprovalOutcome, 'status'>
   const latest = call.approvals.at(-1);
   if (latest?.status === 'pending') return { waitsFor: latest.request.kind };
   if (run.status === 'interrupted') return { waitsFor: 'resume', ...denialThatStopped(run) };
+  if (run.batch.some(({ state }) => state.is === 'waiting' && state.for === 'pause'))
+    return { waitsFor: 'pause' };
   const waitsForOthers = run.pendingApprovals.length > 0 || run.unsettled !== undefined;
   return waitsForOthers ? { waitsFor: 'other-calls' } : {};
 }
