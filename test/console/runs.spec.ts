@@ -2,8 +2,9 @@ import { expect, test } from '@jest/globals';
 import { UsePipes } from '@nestjs/common';
 import { Exclude } from 'class-transformer';
 import { PolicyDecision } from 'toolgate';
+import { postgresStore } from 'toolgate/postgres';
 import { barrier } from '../support/bank.js';
-import { ann, bob, ORDER, until } from '../support/desk.js';
+import { ann, bob, desk, failure, ORDER, until } from '../support/desk.js';
 import { browserApp, describeConsole, go, poll } from './browser-app.js';
 import { checkLayout } from './browser.js';
 import { consoleApp, USERS } from './console-app.js';
@@ -54,13 +55,15 @@ describeConsole('finding and explaining a run', () => {
       toolgate: { rules },
     });
     model.calls('refund', ORDER).says('I have refunded 40.');
-    await call('customer', '/ask', { text: 'My mug came broken.\nCan I have my money back? 🙏' });
+    await call('customer', '/ask', {
+      text: 'My <b>mug</b> came broken.\nCan I have my money back? 🙏',
+    });
     await suspend({ input: { orderId: 'o2', amount: 5000 } });
     const large = await suspend({ user: 'customer', input: { orderId: 'o3', amount: 400 } });
     const decision = {
       approver: bob,
       changes: { amount: 250 },
-      comment: 'Shipping is <b>not</b> refunded.',
+      comment: 'Shipping is not refunded.',
     };
     await toolgate.approvals.approve(large.approvals[0].approvalId, decision);
     model.says('I have refunded 250.').says('Hello!');
@@ -97,13 +100,15 @@ describeConsole('finding and explaining a run', () => {
 
     await rows.last().getByRole('link').click();
     const exchange = page.getByRole('region', { name: 'Request and answer' });
-    expect(await exchange.innerText()).toMatch(/broken\.\nCan I .* 🙏[^]*I have refunded 40/);
+    expect(await exchange.innerText()).toMatch(
+      /<b>mug<\/b> came broken\.\nCan I .* 🙏[^]*I have refunded 40/,
+    );
     const refund = page.getByRole('region', { name: 'Call 1: refund' });
     expect(await refund.innerText()).toMatch(/amount\s+40[^]*refundId\s+r1[^]*Call allowed/);
     await page.goBack();
     await rows.first().getByRole('link').click();
     expect(await refund.innerText()).toMatch(
-      /It is over 100[^]*Call changed\s+by bob\s+amount: 400 → 250[^]*Approved\s+by bob\s+Shipping is <b>not/,
+      /It is over 100[^]*Call changed\s+by bob\s+amount: 400 → 250[^]*Approved\s+by bob\s+Shipping is not/,
     );
     expect(await page.getByRole('region', { name: 'Views' }).innerText()).toContain('admin');
     await checkLayout(page, 'story');
@@ -135,6 +140,38 @@ describeConsole('finding and explaining a run', () => {
     await until(async () => (await foreign.locator('tbody tr').count()) === 1);
     await go(foreign, `#/runs/${large.workflowRunId}`);
     await foreign.getByRole('alert').getByText('no such run').waitFor();
+  }, 120_000);
+
+  test('a run that this server cannot continue is marked, however long its names are', async () => {
+    const { open, connectionString } = await browserApp();
+    const elsewhere = await desk({
+      store: postgresStore({ connectionString }),
+      operation: { name: 'ReturnsAndComplaintsAssistant.resolveTicket', formerNames: [] },
+    });
+    elsewhere.model
+      .calls('lookup', {})
+      .calls('lookup', ORDER)
+      .calls('made_up', {})
+      .calls('refund', ORDER);
+    await failure(
+      elsewhere.ask({}, { ...ann, id: 'anna-maria.van-der-berg@customers.example.com' }),
+    );
+    const page = await open('admin', '#/runs');
+    await page.getByText('Held up').waitFor();
+    expect(await page.locator('.called li').allInnerTexts()).toEqual([
+      'lookup ×2',
+      'unknown tool denied',
+      'refund awaiting a person',
+    ]);
+    await checkLayout(page, 'search-held-up');
+    await page.getByRole('table').getByRole('link').click();
+    await page.getByText('does not have the run’s operation').waitFor();
+    await page
+      .getByRole('region', { name: 'Call 3: made_up' })
+      .getByText('not available')
+      .waitFor();
+    await checkLayout(page, 'story-held-up');
+    await elsewhere.toolgate.close();
   }, 120_000);
 
   test('a running run is followed with one record, and an erased one says what is gone', async () => {

@@ -99,7 +99,10 @@ test("each denial has the rule's own words, at any gate", async () => {
   await failure(stopped.ask());
   const other = await revealed(stopped.runs);
   expect(told(other).map(([, , words]) => words)).toEqual([['It is large'], ['Not yours']]);
-  expect(other.calls.map(({ outcome }) => outcome)).toEqual(['not-run', 'denied']);
+  expect(other.calls.map(({ outcome, result }) => result ?? outcome)).toEqual([
+    'not-run',
+    'denied',
+  ]);
 });
 
 test('what was hidden, redacted or withheld from the model is not shown either', async () => {

@@ -168,6 +168,10 @@ function OpenQuestions({ run, content }: { run: RunStory; content: StoryContent 
 
 function Timeline({ run }: { run: RunStory }) {
   const [everything, setEverything] = useState(false);
+  // What was said about a call is on its card.
+  const steps = run.timeline
+    .filter(({ routine }) => everything || !routine)
+    .map((step) => (step.call === undefined ? step : { ...step, words: [], changes: [] }));
   return (
     <section class="card padded" aria-label="Timeline">
       <header class="card-heading">
@@ -177,10 +181,7 @@ function Timeline({ run }: { run: RunStory }) {
           Show routine checks
         </label>
       </header>
-      <Steps
-        steps={run.timeline.filter(({ routine }) => everything || !routine)}
-        since={run.createdAt}
-      />
+      <Steps steps={steps} since={run.createdAt} />
     </section>
   );
 }

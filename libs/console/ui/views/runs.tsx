@@ -92,18 +92,22 @@ function Row({ run }: { run: ListedRun }) {
 
 /** Like calls are counted together. A long run shows its last ones, which say how it ended. */
 function Called({ calls }: { calls: readonly RecordedCall[] }) {
-  const groups = [...Map.groupBy(calls, ({ toolName, outcome }) => `${outcome} ${toolName}`)];
+  const byKind = new Map<string, RecordedCall & { times: number }>();
+  for (const call of calls) {
+    const key = `${call.outcome} ${call.toolName}`;
+    byKind.set(key, { ...call, times: (byKind.get(key)?.times ?? 0) + 1 });
+  }
+  const groups = [...byKind];
   return (
     <ul class="called">
       {groups.length === 0 && <li class="hint">No tools</li>}
       {groups.length > MOST_CALLS && <li class="hint">{groups.length - MOST_CALLS} more, then</li>}
-      {groups.slice(-MOST_CALLS).map(([key, like]) => {
-        const { toolName = NO_SUCH_TOOL, outcome } = like[0]!;
+      {groups.slice(-MOST_CALLS).map(([key, { toolName = NO_SUCH_TOOL, outcome, times }]) => {
         const [label, tone] = OUTCOMES[outcome];
         return (
           <li key={key}>
             <code>{toolName}</code>
-            {like.length > 1 && ` ×${like.length}`}
+            {times > 1 && ` ×${times}`}
             {outcome !== 'done' && <span class={`outcome ${tone}`}> {label.toLowerCase()}</span>}
           </li>
         );

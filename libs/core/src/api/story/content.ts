@@ -99,9 +99,14 @@ export function withContent(
       calledAs: recorded.toolName === undefined ? call.name : undefined,
       arguments: given,
       input: isAsSent ? undefined : input,
-      ...resultOf(call, gates.get(call.index)),
+      ...(isCutOff(call, state) ? {} : resultOf(call, gates.get(call.index))),
     };
   });
+}
+
+/** A run that ends early answers its open calls for the record, and no model is told. */
+function isCutOff(call: Call, { status, steps }: RunState): boolean {
+  return (status === 'failed' || status === 'cancelled') && call.step === steps && !outcomeOf(call);
 }
 
 function inputOf(call: Call): Json | undefined {
