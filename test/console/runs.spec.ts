@@ -150,7 +150,7 @@ describeConsole('finding and explaining a run', () => {
     });
     elsewhere.model
       .calls('lookup', {})
-      .calls('lookup', ORDER)
+      .calls('lookup', { orderId: 'o1' })
       .calls('made_up', {})
       .calls('refund', ORDER);
     await failure(

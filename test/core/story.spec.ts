@@ -232,8 +232,9 @@ test('a failure is told in plain words, and an erased run says what is gone', as
   const whyStopped = "The request is larger than the model's context window.";
   expect(await revealed(runs)).toMatchObject({ whyStopped, gone: undefined });
 
+  const id = await newest(runs);
   await runs.erase(ann);
-  expect(await runs.story(await newest(runs), { revealTo: bob })).toMatchObject({
+  expect(await runs.story(id, { revealTo: bob })).toMatchObject({
     whyStopped,
     gone: expect.stringMatching(/^The request, .* are gone/),
     content: undefined,

@@ -58,7 +58,7 @@ async function fill(database: Database, copies: number) {
     policy: PolicyConfiguration.secure({
       allowedProviders: ['fake'],
       allowedModels: ['m'],
-      allowedTools: ['*'],
+      allowedTools: [...TOOLS, 'rare'],
       allowedPermissions: ['read'],
     }),
     store: database.store,

@@ -152,7 +152,6 @@ export function stepContent(
       .map(({ reason }, index) => [denials.at(-1 - index), reason]),
   );
   const edits = ofKind('edited');
-  const deliveries = ofKind('delivery');
   const reasons = new Map(
     ofKind('acted').flatMap(({ reason }) => (reason ? [[journal.digest(reason), reason]] : [])),
   );
@@ -163,7 +162,6 @@ export function stepContent(
     if (decision === 'DENY')
       return [denied.has(record) ? denied.get(record) : wordsKeptBy01(record, state, entries)];
     if (record.reasonDigest) return [reasons.get(record.reasonDigest)];
-    if (record.deliveryId) return [deliveries.shift()?.reason];
     if (record.exposed) return ofKind('exposed')[0]?.reasons ?? [];
     if (decision?.startsWith('REQUIRE')) return wordsOfUnasked(record, state, evidence);
     const approval = approvals.get(approvalId);
