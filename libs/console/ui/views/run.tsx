@@ -54,6 +54,10 @@ export function Run({ id }: { id: string }) {
 function Overview({ run }: { run: RunStory }) {
   const { usage, heldUp, whyStopped, principalId, effects, status } = run;
   const hasEnded = ['failed', 'cancelled', 'interrupted'].includes(status);
+  // Evidence can be added long after a run has ended.
+  const reachedAt =
+    run.evidence.findLast(({ family, event }) => family === 'run' && event === status)?.time ??
+    run.updatedAt;
   const isReadable = !run.pruned && heldUp?.reason !== 'newer-format';
   return (
     <section class="card padded" aria-label="Overview">
@@ -70,11 +74,7 @@ function Overview({ run }: { run: RunStory }) {
         <Fact label="Started">
           <Time at={run.createdAt} />
         </Fact>
-        <Fact label="Elapsed">
-          {duration(
-            Date.parse(run.timeline.at(-1)?.time ?? run.updatedAt) - Date.parse(run.createdAt),
-          )}
-        </Fact>
+        <Fact label="Elapsed">{duration(Date.parse(reachedAt) - Date.parse(run.createdAt))}</Fact>
         {isReadable && (
           <>
             <Fact label="Steps">{run.steps}</Fact>

@@ -10,7 +10,8 @@ import type { Entry } from '../state/entries.js';
 import type { RunState } from '../state/run-state.js';
 import type { TokenUsage } from '../contracts/model-provider.js';
 import type { RunUsage } from '../contracts/usage.js';
-import type { Services } from './services.js';
+import type { RunnerContext } from '../runner/runner-context.js';
+import type { Runner } from '../runner/runner.js';
 import { whatIsMissing, type HeldUp } from '../state/held-up.js';
 import { isOver } from '../state/run-state.js';
 import { resultOf } from '../runner/results.js';
@@ -19,7 +20,9 @@ import { approvePermissionOf } from '../declare/tool.js';
 import type { ErrorSummary } from '../shared/errors/describe-error.js';
 import type { Json } from '../shared/types.js';
 
-/** A run in a list. Times are ISO strings. */
+type Services = RunnerContext & { readonly runner: Runner };
+
+/** Which run it is, and where it stands. Times are ISO strings. */
 export interface RunHeader {
   readonly workflowRunId: string;
   readonly operationName: string;

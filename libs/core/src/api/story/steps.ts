@@ -138,11 +138,14 @@ export function reasonOf(record: EvidenceRecord, all: readonly EvidenceRecord[])
   return `${what} denied. ${explainDenial(code)}`;
 }
 
-function detailsOf({ exposed, hidden = [], requirement, attempt = 1 }: EvidenceRecord): string[] {
+function detailsOf(record: EvidenceRecord): string[] {
+  const { exposed, hidden = [], requirement, subjectId, listener, attempt = 1 } = record;
   const details = hidden.map(
     (tool) => `${tool.toolName} hidden: ${explainDenial(tool.reasonCode)}`,
   );
   if (exposed?.length) details.unshift(exposed.join(', '));
+  if (subjectId !== undefined) details.push(`about ${subjectId}`);
+  if (listener !== undefined) details.push(`listener ${listener}`);
   if (requirement?.permissions.length) {
     const { quorum, permissions, exceededLimits = [] } = requirement;
     details.push(`needs ${count(quorum, 'approver')} with ${permissions.join(' and ')}`);
