@@ -16,6 +16,7 @@ import { search } from './sections/search.js';
 import { startUp } from './sections/start-up.js';
 import { storedRuns } from './sections/stored-runs.js';
 import { streaming } from './sections/streaming.js';
+import { usage } from './sections/usage.js';
 import { writes } from './sections/writes.js';
 
 const SECTIONS = new Map(
@@ -33,6 +34,7 @@ const SECTIONS = new Map(
     'start-up': startUp,
     'stored-runs': storedRuns,
     search,
+    usage,
     growth,
     interfaces,
     routes,

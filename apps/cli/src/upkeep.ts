@@ -1,16 +1,17 @@
-import { RECEIPTS_SETTING, type Store } from '#core';
+import { RECEIPTS_SETTING, type ActorOptions, type Store } from '#core';
 import { CliError, type Values } from './command.js';
 
 export const UPKEEP_OPTIONS = {
   by: { value: 'id', help: 'Who you are, for the evidence. Required' },
+  reason: { value: 'text', help: 'Why' },
   'without-receipts': { help: 'Go on although the application has transactional tools' },
 } as const;
 
 type UpkeepValues = Values<typeof UPKEEP_OPTIONS>;
 
-export function readOperator({ by }: UpkeepValues): { by: { id: string } } {
+export function readOperator({ by, reason }: UpkeepValues): ActorOptions {
   if (by === undefined) throw new CliError('Say who you are with --by. The evidence records it.');
-  return { by: { id: by } };
+  return { by: { id: by }, reason };
 }
 
 /** Receipts are in the application's own database, which only the application can reach. */

@@ -3,10 +3,14 @@ import type {
   Catalogue,
   FailureSummary,
   PausedTool,
+  Health,
   PendingApproval,
   RunHeader,
   RunStatus,
   UnknownOutcome,
+  UsageGroups,
+  UsageReport,
+  UsageTotals,
 } from '#core';
 import type { AREA_PERMISSIONS } from './access/areas.js';
 
@@ -44,4 +48,22 @@ export interface RunResult {
   readonly failure?: FailureSummary;
   /** While it is suspended. */
   readonly approvals?: readonly WaitingCall[];
+}
+
+/** One tenant's usage. `groups` is the number of rows before any were left out. */
+export interface ConsoleUsage extends Omit<UsageReport, 'rows'> {
+  readonly rows: readonly (UsageTotals &
+    Partial<
+      UsageGroups['day'] &
+        UsageGroups['operation'] &
+        UsageGroups['model'] &
+        UsageGroups['principal']
+    >)[];
+  readonly groups: number;
+}
+
+/** How the replica that answers is, and how many earlier secrets it still believes. */
+export interface SystemStatus {
+  readonly health: Health['toolgate'];
+  readonly oldSecrets?: number;
 }

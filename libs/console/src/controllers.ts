@@ -5,6 +5,7 @@ import { ViewerGuard } from './access/viewer.guard.js';
 import { BadInputInterceptor } from './http/bad-input.interceptor.js';
 import { DocumentedBearer, Tagged, Undocumented } from './http/documented.js';
 import type { ConsoleSettings, Guard, ToolgateConsoleOptions } from './options.js';
+import { ToolgateAccountController } from './routes/account.controller.js';
 import { ToolgateApprovalsController } from './routes/approvals.controller.js';
 import { ToolgateAuditController } from './routes/audit.controller.js';
 import { ToolgateOutcomesController } from './routes/outcomes.controller.js';
@@ -51,6 +52,7 @@ export function controllersOf(
     api(ToolgateAuditController, signedIn),
     api(ToolgateRunsController, signedIn),
     api(ToolgateToolsController, signedIn),
+    api(ToolgateAccountController, signedIn),
     api(ToolgateResultsController, [ChallengeGuard, ...signedIn.map(unlessChallenged)]),
   ];
 }

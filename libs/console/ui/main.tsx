@@ -5,6 +5,7 @@ import './styles/base.css';
 import './styles/layout.css';
 import './styles/parts.css';
 import './styles/views.css';
+import './styles/account.css';
 import './styles/runs.css';
 
 startRouter();

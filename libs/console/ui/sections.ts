@@ -1,12 +1,15 @@
 import type { ComponentType } from 'preact';
 import type { ConsoleArea } from '../src/api-types.js';
 import type { IconName } from './parts/icon.js';
+import { Erasure } from './views/erasure.js';
 import { Evidence } from './views/evidence.js';
 import { Inbox, OneApproval } from './views/inbox.js';
 import { Run } from './views/run.js';
 import { Runs } from './views/runs.js';
+import { System } from './views/system.js';
 import { Tools } from './views/tools.js';
 import { UnknownOutcomes } from './views/unknown-outcomes.js';
+import { Usage } from './views/usage.js';
 
 export interface Section {
   /** `View` is at `#/<path>`, and `Item` at `#/<path>/<id>`. */
@@ -29,4 +32,7 @@ export const SECTIONS: readonly [Section, ...Section[]] = [
   { path: 'runs', label: 'Runs', icon: 'runs', View: Runs, Item: Run, area: 'runs' },
   { path: 'tools', label: 'Tools', icon: 'tool', View: Tools, area: 'catalogue' },
   { path: 'evidence', label: 'Evidence', icon: 'download', View: Evidence, area: 'evidence' },
+  { path: 'usage', label: 'Usage', icon: 'chart', View: Usage, area: 'usage' },
+  { path: 'erasure', label: 'Erasure', icon: 'bin', View: Erasure, area: 'erasure' },
+  { path: 'system', label: 'System', icon: 'key', View: System, area: 'system' },
 ];

@@ -5,4 +5,7 @@ export const AREA_PERMISSIONS = {
   content: 'toolgate.content.reveal',
   evidence: 'toolgate.evidence.read',
   catalogue: 'toolgate.catalogue.read',
+  usage: 'toolgate.usage.read',
+  erasure: 'toolgate.data.erase',
+  system: 'toolgate.system.manage',
 } as const;

@@ -36,7 +36,7 @@ export class ToolgateAuditController {
       id,
       tenantId,
       permissions,
-      areas: open.map(([area]) => area),
+      areas: open.map(([area]) => area).filter((area) => area !== 'system' || !tenantId),
     } satisfies ConsoleViewer);
   }
 

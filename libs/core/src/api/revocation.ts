@@ -6,8 +6,6 @@ import { UsageException } from '../shared/errors/usage-exception.js';
 import { readActor, type ActorOptions } from './erasure.js';
 import type { Runtime } from './runtime.js';
 
-const EVENTS = ['revocation-started', 'revoked'] as const;
-
 /** What `toolgate.revokeOldSecrets` did. */
 export interface Revocation {
   /** The number of secrets that it revoked: 0 if the store believed no other. */
@@ -16,13 +14,17 @@ export interface Revocation {
   readonly publicKey: string;
 }
 
+export async function countOldSecrets(runtime: Runtime): Promise<number> {
+  return (await runtime.withLatestKeys()).keyring.oldSecrets;
+}
+
 /** Answers `toolgate.revokeOldSecrets`. */
 export async function revokeOldSecrets(
   runtime: Runtime,
   options: ActorOptions,
 ): Promise<Revocation> {
-  const by = readActor(options);
-  if (by?.tenantId !== undefined)
+  const actor = readActor(options);
+  if (actor.by?.tenantId !== undefined)
     throw new UsageException('The secret is that of every tenant, so `by` must have no tenant.');
   const { store, keyring, journals, receipts, signer } = await runtime.start();
 
@@ -39,7 +41,9 @@ export async function revokeOldSecrets(
   };
   const revoked = await keyring.countRevocable();
   if (revoked > 0) {
-    await onRecord(journals, { by, tenantId: null }, EVENTS, () => keyring.revokeOldSecrets(move));
+    await onRecord(journals, { ...actor, tenantId: null }, 'revoked', () =>
+      keyring.revokeOldSecrets(move),
+    );
     await signer.catchUp();
   }
   return { revoked, publicKey: toPem(signer.key.name) };

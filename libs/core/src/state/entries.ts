@@ -222,7 +222,9 @@ interface EntryFields {
       | 'paused'
       | 'unpaused'
       | 'delivery-retried'
-      | 'delivery-discarded';
+      | 'delivery-discarded'
+      | 'erased'
+      | 'revoked';
     about?: 'conflict' | 'stopped';
     deliveryId?: string;
     actorId?: string;

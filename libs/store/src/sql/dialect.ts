@@ -17,7 +17,7 @@ export interface Dialect {
   /** Builds and compiles queries. It has no connection. */
   readonly db: Kysely<Tables>;
   readonly types: Readonly<
-    Record<'text' | 'integer' | 'serial' | 'amount' | 'bytes' | 'uuid', string>
+    Record<'text' | 'integer' | 'serial' | 'amount' | 'bytes' | 'json' | 'uuid', string>
   >;
   /** Ends the definition of a table whose small rows are best stored in primary key order. */
   readonly clustered: string;

@@ -69,17 +69,30 @@ const takeChanges = statement(({ dialect }: Sql<object>) =>
   ),
 );
 
+/** It takes each record as a JSON array, so that any number of them are one statement. */
 function addTo(table: string) {
   const sums = USAGE_COUNTERS.map(nameOf).map((c) => `${c} = ${table}.${c} + excluded.${c}`);
-  return statement(({ dialect, arg }: Sql<UsageRecord & { rest: string }>) =>
-    raw(
+  return statement(({ dialect, arg }: Sql<{ records: string[] }>) => {
+    const { json, amount } = dialect.types;
+    const values = [...FIELDS, 'rest'].map((field, index) =>
+      field === 'rest' || index < KEY.length
+        ? `item ->> ${index}`
+        : `cast(item ->> ${index} as ${amount})`,
+    );
+    return raw(
       dialect,
-      sql`insert into ${sql.table(table)} (${columns}, rest)
-        values (${sql.join(FIELDS.map(arg))}, ${arg('rest')})
+      sql`with given (line) as ${dialect.rowsOf(arg('records'))},
+          parsed (item) as materialized (select cast(line as ${sql.raw(json)}) from given)
+        insert into ${sql.table(table)} (${columns}, rest)
+        select ${sql.raw(values.join(', '))} from parsed where true
         on conflict (day, tenant_id, rest) do update set ${sql.raw(sums.join(', '))}`,
-    ),
-  );
+    );
+  });
 }
+
+const encode = (records: readonly (UsageRecord & { rest: string })[]) => ({
+  records: records.map((each) => JSON.stringify([...FIELDS.map((name) => each[name]), each.rest])),
+});
 
 const addToTotals = addTo(TOTALS);
 const addToPrincipals = addTo(PRINCIPALS);
@@ -108,8 +121,8 @@ export async function compactUsage(driver: Driver, keepGoing: () => boolean): Pr
       yield* lock(['usage']);
       const changes = yield* query(takeChanges({}));
       const byPrincipal = merge(changes, true);
-      for (const record of byPrincipal) yield addToPrincipals(record);
-      for (const record of merge(byPrincipal, false)) yield addToTotals(record);
+      yield addToPrincipals(encode(byPrincipal));
+      yield addToTotals(encode(merge(byPrincipal, false)));
       return changes.length;
     }, false);
   }

@@ -23,6 +23,7 @@ export const sqliteDialect: Dialect = {
     serial: 'integer',
     amount: 'real',
     bytes: 'blob',
+    json: 'text',
     uuid: 'blob',
   },
   clustered: 'without rowid',

@@ -93,6 +93,8 @@ const EVENTS: Partial<Record<string, Wording>> = {
   'tool.execution paused': ['Held by a pause', 'warn'],
   'control paused': ['Writes paused', 'warn'],
   'control unpaused': ['Pause lifted', 'good'],
+  'control erased': ['Data erased', 'good'],
+  'control revoked': ['Old secrets revoked', 'good'],
   'control acknowledged': ['Acknowledged', 'plain'],
   'run paused': ['Run waits for a pause to be lifted', 'plain', true],
   'run cache-hit': ['Answered from the cache', 'plain'],
@@ -145,6 +147,7 @@ function detailsOf(record: EvidenceRecord): string[] {
   );
   if (exposed?.length) details.unshift(exposed.join(', '));
   if (subjectId !== undefined) details.push(`about ${subjectId}`);
+  else if (record.event?.startsWith('eras')) details.push('the whole tenant');
   if (listener !== undefined) details.push(`listener ${listener}`);
   if (requirement?.permissions.length) {
     const { quorum, permissions, exceededLimits = [] } = requirement;

@@ -225,7 +225,11 @@ export class Keyring {
     return this.merged.earlierKeys.filter((text) => text !== toText(this.current));
   }
 
-  /** The number of secrets that a revocation would revoke. It throws if this process may make none. */
+  get oldSecrets(): number {
+    return this.oldKeys.length;
+  }
+
+  /** Throws if this process may make no revocation, and gives the number of secrets that one would revoke. */
   async countRevocable(): Promise<number> {
     await this.namesOfRings();
     return this.oldKeys.length;
