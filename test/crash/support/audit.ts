@@ -141,5 +141,10 @@ export async function settleAndFinish(cluster, replica, runs) {
   await awaitRecovery(replica);
   const finished = await audit(cluster, replica);
   expect(finished.filter(({ status }) => status !== 'completed')).toEqual([]);
+  // Whichever processes died or took over, each run and each reply is counted once.
+  expect((await replica.call('usage')).total).toMatchObject({
+    runs: finished.length,
+    requests: finished.flatMap(({ turns }) => turns).length,
+  });
   return finished;
 }

@@ -48,6 +48,7 @@ const commands = {
   cancel: (id) => toolgate.runs.cancel(id),
   settle: (id, settlement) => toolgate.runs.settle(id, { operator: manager, ...settlement }),
   timeline: (id) => toolgate.runs.timeline(id),
+  usage: () => toolgate.usage({ by: 'tenant' }),
   async list() {
     const runs = [];
     let cursor;

@@ -1,4 +1,5 @@
 import { toolsetOf } from '../../declare/toolset.js';
+import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { loggable } from '../../shared/logger.js';
 import { TIMED_OUT, within } from '../../shared/time.js';
 import { canonical } from '../../shared/values/canonical.js';
@@ -76,8 +77,11 @@ export class CacheSlot {
       const { runId, routeIndex } = JSON.parse(
         keyring.open(Buffer.from(sealed, 'base64'), this.key, 'A cached answer'),
       ) as Pointer;
-      // It has none if it was pruned or erased, or did not complete after all.
-      const text = journals.open(await journals.read(runId)).state.phase.answer;
+      // The run may not be stored yet, and has no answer once it is pruned or erased.
+      const stored = await journals.read(runId).catch((error: unknown) => {
+        if (!(error instanceof RunStateException)) throw error;
+      });
+      const text = stored && journals.open(stored).state.phase.answer;
       return text === undefined ? undefined : { text, routeIndex };
     });
   }
