@@ -5,6 +5,9 @@ import type {
   PausedTool,
   Health,
   PendingApproval,
+  PolicyConfiguration,
+  ReplayProgress,
+  ReplayReport,
   RunHeader,
   RunStatus,
   UnknownOutcome,
@@ -67,3 +70,11 @@ export interface SystemStatus {
   readonly health: Health['toolgate'];
   readonly oldSecrets?: number;
 }
+/** The policy that is in force. One that is code has no `configuration`. */
+export interface RunningPolicy {
+  readonly configuration?: PolicyConfiguration;
+}
+
+/** One line of the answer to a replay. The last has `report` or `error`. */
+export type ReplayLine =
+  { progress: ReplayProgress } | { report: ReplayReport } | { error: string };

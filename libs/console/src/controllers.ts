@@ -8,8 +8,10 @@ import type { ConsoleSettings, Guard, ToolgateConsoleOptions } from './options.j
 import { ToolgateAccountController } from './routes/account.controller.js';
 import { ToolgateApprovalsController } from './routes/approvals.controller.js';
 import { ToolgateAuditController } from './routes/audit.controller.js';
+import { ToolgateDisclosuresController } from './routes/disclosures.controller.js';
 import { ToolgateOutcomesController } from './routes/outcomes.controller.js';
 import { ToolgatePageController } from './routes/page.controller.js';
+import { ToolgateReplayController } from './routes/replay.controller.js';
 import { ToolgateResultsController } from './routes/results.controller.js';
 import { ToolgateRunsController } from './routes/runs.controller.js';
 import { ToolgateToolsController } from './routes/tools.controller.js';
@@ -53,6 +55,8 @@ export function controllersOf(
     api(ToolgateRunsController, signedIn),
     api(ToolgateToolsController, signedIn),
     api(ToolgateAccountController, signedIn),
+    api(ToolgateReplayController, signedIn),
+    api(ToolgateDisclosuresController, signedIn),
     api(ToolgateResultsController, [ChallengeGuard, ...signedIn.map(unlessChallenged)]),
   ];
 }

@@ -7,6 +7,7 @@ import './styles/parts.css';
 import './styles/views.css';
 import './styles/account.css';
 import './styles/runs.css';
+import './styles/replay.css';
 
 startRouter();
 render(<App />, document.getElementById('app')!);

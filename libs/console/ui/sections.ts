@@ -4,6 +4,7 @@ import type { IconName } from './parts/icon.js';
 import { Erasure } from './views/erasure.js';
 import { Evidence } from './views/evidence.js';
 import { Inbox, OneApproval } from './views/inbox.js';
+import { Replay } from './views/replay.js';
 import { Run } from './views/run.js';
 import { Runs } from './views/runs.js';
 import { System } from './views/system.js';
@@ -31,6 +32,7 @@ export const SECTIONS: readonly [Section, ...Section[]] = [
   { path: 'unknown-outcomes', label: 'Unknown', icon: 'question', View: UnknownOutcomes, backlog: 'unknown-outcomes' },
   { path: 'runs', label: 'Runs', icon: 'runs', View: Runs, Item: Run, area: 'runs' },
   { path: 'tools', label: 'Tools', icon: 'tool', View: Tools, area: 'catalogue' },
+  { path: 'replay', label: 'Replay', icon: 'replay', View: Replay, area: 'replay' },
   { path: 'evidence', label: 'Evidence', icon: 'download', View: Evidence, area: 'evidence' },
   { path: 'usage', label: 'Usage', icon: 'chart', View: Usage, area: 'usage' },
   { path: 'erasure', label: 'Erasure', icon: 'bin', View: Erasure, area: 'erasure' },

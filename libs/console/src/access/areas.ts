@@ -4,6 +4,8 @@ export const AREA_PERMISSIONS = {
   // Named so that a role which is given `toolgate.runs.*` or `toolgate.*.read` does not get it.
   content: 'toolgate.content.reveal',
   evidence: 'toolgate.evidence.read',
+  disclose: 'toolgate.evidence.disclose',
+  replay: 'toolgate.policy.replay',
   catalogue: 'toolgate.catalogue.read',
   usage: 'toolgate.usage.read',
   erasure: 'toolgate.data.erase',

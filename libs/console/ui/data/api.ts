@@ -28,7 +28,11 @@ export class ApiError extends Error {
   }
 }
 
-export async function request(path: string, body?: object): Promise<Response> {
+export async function request(
+  path: string,
+  body?: object,
+  signal?: AbortSignal,
+): Promise<Response> {
   const headers = new Headers({ accept: 'application/json' });
   if (token.get()) headers.set('authorization', `Bearer ${token.get()}`);
   if (body) headers.set('content-type', 'application/json');
@@ -37,6 +41,7 @@ export async function request(path: string, body?: object): Promise<Response> {
     headers,
     body: JSON.stringify(body),
     redirect: 'manual',
+    signal,
   }).catch(() => {
     throw new ApiError(0, 'The server could not be reached.');
   });

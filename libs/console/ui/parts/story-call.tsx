@@ -2,6 +2,7 @@ import { useId } from 'preact/hooks';
 import type { Json, RunStory, StoryCall } from '#core';
 import { NO_SUCH_TOOL, OUTCOMES } from '../data/call-outcomes.js';
 import { Badge } from './badges.js';
+import { Disclose } from './disclose.js';
 import { Notice } from './page.js';
 import { Steps } from './story-steps.js';
 import { isTooIntricate, Prose, Text } from './text.js';
@@ -64,6 +65,7 @@ export function CallStory({ call, run }: { call: StoryCall; run: RunStory }) {
         )}
         {steps.length > 0 && <Steps steps={steps} since={run.createdAt} />}
       </div>
+      <Disclose run={run} call={call.call} />
     </section>
   );
 }

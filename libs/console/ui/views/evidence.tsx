@@ -1,10 +1,10 @@
 import { request, withQuery } from '../data/api.js';
 import { startOfDay } from '../data/format.js';
 import { useAction } from '../data/hooks.js';
+import { save } from '../data/save.js';
 import { Icon } from '../parts/icon.js';
 import { Heading, Problem } from '../parts/page.js';
 
-/** A link could not carry a bearer token, or show why the server refused. */
 async function download(form: HTMLFormElement): Promise<void> {
   const field = (name: string) => (new FormData(form).get(name) as string).trim();
   const response = await request(
@@ -14,9 +14,7 @@ async function download(form: HTMLFormElement): Promise<void> {
       workflowRunId: field('run'),
     }),
   );
-  const href = URL.createObjectURL(await response.blob());
-  Object.assign(document.createElement('a'), { href, download: 'toolgate-evidence.jsonl' }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  save(await response.blob(), 'toolgate-evidence.jsonl');
 }
 
 export function Evidence() {
@@ -69,6 +67,21 @@ export function Evidence() {
         <div class="data">
           <div class="copyable">
             npx toolgate evidence verify toolgate-evidence.jsonl --key public.pem --allow-filtered
+          </div>
+        </div>
+      </section>
+      <section class="card padded">
+        <div>
+          <h2>Prove what was called</h2>
+          <p class="description">
+            The evidence holds only a digest of each input. Someone who may disclose can download
+            one call’s input from its run’s page. The auditor then checks it against the evidence.
+          </p>
+        </div>
+        <div class="data">
+          <div class="copyable">
+            npx toolgate evidence verify toolgate-evidence.jsonl --key public.pem --allow-filtered
+            --disclosure disclosure.json
           </div>
         </div>
       </section>
