@@ -23,6 +23,7 @@ const { metafile } = buildSync({
     main: 'apps/cli/src/main.ts',
     nest: 'test/cli/nest-application.ts',
     standalone: 'test/cli/standalone-application.ts',
+    replayed: 'test/cli/replayed-application.ts',
   },
   outdir: root,
   outExtension: { '.js': '.mjs' },
@@ -323,6 +324,90 @@ test('writes no export for a filter that matches nothing', async () => {
   file.sql('delete from toolgate_runs');
   expect((await cli(`${exporting} --run ${id}`)).code).toBe(0);
 });
+
+test('replays a policy without starting the application, and can fail a job', async () => {
+  const file = sharedFile();
+  const shop = await file.desk({ operation: { tools: ['refund'] } });
+  for (const amount of [10, 500]) {
+    shop.model.calls('refund', { ...ORDER, amount });
+    await shop.approvals.approve((await failure(shop.ask())).approvalId, { approver: bob });
+  }
+  await shop.toolgate.close();
+  const { cli, write, cwd } = terminal({ TOOLGATE_SECRET: SECRET, STORE: file.path });
+  const names = file.sql("select name from sqlite_master where type = 'table'");
+  const tables = () => names.map(({ name }) => file.sql(`select * from ${name}`));
+  const before = tables();
+  const deny =
+    "({ input }) => (input.amount > 100 ? { type: 'DENY', reasonCode: 'big' } : undefined)";
+  write('rules.mjs', `export const rules = [{ tool: 'refund', decide: ${deny} }];`);
+  const limit = { name: 'daily', per: 'tenant', windowMs: 1e6, max: 0 };
+  write('limits.json', JSON.stringify({ limits: { refund: [limit] } }));
+  write('bare.json', '{ "allowedTools": [] }');
+  const replay = (more) => cli(`policy replay ../replayed.mjs --sqlite ${file.path} ${more}`);
+
+  const [same, stricter, limited, empty, bare, nest] = await Promise.all([
+    replay('--fail-on-change'),
+    replay('--candidate rules.mjs --fail-on-change'),
+    replay('--candidate limits.json --json --list 1'),
+    replay('--tenant t2 --fail-on-change'),
+    replay('--candidate bare.json'),
+    cli(`policy replay ../nest.mjs --sqlite ${file.path} --max-undecidable 1`),
+  ]);
+  expect(same).toMatchObject({ code: 0, error: expect.stringContaining('Replaying: ') });
+  expect(same.out).toContain('Replayed 2 calls of 2 runs: 0 would change, 0 undecidable.');
+  expect(stricter.code).toBe(1);
+  expect(stricter.out).toMatch(
+    /refund +2 +1 +0[^]*REQUIRE_APPROVAL \(needs 1 with payment.refund:approve\) +DENY \(big\)/,
+  );
+  expect([limited.code, JSON.parse(limited.out)]).toMatchObject([
+    0,
+    { changedCalls: 2, changed: [{ after: { reasonCode: 'limit-exceeded' } }] },
+  ]);
+  expect(empty).toMatchObject({ code: 1, error: expect.stringContaining('shows nothing') });
+  expect(bare).toEqual(refusal('must be an object with policy'));
+  expect(nest).toMatchObject({ code: 1, out: expect.stringMatching(/unknown-operation +2/) });
+  expect(tables()).toEqual(before);
+  expect(readdirSync(cwd).sort()).toEqual(['bare.json', 'limits.json', 'rules.mjs']);
+}, 120_000);
+
+test('discloses a changed call, which is then proved without the secret', async () => {
+  const file = sharedFile();
+  const shop = await file.desk({ refund: { editable: ['amount'] } });
+  shop.model.calls('refund', ORDER).says('Done');
+  const { approvalId, workflowRunId: id } = await failure(shop.ask());
+  await shop.approvals.approve(approvalId, { approver: bob, changes: { amount: 30 } });
+  await shop.runs.resume(id);
+  const { cli, write, cwd } = terminal();
+  write('key.pem', await shop.toolgate.evidence.publicKey());
+  const disclose = (more) =>
+    cli(`evidence disclose ${id} --sqlite ${file.path} ${more}`, { TOOLGATE_SECRET: SECRET });
+  const refused = await Promise.all(
+    ['--call 0', '--call 1 --by olga --out none.json', '--call 0 --by olga --out key.pem'].map(
+      disclose,
+    ),
+  );
+  expect(refused).toEqual(['--by', 'no such call', 'never overwritten'].map(refusal));
+  expect((await shop.evidenceOf(id)).at(-1).event).toBe('completed');
+  expect((await disclose('--call 0 --by olga --out call.json')).code).toBe(0);
+  expect(readdirSync(cwd).sort()).toEqual(['call.json', 'key.pem']);
+
+  write('all.jsonl', (await shop.toolgate.evidence.export().toArray()).join(''));
+  const disclosure = readFileSync(join(cwd, 'call.json'), 'utf8');
+  write('edited.json', disclosure.replace('"amount": 30', '"amount": 3'));
+  const whole = JSON.parse(disclosure);
+  write('half.json', JSON.stringify({ ...whole, inputs: whole.inputs.slice(0, 1) }));
+  const [real, edited, half] = await Promise.all(
+    ['call', 'edited', 'half'].map((name) =>
+      cli(`evidence verify all.jsonl --key key.pem --disclosure ${name}.json`),
+    ),
+  );
+  expect(real.code).toBe(0);
+  expect(real.out).toMatch(
+    /PROVED: call 0 .* to refund[^]*Input 2 +\{"orderId":"o1","amount":30\}[^]*requested +input 2 +- +needs 1 with[^]*intent +input 2[^]*disclosed +input 2 +olga/,
+  );
+  expect(edited).toMatchObject({ code: 1, out: expect.stringContaining('[disclosure-unproved]') });
+  expect(half.out).toMatch(/intent +NOT DISCLOSED/);
+}, 120_000);
 
 describeWith('postgres')('PostgreSQL', () => {
   test('is created by migrate alone, and then read', async () => {

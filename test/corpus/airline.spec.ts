@@ -1,4 +1,5 @@
 import { afterEach, describe, expect, test } from '@jest/globals';
+import { PolicyDecision, Toolgate } from 'toolgate';
 import { WIRE_APIS, WIRE_MODELS, WireServer } from '../support/wire-server.js';
 import { Backend, startAirline } from './airline/app.js';
 import { CLIENTS } from './airline/clients.js';
@@ -136,6 +137,25 @@ describe.each(WIRE_APIS)('the airline conversations on the %s API', (api) => {
         repeated: 5,
         refused: 1,
       });
+
+      // The 883 that ran, the 5 repeats and the call that was refused.
+      const toolgate = app.get(Toolgate);
+      const same = { unchanged: true, runs: 999, calls: 889, undecidable: 0 };
+      expect(await toolgate.replay()).toMatchObject(same);
+      // This rule reads all that a replay has to rebuild.
+      const rules = [{ decide: ({ input, history }) => void JSON.stringify([input, history]) }];
+      expect(await toolgate.replay({ rules })).toMatchObject(same);
+      const twice = {
+        tool: 'cancel_reservation',
+        decide: () => PolicyDecision.RequireApproval({ quorum: 2 }),
+      };
+      const { tools } = await toolgate.replay({ rules: [twice] });
+      const cancelled = CONVERSATIONS.flatMap(({ turns }) =>
+        turns.flatMap(({ steps }) => thatRun(steps)),
+      ).filter(({ call }) => call.name === twice.tool);
+      expect(tools.filter(({ changed }) => changed > 0)).toMatchObject([
+        { toolName: twice.tool, changed: cancelled.length },
+      ]);
     },
     600_000,
   );

@@ -118,6 +118,43 @@ test('rules see just what they saw', async () => {
   expect(new Set(live.map(refundIn))).toEqual(new Set([undefined, 'waiting', 'approved']));
 });
 
+test('a write is a repeat only of one that would be made', async () => {
+  const shop = await clockedDesk({ rules: [over(100)], operation: CONTINUE });
+  for (const amount of [50, 50, 500, 500]) await shop.run([of(amount), of(amount)]);
+  expect(await shop.replay()).toMatchObject({ unchanged: true, calls: 7 });
+  // The customer's second try would have repeated the first, had that been paid.
+  expect(linesOf(await shop.replay({ rules: [] }))).toEqual([
+    'refund 0 DENY > ALLOW',
+    'refund 0 DENY > REQUIRE_CONFIRMATION',
+  ]);
+  const [first] = (await shop.runs.list({ tenantId: 't1' })).items.slice(-1);
+  const notFirst = rule(({ workflowRunId }) =>
+    workflowRunId === first.workflowRunId ? PolicyDecision.Deny('No', 'no') : undefined,
+  );
+  expect(linesOf(await shop.replay({ rules: [over(100), notFirst] }))).toEqual([
+    'refund 0 ALLOW > DENY no',
+    'refund 0 REQUIRE_CONFIRMATION > ALLOW',
+  ]);
+});
+
+test("operators' own records are neither runs nor calls", async () => {
+  const shop = await clockedDesk();
+  await shop.run([of(1)]);
+  const by = { ...bob, permissions: ['toolgate.evidence.disclose'] };
+  const [{ workflowRunId }] = (await shop.runs.list({ tenantId: 't1' })).items;
+  await shop.runs.story(workflowRunId, { revealTo: by });
+  await shop.toolgate.evidence.disclose(workflowRunId, { call: 0, by });
+  await shop.toolgate.controls.pause({ toolName: 'refund', by, reason: 'An incident' });
+  await shop.run([of(2)]);
+  expect(await shop.replay()).toMatchObject({
+    unchanged: true,
+    runs: 2,
+    calls: 2,
+    undecidable: 0,
+    damagedRuns: 0,
+  });
+});
+
 describe('limits', () => {
   const limits = (...list) => ({ limits: { refund: list } });
 

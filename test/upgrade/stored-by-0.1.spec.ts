@@ -64,6 +64,34 @@ onBothFixtures((fixture) => {
     expect(after.records).toBeGreaterThan(before.records);
   });
 
+  test('its calls can be replayed, and disclosed once this release has recorded them', async () => {
+    const { toolgate, approvals, runs } = await open();
+    const same = await toolgate.replay();
+    expect(same).toMatchObject({ unchanged: true, runs: 12, undecidable: 0 });
+    const decide = ({ input }) =>
+      input.cents > 1000 ? standalone.PolicyDecision.Deny('No') : undefined;
+    const { workflowRunId, approvalId, shown } = old.waitingDto;
+    expect((await toolgate.replay({ rules: [{ decide }] })).changed).toMatchObject([
+      { workflowRunId, before: { decision: 'REQUIRE_APPROVAL' }, after: { decision: 'DENY' } },
+    ]);
+    const once = { name: 'once', per: 'tenant', max: 1, windowMs: 1e9 };
+    const { tools } = await toolgate.replay({ limits: { credit: [once] } });
+    const credit = tools.find(({ toolName }) => toolName === 'credit');
+    expect([credit.calls > 1, credit.changed]).toEqual([true, credit.calls - 1]);
+
+    const by = { ...bob, permissions: ['toolgate.evidence.disclose'] };
+    const disclose = () => toolgate.evidence.disclose(workflowRunId, { call: 0, by });
+    expect(await failure(disclose())).toMatchObject({ reason: 'not-disclosable' });
+    const digest = await toolgate.evidence.digest(workflowRunId, shown);
+    expect(fixture.exported).toContain(`"inputDigest":"${digest}"`);
+    await approvals.approve(approvalId, { approver: bob });
+    await runs.resume(workflowRunId);
+    expect(await toolgate.replay()).toEqual(same);
+    const disclosures = [await disclose()];
+    const { proved } = await verifyEvidence(toolgate.evidence.export(), { publicKey, disclosures });
+    expect(proved).toMatchObject([{ inputs: [{ input: shown }] }]);
+  });
+
   test('recovery takes up what is due, and nothing else', async () => {
     const { runs, paid } = await open({ recovery: { intervalMs: 10 } });
     const expected = {

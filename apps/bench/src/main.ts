@@ -11,6 +11,7 @@ import { load, loadPostgres, loadVariants } from './sections/load.js';
 import { loop } from './sections/loop.js';
 import { memory } from './sections/memory.js';
 import { parallel } from './sections/parallel.js';
+import { replay } from './sections/replay.js';
 import { routes } from './sections/routes.js';
 import { search } from './sections/search.js';
 import { startUp } from './sections/start-up.js';
@@ -35,6 +36,7 @@ const SECTIONS = new Map(
     'stored-runs': storedRuns,
     search,
     usage,
+    replay,
     growth,
     interfaces,
     routes,
