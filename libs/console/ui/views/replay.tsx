@@ -64,7 +64,7 @@ function Trial({ running }: { running: RunningPolicy }) {
   const [report, setReport] = useLastReport(JSON.stringify([which, text, from, to]));
   const [progress, setProgress] = useState<ReplayProgress>();
   const { busy, error, run } = useAction();
-  const stopping = useRef<AbortController>();
+  const stopping = useRef<AbortController>(null);
   useEffect(() => () => stopping.current?.abort(), []);
 
   const start = async () => {
