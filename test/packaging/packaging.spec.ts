@@ -110,6 +110,11 @@ describe('installed alone', () => {
     }
   });
 
+  test.each(['require', 'import'])('loads its transactions by %s, with no ORM', async (load) => {
+    const script = `(async () => console.log(typeof (await ${load}('toolgate/transactions')).pgTransactions))()`;
+    expect(await run(app, 'node', '-e', script)).toBe('function\n');
+  });
+
   test('has a command line', async () => {
     expect(await run(app, 'node_modules/.bin/toolgate', '--help')).toMatch(/usage/i);
   });
