@@ -24,6 +24,7 @@ const separate = [
   'llama',
   'conformance',
   'orms',
+  'transactions',
   'soak',
   'packaging',
   'live',
