@@ -17,6 +17,7 @@ import { search } from './sections/search.js';
 import { startUp } from './sections/start-up.js';
 import { storedRuns } from './sections/stored-runs.js';
 import { streaming } from './sections/streaming.js';
+import { transactions } from './sections/transactions.js';
 import { usage } from './sections/usage.js';
 import { writes } from './sections/writes.js';
 
@@ -32,6 +33,7 @@ const SECTIONS = new Map(
     memory,
     parallel,
     approvals,
+    transactions,
     'start-up': startUp,
     'stored-runs': storedRuns,
     search,
