@@ -430,6 +430,26 @@ describe('failures', () => {
     await expectSameAfterReload(shop, tab);
   });
 
+  test('a write that waits for a pause is shown as on hold, and the chat goes on', async () => {
+    const why = { by: bob, reason: 'An incident' };
+    const shop = await chatApp({
+      onCall: () => shop.toolgate.controls.pause(why).then(() => 'ok'),
+    });
+    shop.model.calls('credit', ORDER).calls('credit', { ...ORDER, orderId: 'o2' });
+    const tab = shop.tab();
+    await tab.sendMessage({ text: 'Credit both' });
+    const { workflowRunId } = tab.metadata;
+    expect(tab.metadata).toMatchObject({ status: 'waiting', waitsFor: ['pause'], effects: 'made' });
+    expect(statuses(tab)).toEqual(['done', 'paused']);
+    await expectSameAfterReload(shop, tab);
+
+    shop.model.says('It is on hold.').says('Credited.');
+    await tab.sendMessage({ text: 'Well?' });
+    expect(JSON.stringify(shop.model.requests.at(-1).messages)).toContain('has not run yet');
+    await shop.toolgate.controls.unpause(why);
+    expect(await shop.toolgate.runs.resume(workflowRunId)).toBe('Credited.');
+  });
+
   test('a store that fails after a write leads to no false promise', async () => {
     const shop = await chatApp();
     const { store } = await shop.toolgate.runtime.start();

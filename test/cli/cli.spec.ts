@@ -10,7 +10,17 @@ import { sqliteStore } from 'toolgate/sqlite';
 import { ToolResult, untrusted } from 'toolgate/standalone';
 import { keyPair, lookUp } from '../evidence/support.js';
 import { describeWith } from '../support/describe-with.js';
-import { allowAll, ann, AUTO, bob, desk, failure, ORDER, SECRET } from '../support/desk.js';
+import {
+  allowAll,
+  ann,
+  AUTO,
+  bob,
+  desk,
+  failure,
+  ORDER,
+  reaches,
+  SECRET,
+} from '../support/desk.js';
 import { queryPostgres, startPostgres } from '../support/postgres.js';
 import { sharedFile } from '../support/temp-store.js';
 
@@ -240,6 +250,37 @@ test('a command that reads leaves an older store as it is, and says what to run'
   expect(await cli(`approvals list --sqlite ${file.path}`)).toEqual(refusal('toolgate migrate'));
   expect(readFileSync(file.path)).toEqual(before);
 });
+
+test('pauses, lists what needs a person, and acts on runs', async () => {
+  const file = sharedFile();
+  const shop = await file.desk({ refund: { security: AUTO }, recovery: { intervalMs: 20 } });
+  const stop = async (orderId) => {
+    shop.model.calls('refund', { ...ORDER, orderId }).fails('bad-request');
+    return (await failure(shop.ask())).workflowRunId;
+  };
+  const ids = [await stop('a'), await stop('b'), await stop('c')];
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  const read = (line) => cli(`${line} --sqlite ${file.path}`);
+  const act = (line) => read(`${line} --by olga --reason Incident`);
+
+  expect(await act('controls pause')).toMatchObject(refusal('--all'));
+  expect(await act('controls pause --tool refnud')).toMatchObject(refusal('No tool that writes'));
+  expect(await read(`runs cancel ${ids[0]}`)).toMatchObject(refusal('--by'));
+  await act('controls pause --tool refund --tenant t1');
+  expect((await read('controls list')).out).toMatch(/refund +t1 .* olga +Incident/);
+  expect(
+    (await read('attention list --tenant t1')).out.match(/^stopped .* after refund$/gm),
+  ).toHaveLength(3);
+
+  expect((await act(`runs cancel ${ids[0]}`)).out).toContain('refund (done)');
+  await act(`attention acknowledge ${ids[1]} --kind stopped`);
+  shop.model.calls('refund', ORDER).says('Done');
+  await act(`runs continue ${ids[2]}`);
+  await reaches(shop.runs, ids[2], 'paused');
+  await act('controls unpause --tool refund --tenant t1');
+  await reaches(shop.runs, ids[2], 'completed');
+  expect((await shop.toolgate.attention.list({ tenantId: 't1' })).items).toEqual([]);
+}, 120_000);
 
 test('describes a Nest module and a standalone one', async () => {
   const { cli, cwd } = terminal();

@@ -193,8 +193,10 @@ describeConsole('the console page', () => {
     expect(await card.innerText()).toMatch(/Started[^]*Error\s+TransientFailure Timed out/);
     await checkLayout(page, 'unknown');
     model.says('Refunded');
-    await card.getByLabel('Result').fill('Paid as r9');
     await pressByKeyboard(card.getByRole('button', { name: 'It happened' }));
+    await card.getByLabel('Result').fill('Paid as r9');
+    await card.getByLabel('Reason').fill('It is in the ledger');
+    await pressByKeyboard(page.getByRole('dialog').getByRole('button', { name: 'It happened' }));
     await card.getByText('Settled').waitFor();
     expect((await until(() => model.lastResults[0])).content).toBe('Paid as r9');
 

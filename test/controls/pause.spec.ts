@@ -1,9 +1,10 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { lastValueFrom } from 'rxjs';
 import { sqliteStore } from 'toolgate/sqlite';
 import { runAs, StoreException, ToolResult, verifyEvidence } from 'toolgate/standalone';
 import { bank, barrier, credit, debit, GATED, playing } from '../support/bank.js';
 import { ann, AUTO, bob, desk, failure, ORDER, reaches, until } from '../support/desk.js';
+import { sqlitePayments, transactionalDesk } from '../support/payments-database.js';
 import { interceptedStore, sharedFile } from '../support/temp-store.js';
 
 const root = { id: 'root' };
@@ -253,6 +254,51 @@ describe('between an intent and its tool', () => {
     await reaches(shop.runs, workflowRunId, 'interrupted');
     expect([shop.refunds, (await shop.runs.get(workflowRunId)).effects]).toEqual([[], []]);
   });
+});
+
+describe('a transactional write', () => {
+  test('that is paused inside its transaction leaves no receipt, and keeps its approval', async () => {
+    const database = sqlitePayments();
+    const { query } = database.transactions;
+    const shop = await transactionalDesk(database, { refund: { security: GATED } });
+    const { workflowRunId: id, approvalId } = await failure(shop.ask());
+    await shop.approvals.approve(approvalId, { approver: bob });
+    database.transactions.query = async (...args) => {
+      database.transactions.query = query;
+      await shop.toolgate.controls.pause(WHY);
+      return query(...args);
+    };
+    expect((await failure(shop.runs.resume(id))).name).toBe('RunPausedException');
+    expect([shop.refunds, database.sql('select * from toolgate_receipts')]).toEqual([[], []]);
+    await shop.toolgate.controls.unpause(WHY);
+    expect([await shop.runs.resume(id), database.count()]).toEqual(['ok', 1]);
+  });
+
+  test('whose commit was lost is run again only after the pause', async () => {
+    const database = sqlitePayments();
+    const shop = await transactionalDesk(database, { recovery });
+    database.faults.push(async () => {
+      await shop.toolgate.controls.pause(WHY);
+      throw new Error('Connection terminated');
+    });
+    const { name, workflowRunId: id } = await failure(shop.ask());
+    expect([name, shop.refunds.length, database.count()]).toEqual(['RunPausedException', 1, 0]);
+    expect((await shop.runs.get(id)).unknownOutcome).toBeUndefined();
+    await shop.toolgate.controls.unpause(WHY);
+    await reaches(shop.runs, id, 'completed');
+    expect(database.count()).toBe(1);
+  });
+});
+
+test('a write that is not slow asks the store nothing but its commits', async () => {
+  const store = sqliteStore({ path: ':memory:' });
+  const { toolgate, model, ask, refunds } = await desk({ store, refund: { security: AUTO } });
+  await toolgate.controls.pause({ tenantId: 't2', ...WHY });
+  const looks = [jest.spyOn(store, 'listPauses'), jest.spyOn(store, 'extendStartHorizon')];
+  const clock = jest.spyOn(performance, 'now').mockReturnValue(performance.now());
+  model.otherwise(refunding);
+  await ask().finally(() => clock.mockRestore());
+  expect([refunds, ...looks.map(({ mock }) => mock.calls)]).toEqual([[ORDER], [], []]);
 });
 
 describe('what a pause covers', () => {

@@ -215,6 +215,22 @@ describe('a call that needs approval', () => {
     expect([...a.tools.ran, ...b.tools.ran]).toEqual(['refund']);
   });
 
+  test('waits for a pause, while a new call is told that its tool is unavailable', async () => {
+    const { connect, approvals, controls, tools } = await shop();
+    const client = await connect();
+    const { approvalId, workflowRunId } = await call(client, 'refund');
+    await controls.pause({ by: bob, reason: 'An incident' });
+    await approvals.approve(approvalId, { approver: bob });
+    expect(await call(client, 'refund')).toMatchObject({
+      status: 'paused',
+      workflowRunId,
+      isError: true,
+    });
+    expect((await call(client, 'shop.credit')).text).toContain('temporarily unavailable');
+    await controls.unpause({ by: bob, reason: 'It is over' });
+    expect([(await call(client, 'refund')).text, tools.ran]).toEqual(['refund o1 #1', ['refund']]);
+  });
+
   test('keeps its result for the client after recovery, and can then be made again', async () => {
     const { connect, approvals, runs, tools } = await shop({
       recovery: { intervalMs: 10 },

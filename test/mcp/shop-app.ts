@@ -135,6 +135,6 @@ export async function shop({
     await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit }));
     return client;
   }
-  const { approvals, runs } = app.get(Toolgate);
-  return { url, connect, approvals, runs, logs, tools: app.get(ShopTools) };
+  const { approvals, controls, runs } = app.get(Toolgate);
+  return { url, connect, approvals, controls, runs, logs, tools: app.get(ShopTools) };
 }

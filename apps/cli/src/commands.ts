@@ -55,6 +55,44 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import('./commands/runs-show.js')).runsShow,
   },
   {
+    name: 'runs cancel',
+    argument: 'run id',
+    summary: 'End a run for good',
+    load: async () => (await import('./commands/runs-act.js')).runsCancel,
+  },
+  {
+    name: 'runs continue',
+    argument: 'run id',
+    summary: 'Hand a run that has stopped to recovery',
+    load: async () => (await import('./commands/runs-act.js')).runsContinue,
+  },
+  {
+    name: 'attention list',
+    summary: 'List what needs a person',
+    load: async () => (await import('./commands/attention.js')).attentionList,
+  },
+  {
+    name: 'attention acknowledge',
+    argument: 'run id',
+    summary: 'Take a conflict or a stopped run off that list',
+    load: async () => (await import('./commands/attention.js')).attentionAcknowledge,
+  },
+  {
+    name: 'controls pause',
+    summary: 'Stop one tool, one tenant or all writes',
+    load: async () => (await import('./commands/controls.js')).controlsPause,
+  },
+  {
+    name: 'controls unpause',
+    summary: 'Lift a pause',
+    load: async () => (await import('./commands/controls.js')).controlsUnpause,
+  },
+  {
+    name: 'controls list',
+    summary: 'List the pauses in force',
+    load: async () => (await import('./commands/controls.js')).controlsList,
+  },
+  {
     name: 'usage',
     summary: 'Sum tokens, cost, runs and calls',
     load: async () => (await import('./commands/usage.js')).usage,

@@ -1,9 +1,11 @@
 import type {
   Approval,
   Catalogue,
-  FailureSummary,
   PausedTool,
   Health,
+  AttentionItem,
+  FailureSummary,
+  Pause,
   PendingApproval,
   PolicyConfiguration,
   ReplayProgress,
@@ -36,6 +38,33 @@ export interface ConsoleCatalogue extends Catalogue {
 /** A run with a write whose outcome has to be settled. */
 export interface UnsettledRun extends RunHeader {
   readonly unknownOutcome: UnknownOutcome;
+}
+
+/** An unknown outcome, with its input only for those who can settle it. */
+export type ShownOutcome = Omit<UnknownOutcome, 'input'> & Partial<Pick<UnknownOutcome, 'input'>>;
+
+type UnknownItem = AttentionItem & { readonly kind: 'unknown-outcome' };
+
+/** Something that needs a person, as a viewer may see it. */
+export type ShownItem =
+  | Exclude<AttentionItem, UnknownItem>
+  | (Omit<UnknownItem, 'outcome'> & { readonly outcome: ShownOutcome });
+
+/** What one run needs a person for. */
+export interface RunStanding {
+  readonly items: readonly ShownItem[];
+  readonly waitsFor: readonly (Pick<
+    Approval,
+    'approvalId' | 'kind' | 'toolName' | 'permissions'
+  > & {
+    readonly mayOpen: boolean;
+  })[];
+}
+
+/** The pauses that concern a viewer, and the tools that can be paused. */
+export interface Pauses {
+  readonly items: readonly Pause[];
+  readonly toolNames: readonly string[];
 }
 
 /** A call that a run waits on. A confirmation also says what is to be confirmed. */

@@ -7,11 +7,13 @@ import { DocumentedBearer, Tagged, Undocumented } from './http/documented.js';
 import type { ConsoleSettings, Guard, ToolgateConsoleOptions } from './options.js';
 import { ToolgateAccountController } from './routes/account.controller.js';
 import { ToolgateApprovalsController } from './routes/approvals.controller.js';
+import { ToolgateAttentionController } from './routes/attention.controller.js';
 import { ToolgateAuditController } from './routes/audit.controller.js';
 import { ToolgateDisclosuresController } from './routes/disclosures.controller.js';
 import { ToolgateOutcomesController } from './routes/outcomes.controller.js';
 import { ToolgatePageController } from './routes/page.controller.js';
 import { ToolgateReplayController } from './routes/replay.controller.js';
+import { ToolgatePausesController } from './routes/pauses.controller.js';
 import { ToolgateResultsController } from './routes/results.controller.js';
 import { ToolgateRunsController } from './routes/runs.controller.js';
 import { ToolgateToolsController } from './routes/tools.controller.js';
@@ -51,6 +53,8 @@ export function controllersOf(
     ]),
     api(ToolgateApprovalsController, signedIn),
     api(ToolgateOutcomesController, signedIn),
+    api(ToolgateAttentionController, signedIn),
+    api(ToolgatePausesController, signedIn),
     api(ToolgateAuditController, signedIn),
     api(ToolgateRunsController, signedIn),
     api(ToolgateToolsController, signedIn),

@@ -35,7 +35,9 @@ function Session() {
 function Shell({ viewer }: { viewer: ConsoleViewer }) {
   const { path, id } = useRoute();
   // A link to a closed section is followed too, so that the server can say what is missing.
-  const current = SECTIONS.find((section) => section.path === path) ?? SECTIONS[0];
+  const current =
+    SECTIONS.find((section) => [section.path, section.formerPath].includes(path ?? '')) ??
+    SECTIONS[0];
   const { View, Item } = current;
   return (
     <Viewer.Provider value={viewer}>

@@ -6,6 +6,7 @@ import './styles/layout.css';
 import './styles/parts.css';
 import './styles/views.css';
 import './styles/account.css';
+import './styles/controls.css';
 import './styles/runs.css';
 import './styles/replay.css';
 

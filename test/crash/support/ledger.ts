@@ -1,5 +1,8 @@
 import { appendFileSync, readFileSync } from 'node:fs';
 
+/** Microseconds on a clock that all processes of a machine share. */
+export const machineTime = () => Number(process.hrtime.bigint() / 1000n);
+
 /** What the outside world saw: a file that every process appends to, and Toolgate never touches. */
 export class Ledger {
   constructor(readonly path: string) {

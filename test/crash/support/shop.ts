@@ -1,6 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { defineTool, PolicyConfiguration } from 'toolgate/standalone';
 import { FakeModel } from 'toolgate/testing';
+import { machineTime } from './ledger.js';
 import { DAY, LIMIT } from './plans.js';
 
 const text = { type: 'string' };
@@ -16,9 +17,19 @@ const AUTO = { permission: 'shop', risk: 'LOW', approval: 'AUTO' };
 export function shop(ledger, reach) {
   async function execute({ ref, account, amount, resultBytes = 0 }, context) {
     const { principal, idempotencyKey: key, attemptNumber: attempt } = context;
-    const receipt = randomUUID();
+    const [startedAt, receipt] = [machineTime(), randomUUID()];
     await reach(principal.id, 'before effect');
-    ledger.add({ type: 'write', who: principal.id, ref, account, amount, key, attempt, receipt });
+    ledger.add({
+      type: 'write',
+      who: principal.id,
+      ref,
+      account,
+      amount,
+      key,
+      attempt,
+      receipt,
+      startedAt,
+    });
     await reach(principal.id, 'after effect');
     return receipt + randomBytes(resultBytes).toString('base64');
   }

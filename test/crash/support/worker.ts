@@ -2,7 +2,7 @@
 import { postgresStore } from 'toolgate/postgres';
 import { sqliteStore } from 'toolgate/sqlite';
 import { createToolgate, runAs } from 'toolgate/standalone';
-import { Ledger } from './ledger.js';
+import { Ledger, machineTime } from './ledger.js';
 import { manager, PLANS } from './plans.js';
 import { obey, reach, tell, withPoints } from './puppet.js';
 import { shop } from './shop.js';
@@ -46,6 +46,17 @@ const commands = {
   reject: (approvalId) => toolgate.approvals.reject(approvalId, { approver: manager }),
   resume: (id) => toolgate.runs.resume(id),
   cancel: (id) => toolgate.runs.cancel(id),
+  continue: (id) => toolgate.runs.continue(id, { by: manager }),
+  /** These two give the ends of the span in which no write may start. */
+  async pause(scope) {
+    await toolgate.controls.pause({ ...scope, by: { id: 'root' }, reason: 'An incident' });
+    return machineTime();
+  },
+  async unpause(scope) {
+    const time = machineTime();
+    await toolgate.controls.unpause({ ...scope, by: { id: 'root' }, reason: 'It is over' });
+    return time;
+  },
   settle: (id, settlement) => toolgate.runs.settle(id, { operator: manager, ...settlement }),
   timeline: (id) => toolgate.runs.timeline(id),
   usage: () => toolgate.usage({ by: 'tenant' }),

@@ -10,4 +10,7 @@ export const AREA_PERMISSIONS = {
   usage: 'toolgate.usage.read',
   erasure: 'toolgate.data.erase',
   system: 'toolgate.system.manage',
+  attention: 'toolgate.attention.read',
+  act: 'toolgate.controls.act',
+  pause: 'toolgate.controls.pause',
 } as const;

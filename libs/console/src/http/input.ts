@@ -74,3 +74,7 @@ export const PAGE: Fields = {
   limit: { type: 'integer', description: 'From 1 to 200. The default is 50.' },
   cursor: { type: 'string', description: 'The `nextCursor` of the page before.' },
 };
+
+export const REASON: Fields = {
+  reason: { type: 'string', required: true, description: 'Why. It is kept with the run.' },
+};

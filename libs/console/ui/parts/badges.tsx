@@ -26,6 +26,7 @@ export const STATUSES: Record<RunStatus, readonly [label: string, tone: Tone]> =
   suspended: ['Awaiting a person', 'warn'],
   unknown: ['Outcome unknown', 'warn'],
   pending: ['Awaiting a result', 'accent'],
+  paused: ['Paused', 'warn'],
   ready: ['Ready to go on', 'accent'],
   interrupted: ['Interrupted', 'warn'],
   completed: ['Completed', 'good'],

@@ -15,6 +15,7 @@ const PATHS = {
   flag: 'M6 21V4h12l-2.5 4.5L18 13H6',
   model: 'M4 5h16v11h-9l-4 4v-4H4z',
   more: 'M5 11.5v1M12 11.5v1M19 11.5v1',
+  pause: 'M9 5.5v13M15 5.5v13',
   check: 'M5 12.5l4.5 4.5L19 7.5',
   clock: 'M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 7.5V12l3 2',
   cross: 'M6 6l12 12M18 6L6 18',

@@ -1,17 +1,19 @@
 import { useContext, useId, useState } from 'preact/hooks';
-import type { UnsettledRun } from '../../src/api-types.js';
+import type { RunHeader } from '#core';
+import type { ShownOutcome } from '../../src/api-types.js';
 import { post } from '../data/api.js';
 import { fromNow } from '../data/format.js';
-import { useAction, useNow } from '../data/hooks.js';
+import { useNow } from '../data/hooks.js';
 import { Viewer } from '../data/viewer.js';
 import { Badge } from './badges.js';
 import { Arguments, Origin, Requester } from './call.js';
-import { Fact, Problem, Time } from './page.js';
+import { Confirm } from './confirm.js';
+import { Fact, Time } from './page.js';
 import { Prose, Text } from './text.js';
 import { Verdict } from './verdict.js';
 
 interface Props {
-  run: UnsettledRun;
+  run: RunHeader & { unknownOutcome: ShownOutcome };
   /** It is no longer in doubt. */
   gone?: boolean;
 }
@@ -52,7 +54,7 @@ export function UnknownCard({ run, gone }: Props) {
             </Fact>
           )}
         </dl>
-        <Arguments input={input} />
+        {input !== undefined && <Arguments input={input} />}
       </div>
       <div class="call-side">
         <Settlement run={run} gone={gone} />
@@ -63,17 +65,15 @@ export function UnknownCard({ run, gone }: Props) {
 
 function Settlement({ run: { workflowRunId, principalId, unknownOutcome }, gone }: Props) {
   const viewer = useContext(Viewer);
-  const { idempotencyKey, settlesAt, permission } = unknownOutcome;
+  const { toolName, idempotencyKey, settlesAt, permission } = unknownOutcome;
   const [happened, setHappened] = useState<boolean>();
   const [result, setResult] = useState('');
-  const { busy, error, run } = useAction();
   const now = useNow(1000);
   const tooEarly = now < Date.parse(settlesAt);
-  const settle = (settlement: { happened: boolean; result?: string }) =>
-    run(async () => {
-      await post(`runs/${workflowRunId}/settle`, { idempotencyKey, ...settlement });
-      setHappened(settlement.happened);
-    });
+  const settle = async (settlement: { happened: boolean; result?: string; reason: string }) => {
+    await post(`runs/${workflowRunId}/settle`, { idempotencyKey, ...settlement });
+    setHappened(settlement.happened);
+  };
 
   if (happened !== undefined) {
     return (
@@ -98,35 +98,41 @@ function Settlement({ run: { workflowRunId, principalId, unknownOutcome }, gone 
   }
   return (
     <>
-      <label>
-        Result for the model, if it happened
-        <textarea
-          rows={2}
-          value={result}
-          onInput={(event) => setResult(event.currentTarget.value)}
-        />
-      </label>
       <div class="actions stacked">
-        <button
-          aria-disabled={busy}
-          onClick={() => settle({ happened: true, result: result || undefined })}
+        <Confirm
+          label="It happened"
+          title={`Record that ${toolName} happened?`}
+          subject={idempotencyKey}
+          action={(reason) => settle({ happened: true, result: result || undefined, reason })}
         >
-          It happened
-        </button>
-        <button
+          <p>The write counts as made, and is not repeated. This cannot be taken back.</p>
+          <label>
+            Result for the model, if you have one
+            <textarea
+              rows={2}
+              value={result}
+              onInput={(event) => setResult(event.currentTarget.value)}
+            />
+          </label>
+        </Confirm>
+        <Confirm
+          label="It did not happen"
+          title={`Record that ${toolName} did not happen?`}
+          subject={idempotencyKey}
           disabled={tooEarly}
-          aria-disabled={busy || tooEarly}
-          onClick={() => settle({ happened: false })}
+          action={(reason) => settle({ happened: false, reason })}
         >
-          It did not happen
-        </button>
+          <p>
+            The write counts as failed, so it may be made again. If it did happen, it would then be
+            made twice. This cannot be taken back.
+          </p>
+        </Confirm>
       </div>
       {tooEarly && (
         <p class="hint">
           The write may still arrive. You can rule it out {fromNow(settlesAt, now - 2000)}.
         </p>
       )}
-      <Problem error={error} />
     </>
   );
 }

@@ -7,6 +7,7 @@ import { Viewer } from '../data/viewer.js';
 import { StatusBadge } from '../parts/badges.js';
 import { Decidable } from '../parts/decidable.js';
 import { Fact, Heading, Loaded, Notice, Time } from '../parts/page.js';
+import { RunControls } from '../parts/run-controls.js';
 import { CallStory, Said } from '../parts/story-call.js';
 import { Steps } from '../parts/story-steps.js';
 import { Text } from '../parts/text.js';
@@ -36,6 +37,7 @@ export function Run({ id }: { id: string }) {
       <Loaded resource={resource}>
         {(run) => (
           <>
+            <RunControls run={run} />
             <Overview run={run} />
             {run.content && <Exchange content={run.content} />}
             {run.content && <OpenQuestions run={run} content={run.content} />}

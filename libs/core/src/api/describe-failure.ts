@@ -29,7 +29,7 @@ const BY_ERROR: Partial<Record<string, (reason: string) => string | undefined>> 
 const UNEXPECTED = 'An unexpected error stopped the run. The log has its cause.';
 
 /** Why a run stopped, in words for an operator. */
-function describeFailure({
+export function describeFailure({
   error,
   reason = '',
 }: Pick<FailureSummary, 'error' | 'reason'>): string {

@@ -177,13 +177,11 @@ export class Runs {
   ): Promise<Run> {
     const by = toPrincipal(options?.by, 'operator');
     const reason = readOptionalReason(options.reason);
-    const run = await this.change(workflowRunId, (journal) => {
+    return this.change(workflowRunId, (journal) => {
       if (journal.unreadable) throw refusal(journal.unreadable, journal);
       if (journal.state.status === 'cancelled') throw refusal('cancelled', journal);
       if (!continueRun(journal, by, reason)) throw refusal('not-stopped', journal);
     });
-    this.runtime.continueInBackground(workflowRunId);
-    return run;
   }
 
   /** Says what became of a write whose outcome is unknown. The run can then go on. */

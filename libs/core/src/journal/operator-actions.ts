@@ -50,7 +50,7 @@ export function cancelRun(journal: RunJournal, by?: Principal, reason?: string):
   const about = isDealtWith ? 'stopped' : undefined;
   const actor = recordAction(journal, { action: 'cancelled', about, actorId: by?.id, reason });
   if (about)
-    journal.note({ family: 'control', event: 'acknowledged', reasonCode: about, ...actor });
+    journal.note({ family: 'control', event: 'acknowledged', reasonCode: about, actorId: by?.id });
   endRun(journal, { status: 'cancelled' }, actor);
 }
 

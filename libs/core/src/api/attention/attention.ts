@@ -4,6 +4,7 @@ import { acknowledge, readReason } from '../../journal/operator-actions.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { IntegrityException } from '../../shared/errors/store-exceptions.js';
 import { InvalidRequestException, UsageException } from '../../shared/errors/usage-exception.js';
+import { loggable } from '../../shared/logger.js';
 import { readPageRequest, toPage, type Page, type PageRequest } from '../../shared/page.js';
 import { within } from '../../shared/time.js';
 import { isoTime } from '../../state/describe.js';
@@ -40,23 +41,23 @@ export class Attention {
     const { limit } = readPageRequest({ limit: query.limit });
     const { kinds, cursor } = readPosition(query);
     const services = await this.runtime.start();
-    await within(CATCH_UP_MS, services.earlierFlags.catchUp());
+    const catchingUp = services.earlierFlags.catchUp().catch((error: unknown) => {
+      services.logger.warn(`Runs of release 0.1 may be missing from a list: ${loggable(error)}`);
+    });
+    await within(CATCH_UP_MS, catchingUp);
 
-    const found: { item: AttentionItem; cursor: string }[] = [];
+    const found: AttentionItem[] = [];
     for (const kind of kinds) {
       const from = kind === kinds[0] ? cursor : undefined;
       const items =
         kind === 'undelivered'
           ? this.undelivered(services, query.tenantId, from)
           : this.itemsOfKind(services, kind, query.tenantId, from);
-      for await (const [position, item] of items) {
-        found.push({ item, cursor: `${kind}.${position}` });
-        if (found.length > limit) break;
+      for await (const item of items) {
+        if (found.push(item) > limit) return toPage(found, limit, ({ id }) => id);
       }
-      if (found.length > limit) break;
     }
-    const page = toPage(found, limit, (last) => last.cursor);
-    return { ...page, items: page.items.map(({ item }) => item) };
+    return { items: found };
   }
 
   /** The items of one run, other than its undelivered events. */
@@ -89,21 +90,19 @@ export class Attention {
     });
   }
 
-  /** Yields each item with its position, from which a later page goes on. */
   private async *itemsOfKind(
     services: Services,
     kind: Exclude<AttentionKind, 'undelivered'>,
     tenantId: string | undefined,
     beforeId: string | undefined,
-  ): AsyncIterable<[string, AttentionItem]> {
+  ): AsyncIterable<AttentionItem> {
     const which = kind === 'held-up' ? { dueBy: overdueFrom(services) } : { flag: kind };
     const query = { tenantId: tenantId ?? null, limit: BATCH, ...which };
     for (;;) {
       const records = await services.store.listAttention({ ...query, beforeId });
       const items = await Promise.all(records.map((record) => itemFor(services, record, kind)));
       // A flag is not authenticated, so only the run itself says whose it is.
-      for (const item of items)
-        if (item && item.run.tenantId === tenantId) yield [item.run.workflowRunId, item];
+      for (const item of items) if (item && item.run.tenantId === tenantId) yield item;
       beforeId = records[BATCH - 1]?.id;
       if (beforeId === undefined) return;
     }
@@ -113,14 +112,14 @@ export class Attention {
     { store }: Services,
     tenantId: string | undefined,
     cursor: string | undefined,
-  ): AsyncIterable<[string, AttentionItem]> {
+  ): AsyncIterable<AttentionItem> {
     do {
       const page = await new Deliveries(this.runtime).list({ tenantId, cursor });
       for (const delivery of page.items) {
-        const { deliveryId: id, workflowRunId, occurredAt } = delivery;
-        const record = await store.findRun(workflowRunId);
-        if (record)
-          yield [id, { ...itemOf(record, occurredAt, { kind: 'undelivered', delivery }), id }];
+        const record = await store.findRun(delivery.workflowRunId);
+        const item =
+          record && itemOf(record, delivery.occurredAt, { kind: 'undelivered', delivery });
+        if (item) yield { ...item, id: `undelivered.${delivery.deliveryId}` };
       }
       cursor = page.nextCursor;
     } while (cursor !== undefined);
@@ -152,6 +151,6 @@ async function itemFor(services: Services, record: RunRecord, kind: AttentionKin
       kind: 'held-up',
       reason: 'unreadable',
     });
-    return { ...item, id: `${record.id}_${kind}` };
+    return { ...item, id: `${kind}.${record.id}` };
   }
 }

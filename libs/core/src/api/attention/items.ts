@@ -37,6 +37,8 @@ export type AttentionDetail =
       readonly kind: 'stopped';
       readonly effects: readonly Effect[];
       readonly failure?: FailureSummary;
+      /** The failure in plain words. */
+      readonly failureMessage?: string;
       /** It is `interrupted`, and its transcript is still there. */
       readonly canContinue: boolean;
     }
@@ -52,7 +54,7 @@ export type AttentionDetail =
 
 /** One thing that waits for an operator. */
 export type AttentionItem = AttentionDetail & {
-  /** Unique in the list. */
+  /** Unique in the list. As a `cursor`, it gives the items that come after this one. */
   readonly id: string;
   /** An ISO time. */
   readonly since: string;

@@ -6,6 +6,7 @@ import { wroteAndStopped } from '../../journal/flags.js';
 import type { RunJournal } from '../../journal/run-journal.js';
 import { isStillPaused } from '../../runner/paused-runs.js';
 import { fromRun, isoTime } from '../../state/describe.js';
+import { describeFailure } from '../describe-failure.js';
 import { describeUnknown, headerOf, heldUpBy } from '../run-views.js';
 import type { Services } from '../services.js';
 import { isStopAcknowledged, openConflicts } from './from-evidence.js';
@@ -23,7 +24,7 @@ export function itemOf(
   since: string,
   detail: AttentionDetail,
 ): AttentionItem {
-  return { id: `${record.id}_${detail.kind}`, since, run: headerOf(record), ...detail };
+  return { id: `${detail.kind}.${record.id}`, since, run: headerOf(record), ...detail };
 }
 
 export async function openWithEvidence({ journals }: Services, runId: string) {
@@ -55,9 +56,16 @@ export async function itemsOf(
 
   if (wroteAndStopped(status, effects) && !isStopAcknowledged(evidence)) {
     const failure = phase.failure && summarizeFailure(fromRun(reviveFailure(phase.failure), state));
+    const failureMessage = failure && describeFailure(failure);
     const canContinue = status === 'interrupted' && !unreadable;
     items.push(
-      itemOf(record, isoTime(phase.at), { kind: 'stopped', effects, failure, canContinue }),
+      itemOf(record, isoTime(phase.at), {
+        kind: 'stopped',
+        effects,
+        failure,
+        failureMessage,
+        canContinue,
+      }),
     );
   }
 
