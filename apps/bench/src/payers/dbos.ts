@@ -23,5 +23,5 @@ export async function create(connectionString: string): Promise<Payer> {
     runAdminServer: false,
   });
   await DBOS.launch();
-  return { pay, close: () => DBOS.shutdown() };
+  return { pay: (payment) => pay(payment), close: () => DBOS.shutdown() };
 }
