@@ -49,6 +49,13 @@ test('runs are found by requester, tool, operation, status, date and id, within 
   expect(await find({ toolName: 'lookup', cursor: first.nextCursor })).toEqual([looked]);
 });
 
+test('ids that are numbers are found as they were given', async () => {
+  const { runs, model, ask } = await desk();
+  model.says('Hello');
+  await ask({}, { ...ann, id: 7, tenantId: 0 });
+  expect(await finder(runs)({ tenantId: 0, principalId: 7n })).toHaveLength(1);
+});
+
 test('a run is found while it runs, after it is resumed, and once it is erased', async () => {
   const paying = barrier();
   const { runs, approvals, model, ask } = await desk({ refund: { execute: paying.wait } });

@@ -89,19 +89,23 @@ function readQuery(
   if (unknown) throw new UsageException(`\`${unknown}\` is not a filter. Use ${KEYS.join(', ')}.`);
   for (const name of NAMES) {
     const value = request[name];
-    if (value == null) continue;
+    // A principal's ids may be numbers, and are stored as text.
+    if (value == null || typeof value === 'bigint' || Number.isSafeInteger(value)) continue;
     if (typeof value !== 'string' || !value || value.includes('\0') || !value.isWellFormed())
       throw invalid(`\`${name}\` must be text, and not empty.`);
   }
-  const { tenantId, principalId, toolName, operationName, status, unsettled, cursor } = request;
+  const [tenantId, principalId, toolName, operationName, givenId] = NAMES.map((name) =>
+    request[name]?.toString(),
+  );
+  const { status, unsettled, cursor } = request;
   if (status !== undefined && !RUN_STATUSES.includes(status))
     throw invalid(`\`status\` must be one of ${RUN_STATUSES.join(', ')}.`);
   if (cursor !== undefined && RUN_ID.exec(cursor)?.[1] !== cursor) {
     const message = '`cursor` must be the `nextCursor` of an earlier page.';
     throw new InvalidRequestException('page', message);
   }
-  const id = request.workflowRunId && RUN_ID.exec(request.workflowRunId.trim().toLowerCase())?.[1];
-  if (request.workflowRunId && !id) {
+  const id = givenId && RUN_ID.exec(givenId.trim().toLowerCase())?.[1];
+  if (givenId && !id) {
     throw invalid(
       "`workflowRunId` must be the whole id of a run or an approval, or a write's idempotency key.",
     );
