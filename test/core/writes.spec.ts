@@ -313,8 +313,7 @@ describe('no evidence, no action', () => {
       '> model',
       'fsync: EXPOSURE INVOCATION EXECUTION intent',
       '> write',
-      'fsync: succeeded',
-      'REINJECTION INVOCATION',
+      'fsync: succeeded REINJECTION INVOCATION',
       '> model',
       'fsync: RETURN completed',
     ]);

@@ -109,9 +109,22 @@ test("an approver does not see the hidden fields of what a pipe loaded, and a pi
   expect(model.lastResults[0].content).toBe('Already refunded');
 });
 
-test('nobody is asked to approve an input that a pipe makes differently each time', async () => {
-  const { call } = await boot({ providers: [Tools] });
+test('nobody is asked again about an input that a pipe makes differently each time', async () => {
+  const { call, toolgate } = await boot({ providers: [Tools] });
   let count = 0;
   pipe = (input) => Object.assign(input, { reference: ++count });
-  expect(await failure(call('piped', ORDER))).toMatchObject({ reasonCode: 'input-not-repeatable' });
+  const { approvalId, workflowRunId } = await failure(call('piped', ORDER));
+  await toolgate.approvals.approve(approvalId, { approver: bob });
+  const error = await failure(toolgate.runs.resume(workflowRunId));
+  expect(error).toMatchObject({ reasonCode: 'input-not-repeatable', effects: [] });
+});
+
+test('a pipe runs twice for an approved write: before people are asked, and before it starts', async () => {
+  const { call, toolgate } = await boot({ providers: [Tools] });
+  let count = 0;
+  pipe = (input) => (count++, input);
+  const { approvalId, workflowRunId } = await failure(call('piped', ORDER));
+  await toolgate.approvals.approve(approvalId, { approver: bob });
+  await toolgate.runs.resume(workflowRunId);
+  expect([count, (await toolgate.runs.get(workflowRunId)).effects.length]).toEqual([2, 1]);
 });

@@ -11,7 +11,7 @@ import { pinOf, type Disclosure } from '../audit/format.js';
 import { toPem } from '../audit/keys.js';
 import type { EvidenceRecord } from '../contracts/evidence-record.js';
 import { toPrincipal, type PrincipalLike } from '../contracts/principal.js';
-import { commitTo } from '../shared/crypto/commitment.js';
+import { commitTo, digestInRun } from '../shared/crypto/commitment.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 
 /** A signed checkpoint. */
@@ -112,16 +112,15 @@ export class Evidence {
     const asInput = [...calls].flatMap((call) =>
       forms.map((text) => commitTo({ workflowRunId, call, text }, keyring).inputDigest),
     );
-    // Release 0.1 digested an input as it did any text. A result is the text that the model is sent.
-    const asText = keyring.digest(
-      workflowRunId,
-      typeof value === 'string' ? value : canonical(snapshot(value)),
-    );
+    // A result is the text that the model is sent.
     const { content } = successOutcome(value, { maxResultBytes: Infinity }, true);
+    const texts = [typeof value === 'string' ? value : canonical(snapshot(value)), content];
+    const asText = texts.map((text) => digestInRun(workflowRunId, text, keyring));
+    const asRelease01 = texts.map((text) => keyring.digest(workflowRunId, text));
     const recorded = new Set(
       records.flatMap((record) => [record.inputDigest, record.resultDigest, record.hostDigest]),
     );
-    const digests = [...asInput, asText, keyring.digest(workflowRunId, content)];
-    return digests.find((digest) => recorded.has(digest)) ?? asText;
+    const digests = [...asInput, ...asText, ...asRelease01];
+    return digests.find((digest) => recorded.has(digest)) ?? digestInRun(workflowRunId, content, keyring);
   }
 }

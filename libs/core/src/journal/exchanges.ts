@@ -1,4 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import { identityOf, type Principal } from '../contracts/principal.js';
+import { outsideScope } from '../contracts/scope.js';
 import type { ConversationRecord } from '../contracts/store-records.js';
 import type { CommitChanges } from '../contracts/store.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
@@ -34,6 +36,32 @@ export function openExchange(keyring: Keyring, record: ConversationRecord): Open
   return { ...stored, sequence, savedAt };
 }
 
+/**
+ * Exchanges that were opened or saved lately. The next message then skips decrypting them, and its
+ * provider finds their encodings. One is used only while the store still has these very bytes.
+ */
+const recent = new LRUCache<string, { sealed: Uint8Array; stored: StoredExchange }>({
+  maxSize: 8 * 2 ** 20,
+  sizeCalculation: ({ sealed }) => sealed.length,
+  ttl: 5 * 60_000,
+  ttlAutopurge: true,
+});
+
+const remember = (place: string, sealed: Uint8Array, stored: StoredExchange) =>
+  outsideScope(() => recent.set(place, { sealed, stored }));
+
+/** As `openExchange`, for a run. What it gives is shared with later runs, and must not be changed. */
+export function recallExchange(keyring: Keyring, record: ConversationRecord): OpenedExchange {
+  const { key, sequence, savedAt, sealed } = record;
+  const place = placeOf(key, sequence);
+  const known = recent.get(place);
+  if (known && Buffer.compare(known.sealed, sealed) === 0)
+    return { ...known.stored, sequence, savedAt };
+  const opened = openExchange(keyring, record);
+  remember(place, sealed, opened);
+  return opened;
+}
+
 /** The change that brings a run's exchange up to date, if it has one. */
 export function saveExchange(
   keyring: Keyring,
@@ -45,8 +73,9 @@ export function saveExchange(
   if (!conversation || start.conversationId === undefined) return undefined;
   const { sequence, dropped } = conversation;
   const key = conversationKeyOf(keyring, start.principal, start.conversationId);
-  const text = JSON.stringify(toStoredExchange(run, createdAt));
-  const sealed = keyring.seal(text, placeOf(key, sequence), EXCHANGE_FORMAT);
+  const [stored, place] = [toStoredExchange(run, createdAt), placeOf(key, sequence)];
+  const sealed = keyring.seal(JSON.stringify(stored), place, EXCHANGE_FORMAT);
+  if (run.status === 'completed') remember(place, sealed, stored);
   // A run of release 0.1, which has no title, saved nothing while it held its conversation.
   const isNew = isFirst || (conversation.title === undefined && conversationKey !== null);
   const waits = run.status !== 'running' && !hasEnded(run);

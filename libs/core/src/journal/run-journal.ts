@@ -2,7 +2,7 @@ import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
 import type { Share, StoredRun } from '../contracts/store-records.js';
 import type { Commit, CommitRefusal } from '../contracts/store.js';
-import { commitTo } from '../shared/crypto/commitment.js';
+import { commitTo, digestInRun } from '../shared/crypto/commitment.js';
 import type { Json } from '../shared/types.js';
 import { canonical } from '../shared/values/canonical.js';
 import { deadlinesOf } from '../state/approval-state.js';
@@ -84,7 +84,7 @@ export class RunJournal {
 
   /** A keyed digest that is the same for equal text within this run only. */
   digest(text: string): string {
-    return this.context.keyring.digest(this.id, text);
+    return digestInRun(this.id, text, this.context.keyring);
   }
 
   /** The digest of one call's input, which can later be disclosed on its own. */

@@ -63,6 +63,8 @@ export class PolicyGuard {
   /** Reinjection needs the input and the result as values. */
   readonly readsResults: boolean;
 
+  /** The application's own code decides between a call's end and the next request. */
+  readonly hasCodeAfterCall: boolean;
   /** The application's own code decides, and may look at `history`. */
   readonly readsHistory: boolean;
 
@@ -76,6 +78,8 @@ export class PolicyGuard {
     this.readsHistory = options.engineReadsData || rules.length > 0;
     this.readsResults =
       options.engineReadsData || rules.some((rule) => rule.at === 'BEFORE_TOOL_RESULT_REINJECTION');
+    this.hasCodeAfterCall =
+      this.readsResults || rules.some((rule) => rule.at === 'BEFORE_PROVIDER_INVOCATION');
   }
 
   /** Resolves at once, without a promise, when the engine and the rules are synchronous. */

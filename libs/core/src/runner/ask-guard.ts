@@ -66,7 +66,7 @@ export function askGuard(
     let history: PastCall[] | undefined;
     const get = () =>
       (history ??= [
-        ...run.earlier.flatMap(({ calls }) => calls),
+        ...structuredClone(run.earlier.flatMap(({ calls }) => calls)),
         ...pastCalls(state, call?.index),
       ]);
     Object.defineProperty(context, 'history', { get, enumerable: true });

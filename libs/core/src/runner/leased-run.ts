@@ -45,6 +45,8 @@ export class LeasedRun {
   earlier: readonly StoredExchange[] = [];
   /** An intent has been sent to the store, whether or not it landed. */
   sentIntent = false;
+  /** Present until a write's outcome is stored, for when the lease or the store is lost first. */
+  recordOutcomeLater?: () => Promise<void>;
   /** Which of the operation's models is in use. After a fallback the run stays with it. */
   routeIndex = 0;
   /** The error behind the unknown outcome, if this process saw it. */
@@ -68,8 +70,10 @@ export class LeasedRun {
   async commit(proposal?: Proposal): Promise<CommitRefusal | undefined> {
     const refusal = await this.journal.commit(proposal);
     if (refusal?.reason === 'stale') throw new Stopped('superseded');
-    if (!refusal) this.events?.committed(this.state);
-    return refusal;
+    if (refusal) return refusal;
+    this.recordOutcomeLater = undefined;
+    this.events?.committed(this.state);
+    return undefined;
   }
 
   /**

@@ -265,8 +265,9 @@ export class Runner {
       }
       await run.commit();
     } catch (thrown) {
+      const recorded = run.recordOutcomeLater?.();
       keepUnsavedUsage(this.context, journal);
-      if (isSuperseded(thrown)) return undefined;
+      if (isSuperseded(thrown)) return void (await recorded);
       error = fromRun(toException(thrown), state, outlookWithoutStore(run, lease.holder));
       this.recordErrorLater(journal, isOurs, lease, error);
       lease.events?.settleRest(state, false);

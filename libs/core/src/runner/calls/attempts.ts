@@ -11,7 +11,7 @@ import {
 import { shownInput } from '../../policy/pinned-call.js';
 import { StoreException } from '../../shared/errors/store-exceptions.js';
 import { backoff } from '../../shared/time.js';
-import type { Call } from '../../state/call-state.js';
+import { outcomeOf, type Call } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
 import type { Entry, ReceiptKeys } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -88,7 +88,7 @@ export async function attemptRead(run: LeasedRun, cleared: ClearedCall): Promise
 
 /**
  * Makes one attempt at a write: its intent is on disk before it starts, and what became of it is
- * on disk before this returns. If the store refuses the intent or its places, nothing runs.
+ * on disk before anything else happens. If the store refuses the intent or its places, nothing runs.
  */
 export async function attemptWrite(
   run: LeasedRun,
@@ -137,24 +137,22 @@ export async function attemptWrite(
     void lateChanges.tasks.track(lateReport);
   }
 
-  return commitReport(run, tool, (latest) => recordAttempt(latest, report));
+  return commitReport(run, cleared, (latest) => recordAttempt(latest, report));
 }
 
 /** Commits what became of an attempt. Losing the lease or the store must not lose that. */
 export async function commitReport(
   run: LeasedRun,
-  tool: Tool,
+  { call, tool }: ClearedCall,
   record: (journal: RunJournal) => void,
-): Promise<CommitRefusal | undefined> {
-  try {
-    record(run.journal);
-    return await run.commit();
-  } catch (error) {
-    const { lateChanges } = run.context;
-    const recorded = lateChanges.record(run.state.id, `The outcome of ${tool.name}`, record);
-    if (error instanceof Stopped) await recorded;
-    throw error;
-  }
+): Promise<undefined> {
+  const { journal, state, context } = run;
+  run.recordOutcomeLater = () =>
+    context.lateChanges.record(state.id, `The outcome of ${tool.name}`, record);
+  record(journal);
+  // After a batch's last call a commit comes at once, unless the application's code comes first.
+  const isLast = call.index === state.calls.length - 1 && outcomeOf(state.call(call.index));
+  if (!isLast || run.events || context.guard.hasCodeAfterCall) await run.commit();
 }
 
 /** Commits the intent of an attempt, unless its tool is paused. */

@@ -10,7 +10,7 @@ import { canonical } from '../../shared/values/canonical.js';
 import { CHANGED } from '../../state/approval-outcome.js';
 import type { Entry } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
-import { prepareCall, type PreparedCall } from './prepare-call.js';
+import { parsesTheSame, prepareCall, type PreparedCall } from './prepare-call.js';
 import { asTool } from './tool-context.js';
 import { tracerOf } from './tracer.js';
 
@@ -44,6 +44,9 @@ export async function toRequest(
     const last = asked[position - 1];
     return last !== undefined && !samePinnedCall(last, next);
   };
+  const hasChanged = differsFromLast(pinned, asked.length);
+  // Guards and pipes may load things, so they are run once more only when there is cause for doubt.
+  const isRepeatable = hasChanged ? preparesTheSame : parsesTheSame;
   if (asked.filter(differsFromLast).length >= MAX_CHANGES || !(await isRepeatable(run, prepared)))
     throw new CallDenied('input-not-repeatable');
 
@@ -54,7 +57,7 @@ export async function toRequest(
   // An approver hears of the first write even if it has stopped counting since the confirmation.
   const repeatOf = found ?? call.approvals.at(-1)?.request.repeatOf;
   const reasons = [
-    ...(differsFromLast(pinned, asked.length) ? [CHANGED] : []),
+    ...(hasChanged ? [CHANGED] : []),
     ...(repeatOf ? [describeRepeat(repeatOf)] : []),
     ...terms.reasons,
   ];
@@ -90,7 +93,7 @@ async function summarize(run: LeasedRun, { tool, input }: PreparedCall) {
 }
 
 /** Whether a resume could arrive at this input again. If not, no approval would ever cover it. */
-async function isRepeatable(run: LeasedRun, { call, tool, binding, pinned }: PreparedCall) {
+async function preparesTheSame(run: LeasedRun, { call, tool, binding, pinned }: PreparedCall) {
   // A guard can change the input too, so what it did would be missed without it.
   const guards =
     binding.transform !== undefined ||

@@ -85,6 +85,12 @@ export function identifyCall(
   });
 }
 
+/** Whether a resume's validators would give the value that they gave for this call. */
+export async function parsesTheSame(run: LeasedRun, { call, tool, pinned }: PreparedCall) {
+  const again = await withToolCode(run, call, tool, () => parse(run, call, tool, pinned));
+  return again.type !== 'parsed' || matchesPinned(again.value, pinned.parsed ?? pinned.input);
+}
+
 /** Runs the application's validators, guards or pipes, and makes sense of how they fail. */
 async function withToolCode<T>(
   run: LeasedRun,

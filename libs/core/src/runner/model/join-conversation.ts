@@ -1,5 +1,5 @@
 import type { Store } from '../../contracts/store.js';
-import { conversationKeyOf, openExchange, type OpenedExchange } from '../../journal/exchanges.js';
+import { conversationKeyOf, recallExchange, type OpenedExchange } from '../../journal/exchanges.js';
 import { giveWayToEdit, giveWayToMessage } from '../../journal/transitions.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { latestThatFit, type History } from '../../state/transcript.js';
@@ -20,7 +20,7 @@ export async function readExchanges(
   limit: number,
 ): Promise<OpenedExchange[]> {
   const records = await context.store.findConversation(key, { before, limit });
-  const found = records.map((record) => openExchange(context.keyring, record));
+  const found = records.map((record) => recallExchange(context.keyring, record));
   // Messages that failed are not sent, so they must not push out those that are.
   const { maxHistoryExchanges } = context.settings.bounds;
   const isShort = found.length === limit && found.filter(isSpoken).length < maxHistoryExchanges;

@@ -61,9 +61,7 @@ export async function attemptTransaction(
     else if (!calledTool && number === 1) recordNotStarted(latest, intent);
     else if (calledTool && isLatest(latest, intent)) recordUnknown(latest, index, durationMs);
   };
-  // The receipt keeps the outcome, so the commit that is about to end the run will do.
-  if (outcome && state.start.direct && index === state.calls.length - 1) record(journal);
-  else await commitReport(run, cleared.tool, record);
+  await commitReport(run, cleared, record);
   if (!outcome && !calledTool) throw unreachable(ending.cause);
   return undefined;
 }

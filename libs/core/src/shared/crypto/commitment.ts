@@ -27,3 +27,8 @@ export function commitTo(input: CommittedInput, keyring: Keyring) {
 export function digestWithSalt(input: CommittedInput, salt: string): string {
   return sha256(`${subjectOf(input)} ${salt}`);
 }
+
+/** The digest of a result, an answer or a host. It is the same for equal text within one run only. */
+export function digestInRun(workflowRunId: string, text: string, keyring: Keyring): string {
+  return keyring.saltFor(`toolgate text ${workflowRunId} ${text}`);
+}
