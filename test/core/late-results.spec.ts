@@ -113,6 +113,7 @@ test('at its timeout the outcome is unknown, and a late result settles it', asyn
     recovery,
   });
   await reaches(runs, id, 'unknown');
+  await until(() => events.some(({ type }) => type === 'outcome.unknown'));
   expect(types(events)).toEqual(['outcome.unknown']);
   await runs.complete(key, 'late');
   expect(await runs.resume(id)).toBe('ok');

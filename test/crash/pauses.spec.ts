@@ -11,7 +11,8 @@ onBothDatabases((newCluster) => {
     const cluster = await newCluster();
     const stopped = await cluster.start({ recovery: false, leaseMs: 200 });
     const held = stopped.hold('ann', { point, stop: true });
-    const answer = stopped.attempt('ask', 'ann', [[call(tool, 'a')]]);
+    // With a key, the run is stored before its first request, so a successor can find it.
+    const answer = stopped.attempt('ask', 'ann', [[call(tool, 'a')]], { idempotencyKey: 'k' });
     await held;
     return { cluster, stopped, answer, successor: await cluster.start() };
   }
