@@ -45,7 +45,7 @@ describe.each(Object.keys(ADAPTERS))('the routes that act, on %s', (adapter) => 
     expect(await statuses('pause', { reason, tenantId: 't1' })).toBe('401 403 403 403 403 200');
     expect((await call('admin', 'unpause', { reason })).body.reason).toBe('set-from-outside');
     expect((await call('foreign', 'pauses')).body).toEqual({ items: [], toolNames: ['refund'] });
-    expect((await call('admin', 'pauses')).text).not.toContain(reason);
+    expect((await call('admin', 'pauses')).body.items).toMatchObject([{ byTenant: false }]);
     expect(await statuses('unpause', { reason, tenantId: 't1' })).toBe('401 403 403 403 403 200');
 
     expect((await call('admin', `runs/${run}/cancel`, {})).status).toBe(400);

@@ -230,7 +230,7 @@ describe('between an intent and its tool', () => {
     const { store, toolgate } = shop;
     await toolgate.controls.pause({ tenantId: 't2', ...WHY });
     const listPauses = store.listPauses.bind(store);
-    let pausing;
+    let pausing: Promise<unknown> | undefined;
     store.listPauses = async () => {
       const seen = await listPauses();
       store.listPauses = listPauses;

@@ -22,9 +22,11 @@ const REFUSALS = {
 
 type Scope = { toolName?: string; tenantId?: string; reason: string };
 
-/** What was written about a pause outside a tenant may be about other tenants. */
+/** The reason for a pause of all tenants may be about another one. */
 function forViewer({ tenantId }: Principal, pause: Pause): Pause {
-  return tenantId === undefined || pause.byTenant ? pause : { ...pause, reason: undefined };
+  return tenantId === undefined || pause.tenantId !== undefined
+    ? pause
+    : { ...pause, reason: undefined };
 }
 
 @Controller()

@@ -76,7 +76,7 @@ export function ConflictText({ conflict }: { conflict: Conflict }) {
       <strong>
         {toolName} {happened ? 'did happen' : 'did not happen'}
       </strong>
-      , by a report of <Time at={reportedAt} />.{' '}
+      , according to a result that came on <Time at={reportedAt} />.{' '}
       {settledBy ? <Text>{settledBy}</Text> : 'An earlier report'} had said that it{' '}
       {happened
         ? 'did not. Check that it has not been made a second time since.'

@@ -51,7 +51,7 @@ function NewPause({ toolNames }: Pick<Listed, 'toolNames'>) {
   };
   return (
     <section class="card padded" aria-label="New pause">
-      <div class="look-up">
+      <div class="look-up new-pause">
         <label>
           Tool
           <select value={tool} onChange={(event) => setTool(event.currentTarget.value)}>
@@ -100,7 +100,7 @@ function PauseCard({ pause }: { pause: Pause }) {
         <header>
           <p class="call-source">
             <Badge tone="warn">Paused</Badge>
-            {viewer.areas.includes('runs') && (
+            {viewer.areas.includes('runs') && (tenantId ?? viewer.tenantId) === viewer.tenantId && (
               <a href={hrefOf('runs', { status: 'paused' })}>Runs that wait</a>
             )}
           </p>

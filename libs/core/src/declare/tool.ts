@@ -30,7 +30,12 @@ export interface ToolBinding {
    * once per attempt, and that nothing done here can hide what became of it.
    */
   around?(input: unknown, context: ToolExecutionContext, next: () => Promise<unknown>): unknown;
-  execute(input: unknown, context: ToolExecutionContext): unknown;
+  /** If it awaits anything before it calls the tool's own code, it makes that call through `gate`. */
+  execute(
+    input: unknown,
+    context: ToolExecutionContext,
+    gate?: { pass(start: () => unknown): unknown },
+  ): unknown;
 }
 
 /** A tool as a host hands it to the registry, however it was declared. */

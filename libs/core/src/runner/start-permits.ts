@@ -45,7 +45,8 @@ export class StartPermits {
 
   /** The answer holds only until the next `await`. */
   allows(write: Starting): boolean {
-    const [now, { permit }] = [performance.now(), this];
+    const now = performance.now();
+    const permit = this.permit;
     if (now - write.sentAt < WINDOW_MS) return true;
     return !!permit && now < permit.until && pausedAmong(permit.pauses, write).length === 0;
   }

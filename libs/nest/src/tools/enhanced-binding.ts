@@ -30,7 +30,7 @@ export function enhancedBinding(
 ): ToolBinding {
   const binding: ToolBinding = {
     instance,
-    async execute(input, context) {
+    async execute(input, context, gate) {
       const args = tool.argumentsFor(input, context);
       try {
         for (const { parameter, pipes } of parameters) {
@@ -40,7 +40,7 @@ export function enhancedBinding(
       } catch (error) {
         return notStarted(error);
       }
-      return tool.call(instance, args);
+      return gate ? gate.pass(() => tool.call(instance, args)) : tool.call(instance, args);
     },
   };
   if (guards.length > 0) binding.authorize = () => runGuards(guards, call);

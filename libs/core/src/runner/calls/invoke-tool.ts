@@ -98,7 +98,7 @@ async function invoke(
   const { tool, binding, input, approved, pinned } = cleared;
   const execute = () => {
     if (!(tool.writes || approved) || matchesPinned(input, pinned.input))
-      return binding.execute(input, context);
+      return binding.execute(input, context, gate);
     const { reason } = deny('input-changed');
     return ToolResult.PermanentFailure(
       `The call did not run. ${reason}`,
