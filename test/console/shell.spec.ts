@@ -50,6 +50,31 @@ describeConsole("the console's shell", () => {
     await until(async () => (await rows.count()) === 3);
   }, 90_000);
 
+  test('on a phone, every view is within reach and fits', async () => {
+    const { open } = await browserApp();
+    const page = await open('tenantless');
+    const navigation = page.getByRole('navigation');
+    const links = navigation.getByRole('link');
+    await links.first().waitFor();
+    const labels = await links.allInnerTexts();
+    expect(labels.length).toBeGreaterThanOrEqual(8);
+    await page.setViewportSize({ width: 320, height: 568 });
+    expect(await links.count()).toBe(4);
+
+    for (const name of labels.slice(4)) {
+      await navigation.getByRole('button', { name: 'More' }).click();
+      await navigation.getByRole('link', { name }).click();
+      await page.getByRole('heading', { level: 1, name }).waitFor();
+      await page.getByRole('status', { name: 'Loading' }).first().waitFor({ state: 'detached' });
+      expect([name, await page.evaluate(() => document.documentElement.scrollWidth)]).toEqual([
+        name,
+        320,
+      ]);
+    }
+    await navigation.getByRole('button', { name: 'More' }).click();
+    await checkLayout(page, 'navigation');
+  });
+
   test("a guard's 403 for an expired token leads to sign-in, and then back to the link", async () => {
     const { open, suspend, tokenFor, expireTokens } = await browserApp({
       console: { auth: 'bearer' },

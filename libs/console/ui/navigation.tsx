@@ -49,7 +49,7 @@ export function Navigation({
 
 function Backlog({ path }: { path: string }) {
   const { data, reload } = useResource<Page<unknown>>(withQuery(path, { limit: '20' }));
-  useLive(reload, 10_000);
+  useLive(reload);
   if (!data?.items.length) return null;
   return (
     <span class="backlog">

@@ -51,7 +51,7 @@ export function ToolCard({ tool, pausedSince, use, subjects }: Props) {
           <p class="call-source">
             <RiskBadge risk={security?.risk} />
             {pausedSince ? (
-              <Badge tone="bad">Paused</Badge>
+              <Badge tone="warn">Paused</Badge>
             ) : (
               <Badge tone={toneOf(tool)}>{title}</Badge>
             )}
@@ -62,7 +62,7 @@ export function ToolCard({ tool, pausedSince, use, subjects }: Props) {
         </p>
       </header>
       {pausedSince && (
-        <Notice tone="bad">
+        <Notice tone="warn">
           <strong>
             Paused since <Time at={pausedSince} />.
           </strong>{' '}
