@@ -6,7 +6,15 @@ const MANAGER = [
   'toolgate.runs.read',
   'toolgate.content.reveal',
   'toolgate.evidence.read',
+  'toolgate.evidence.disclose',
   'toolgate.catalogue.read',
+  'toolgate.attention.read',
+  'toolgate.controls.act',
+  'toolgate.controls.pause',
+  'toolgate.policy.replay',
+  'toolgate.usage.read',
+  'toolgate.data.erase',
+  'toolgate.system.manage',
 ];
 
 /** Made-up accounts without passwords. A real application has its own users and sign-in. */
