@@ -1,6 +1,12 @@
 import { describe, expect, test } from '@jest/globals';
 import { sqliteStore } from 'toolgate/sqlite';
-import { PolicyDecision, ToolResult, untrusted, runAs } from 'toolgate/standalone';
+import {
+  EnforcementPoint,
+  PolicyDecision,
+  ToolResult,
+  untrusted,
+  runAs,
+} from 'toolgate/standalone';
 import { z } from 'zod';
 import { allowAll, ann, AUTO, bob, desk, failure } from '../support/desk.js';
 import { sharedFile } from '../support/temp-store.js';
@@ -277,6 +283,18 @@ describe('exposure and the other gates', () => {
     );
   });
 
+  test.each(Object.keys(EnforcementPoint))(
+    'a run that was stopped at %s has not changed',
+    async (at) => {
+      const rules = [{ at, decide: () => PolicyDecision.Deny('No') }];
+      const shop = await clockedDesk({ rules, refund: NEEDS_APPROVAL });
+      let end = await shop.run([[LOOK, LOOK, of(5)]]);
+      if (end.approvalId) end = await failure(approve(shop, end));
+      expect(end.enforcementPoint).toBe(at);
+      expect(await shop.replay()).toMatchObject({ unchanged: true, undecidable: 0 });
+    },
+  );
+
   test('a result that would be withheld, or no longer be', async () => {
     const withhold = {
       tool: 'lookup',
@@ -338,6 +356,8 @@ describe('what cannot be decided is counted', () => {
       unchanged: true,
       undecidableBy: { 'history-gone': 1 },
     });
+    const atExposure = { ...lookFirst, at: 'BEFORE_TOOL_EXPOSURE' };
+    expect((await shop.replay({ rules: [atExposure] })).undecidable).toBe(1);
     expect(await shop.replay({ rules: [over(1)] })).toMatchObject({
       changedCalls: 1,
       undecidable: 0,

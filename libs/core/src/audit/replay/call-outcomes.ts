@@ -60,6 +60,8 @@ interface Outcome {
 export class CallOutcomes {
   /** The reason code of the denial at which the candidate stops the run. */
   stoppedBy?: string;
+  /** One of the run's own gates could not be decided, so nor can any call after it. */
+  missesHistory = false;
   /** The tools that the candidate shows, unless they were chosen before the replay's start. */
   exposed?: readonly string[];
   readonly hiddenBy = new Map<string, string>();
@@ -149,6 +151,8 @@ export class CallOutcomes {
       : run.records.findLast(
           (each) => each.call === index && each.enforcementPoint === REINJECTION,
         );
+    // A run that ends answers its open calls without asking anyone.
+    if (!isAsItCame && !record) return;
     const before = record ? recordedVerdict(record) : ALLOWED;
     // Without code of the application's, this gate says what the call's own has just said.
     if (!guard.readsResults && before.decision === 'ALLOW') return;
@@ -165,7 +169,7 @@ export class CallOutcomes {
     if (input.isDoubtful) return this.giveUp(outcome, 'input-not-rebuilt');
     const after =
       decision.type === 'DENY' ? denied(decision.reasonCode) : { decision: decision.type };
-    if (after.decision === 'DENY' && run.operation.options.onDenied !== 'continue')
+    if (isRefusal(after) && !isRefusal(before) && run.operation.options.onDenied !== 'continue')
       this.stop(REINJECTION, after.reasonCode, tool.name);
     if (!isSame(before, after) && !outcome.isReported)
       await this.change(outcome, REINJECTION, at, { before, after });
@@ -194,7 +198,9 @@ export class CallOutcomes {
     else if (!tool) after = hidden(this.hiddenBy.get(toolName));
     else if (this.isBeyondPolicy(question)) after = real.verdict;
     else {
-      const judgement = await judgeCall(this.context, run, { call, tool, at, ...real }, tally);
+      const judgement = this.missesHistory
+        ? 'history-gone'
+        : await judgeCall(this.context, run, { call, tool, at, ...real }, tally);
       if (typeof judgement === 'string') {
         Object.assign(outcome, { before: real.final, after: real.final, judgement: undefined });
         this.giveUp(outcome, judgement);

@@ -142,8 +142,9 @@ export function momentsOf(
       const gate = entries.findIndex(
         ({ type }, index) => index > position && !BEFORE_RESUME.includes(type),
       );
-      // A status straight after it says that the run did not get past the gate.
-      if (gate > 0 && entries[gate]?.type !== 'status') add({ is: 'resume' }, gate);
+      // A denial or a status straight after it says that the run did not get past the gate.
+      const next = entries[gate]?.type;
+      if (next && next !== 'status' && next !== 'denied') add({ is: 'resume' }, gate);
     } else if (entry.type === 'status' && entry.answer !== undefined)
       add({ is: 'answer', text: entry.answer });
     position++;

@@ -70,7 +70,8 @@ export class RunTimeline implements Timeline {
     const { operation } = run;
     const ask = async (point: EnforcementPoint, facts?: GateFacts) => {
       const decision = await run.ask(point, undefined, facts);
-      if (decision?.type === 'DENY') this.calls.stop(point, decision.reasonCode);
+      if (!decision) this.calls.missesHistory = true;
+      else if (decision.type === 'DENY') this.calls.stop(point, decision.reasonCode);
     };
     switch (moment.is) {
       case 'exposure':
@@ -114,6 +115,7 @@ export class RunTimeline implements Timeline {
       // Only the tool's server could say whether its definition is as it was.
       const decision =
         why === 'tool-definition-changed' ? undefined : await run.ask(EXPOSURE, tool);
+      if (!decision && why !== 'tool-definition-changed') this.calls.missesHistory = true;
       const isShown = decision ? decision.type !== 'DENY' : wasShown;
       if (isShown) shown.push(name);
       if (decision?.type === 'DENY') {
