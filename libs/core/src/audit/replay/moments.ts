@@ -99,8 +99,10 @@ export function momentsOf(
     }
   };
   const endRound = () => {
-    // A call that met a full limit came after whatever else took from it in that millisecond.
-    const goesLast = round.some((each) => 'decided' in each && each.decided.facts.exceededLimits);
+    // A call that may have met a full limit came after whatever else took from it in that millisecond.
+    const goesLast = round.some(
+      (each) => 'decided' in each && ['deny', 'ask'].includes(each.decided.decision),
+    );
     if (round[0]) add({ is: 'round', questions: round, goesLast }, round[0].position);
     round = [];
   };
