@@ -2,10 +2,11 @@ import { setTimeout } from 'node:timers/promises';
 import { errorCode, write, type Chain, type Driver, type Transaction } from '../sql/driver.js';
 import type { Call } from '../sql/statement.js';
 import type { PostgresPool } from './pool.js';
-import { beginQuery, callQuery, chainQuery, timeQuery } from './queries.js';
+import { beginQuery, callQuery, chainsQuery, timeQuery } from './queries.js';
 import { ServerClock } from './server-clock.js';
 import { Turns } from './turns.js';
 import { ignoreError, withConnection, type Query } from './with-connection.js';
+import { WriteGroups } from './write-groups.js';
 
 /** Each shape of chain is prepared on each connection, so long ones go statement by statement. */
 const MAX_FUSED = 12;
@@ -22,6 +23,14 @@ const ATTEMPTS: Readonly<Record<string, number>> = {
 export class PostgresDriver implements Driver {
   readonly #clock = new ServerClock();
   readonly #turns = new Turns();
+  readonly #groups = new WriteGroups({
+    alone: (chain, durable) => this.write(chain, durable),
+    together: (chains, durable) =>
+      withConnection(this.pool, this.timeoutMs, async (query) => {
+        const { rows } = await query(chainsQuery(chains, durable));
+        return (rows as { position: number }[]).map(({ position }) => position);
+      }),
+  });
   #checkingClock: Promise<void> | undefined;
   #closed = false;
 
@@ -55,8 +64,9 @@ export class PostgresDriver implements Driver {
     return this.#retrying(async (query) => (await query(callQuery(call))).rows as Row[]);
   }
 
-  write(chain: Chain, durable: boolean): Promise<boolean> {
+  write(chain: Chain, durable: boolean, mayShare = false): Promise<boolean> {
     if (chain.length > MAX_FUSED) return this.transaction(() => write(chain), durable);
+    if (mayShare) return this.#groups.add(chain, durable);
     return this.#retrying((query) => apply(query, chain, durable));
   }
 
@@ -138,7 +148,7 @@ export class PostgresDriver implements Driver {
 
 async function apply(query: Query, chain: Chain, durable: boolean): Promise<boolean> {
   const fused: Chain = chain.length > MAX_FUSED ? [chain[0], chain[1]!] : chain;
-  if ((await query(chainQuery(fused, durable))).rows.length === 0) return false;
+  if ((await query(chainsQuery([fused], durable))).rows.length === 0) return false;
   for (const call of chain.slice(fused.length)) await query(callQuery(call));
   return true;
 }

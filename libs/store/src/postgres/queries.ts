@@ -79,23 +79,31 @@ export function callQuery(call: Call) {
   });
 }
 
+/** Chains of one shape are sent with the same statement. */
+export const shapeOf = (chain: Chain, durable: boolean) =>
+  `${durable}:${chain.map(({ statement }) => statement.id).join()}`;
+
 /**
- * A whole chain as one statement, which returns a row if it applied. Outside a transaction that is
- * one round trip, and no lock is ever held while the server waits for this process.
+ * Whole chains of one shape as one statement, which returns the `position` of each that applied.
+ * Outside a transaction that is one round trip, and no lock is ever held while the server waits
+ * for this process.
  */
-export function chainQuery(chain: Chain, durable: boolean) {
-  const key = `${durable}:${chain.map(({ statement }) => statement.id).join()}`;
-  return preparedQuery(key, chain, () => {
+export function chainsQuery(chains: readonly [Chain, ...Chain[]], durable: boolean) {
+  return preparedQuery(`${chains.length} ${shapeOf(chains[0], durable)}`, chains.flat(), () => {
     const names: (readonly string[])[] = [];
-    const steps = chain.map(({ statement }, index) => {
-      const after = index === 0 ? 'settings' : 'step0';
-      const step = compile(statement, postgresDialect, sql`exists (table ${sql.raw(after)})`);
-      const offset = names.flat().length;
-      names.push(step.names);
-      const text = step.text.replace(/\$(\d+)/g, (_, n: string) => `$${Number(n) + offset}`);
-      return `step${index} as (${text}${index === 0 ? ' returning 1' : ''})`;
-    });
+    const steps = chains.flatMap((chain, position) =>
+      chain.map(({ statement }, index) => {
+        const after = index === 0 ? 'settings' : `step${position}_0`;
+        const step = compile(statement, postgresDialect, sql`exists (table ${sql.raw(after)})`);
+        const offset = names.flat().length;
+        names.push(step.names);
+        const text = step.text.replace(/\$(\d+)/g, (_, n: string) => `$${Number(n) + offset}`);
+        const returning = index === 0 ? ` returning ${position} as position` : '';
+        return `step${position}_${index} as (${text}${returning})`;
+      }),
+    );
     const settings = `settings as materialized (${localSettings(durable)})`;
-    return { text: `with ${settings}, ${steps.join(', ')} table step0 limit 1`, names };
+    const applied = chains.map((_, position) => `table step${position}_0`).join(' union all ');
+    return { text: `with ${settings}, ${steps.join(', ')} ${applied}`, names };
   });
 }

@@ -92,7 +92,7 @@ function send(driver: Driver, commit: Commit, writes: Chain): Promise<boolean> {
   const { takeShares, durable } = commit;
   const limited = takeShares?.shares.some(({ max }) => max !== null);
   const ordered = writes.length > 3 && touchesRowTwice(commit);
-  if (!limited && !ordered) return driver.write(writes, durable);
+  if (!limited && !ordered) return driver.write(writes, durable, keepsToItself(commit));
 
   return driver.transaction(
     function* () {
@@ -105,6 +105,13 @@ function send(driver: Driver, commit: Commit, writes: Chain): Promise<boolean> {
     durable,
     takeShares?.shares.map(({ key }) => key),
   );
+}
+
+/** Whether the rows that a commit updates or deletes are those of its own run alone. */
+function keepsToItself(commit: Commit): boolean {
+  const { releaseEffects, takeShares, releaseShares, removePauses, saveConversation } = commit;
+  const dropped = saveConversation?.dropped?.length;
+  return !(releaseEffects || takeShares || releaseShares || removePauses || dropped);
 }
 
 function touchesRowTwice(commit: Commit): boolean {

@@ -19,8 +19,11 @@ export interface Driver {
   /** The database's time in epoch milliseconds. It does not wait. */
   now(): number;
   read<Row>(call: Call<Row>): Promise<Row[]>;
-  /** Applies a chain atomically, and says whether its first write changed a row. */
-  write(chain: Chain, durable: boolean): Promise<boolean>;
+  /**
+   * Applies a chain atomically, and says whether its first write changed a row. With `mayShare` it
+   * can be part of one statement with others: none of them updates or deletes another's row.
+   */
+  write(chain: Chain, durable: boolean, mayShare?: boolean): Promise<boolean>;
   /** `contended` names what it will lock that many transactions may want at once. */
   transaction<Result>(
     body: () => Transaction<Result>,
