@@ -98,6 +98,31 @@ describeWith('postgres')('the PostgreSQL store', () => {
     expect(pool.listenerCount('error')).toBe(0);
   });
 
+  test('commits of one moment share a transaction, and one that is refused harms no other', async () => {
+    const url = await server.createDatabase();
+    const store = await open({ connectionString: url });
+    const ids = numbered(8);
+    const commitAll = (make) => Promise.all(ids.map((id) => store.commit(make(id))));
+    const transactions = async (version) => {
+      const count =
+        'select count(distinct xmin::text)::int from toolgate_journal where version = $1';
+      return (await queryPostgres(url, count, [version]))[0].count;
+    };
+    expect(await commitAll((id) => step(id, 1))).toEqual(ids.map(() => undefined));
+    expect(await transactions(1)).toBeLessThan(ids.length);
+
+    const skipping = await commitAll((id) => step(id, id === ids[2] ? 3 : 2));
+    expect(skipping).toEqual(ids.map((id) => (id === ids[2] ? { reason: 'stale' } : undefined)));
+
+    const placing = await commitAll((id) => {
+      const key = id === ids[4] || id === ids[5] ? 'same' : id;
+      const addWrites = [{ key, position: 0, holder: id }];
+      return step(id, id === ids[2] ? 2 : 3, {}, { addWrites });
+    });
+    expect(placing.filter(Boolean)).toEqual([{ reason: 'write-taken' }]);
+    expect((await store.findWrites('same', 0)).counting).toHaveLength(1);
+  });
+
   test('waits for the disk on durable commits only, whatever the session says', async () => {
     const url = await server.createDatabase();
     const store = await open({

@@ -7,6 +7,7 @@ import { chat } from './sections/chat.js';
 import { growth } from './sections/growth.js';
 import { inputs } from './sections/inputs.js';
 import { interfaces } from './sections/interfaces.js';
+import { kept } from './sections/kept.js';
 import { load, loadPostgres, loadVariants } from './sections/load.js';
 import { loop } from './sections/loop.js';
 import { memory } from './sections/memory.js';
@@ -31,6 +32,7 @@ const SECTIONS = new Map(
     streaming,
     chat,
     memory,
+    kept,
     parallel,
     approvals,
     transactions,

@@ -26,6 +26,7 @@ export interface Variant {
   readonly tools?: ToolKind;
   readonly sqlite?: string;
   readonly postgres?: string;
+  readonly retentionMs?: number;
 }
 
 export const SECRET = 'a-secret-for-the-benchmark-and-nothing-else';
@@ -36,7 +37,7 @@ export const APPROVER = { id: 'bob', tenantId: 't1', permissions: [`${PERMISSION
 export const anotherCustomer = () => ({ ...CUSTOMER, id: randomUUID() });
 
 export async function sharedOptions({ scenario, url }: Setup, variant: Variant = {}) {
-  const { api = 'chat', sqlite, postgres } = variant;
+  const { api = 'chat', sqlite, postgres, retentionMs } = variant;
   return {
     providers: { scripted: await PROVIDERS[api](url) },
     policy: PolicyConfiguration.secure({
@@ -49,6 +50,7 @@ export async function sharedOptions({ scenario, url }: Setup, variant: Variant =
       ? postgresStore({ connectionString: postgres })
       : sqliteStore({ path: sqlite ?? scratchFile('toolgate.db') }),
     secret: SECRET,
+    retentionMs,
     // Runs that are approved are resumed by the benchmark, so that it can time them.
     recovery: variant.tools === 'approved write' ? false : undefined,
   } satisfies SharedOptions;
