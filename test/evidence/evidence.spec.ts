@@ -129,7 +129,8 @@ describe('keys', () => {
     await file.desk({ secret: [next, SECRET] });
     const shop = await file.desk({ secret: next, retentionMs: 0 });
     await sleep(2);
-    expect(await shop.runs.prune()).toBe(1);
+    // The other is the record of the erasure.
+    expect(await shop.runs.prune()).toBe(2);
     await lookUp(shop);
     await shop.toolgate.evidence.checkpoint();
     expect(await verified(shop, { publicKey, pin })).toMatchObject({

@@ -75,13 +75,13 @@ export function lists(db: TestDatabase) {
     for (const commit of versions.slice(1)) await db.store.commit(commit);
     const read = async (query: object) =>
       (await collect(db.store.readEvidence(query))).map(({ run }) => run.id);
-    expect(await collect(db.store.readEvidence({ runId: 'c' }))).toEqual([
+    expect(await collect(db.store.readEvidence({ runIds: ['c'] }))).toEqual([
       { run: versions[10].run, evidence: versions.map(({ evidence }) => evidence).join('') },
     ]);
     expect(await read({})).toEqual(['a', 'b', 'c']);
     expect(await read({ tenantId: null })).toEqual(['a', 'c']);
     expect(await read({ tenantId: 't' })).toEqual(['b']);
-    expect(await read({ tenantId: 't', runId: 'a' })).toEqual([]);
+    expect(await read({ tenantId: 't', runIds: ['a'] })).toEqual([]);
     expect(await read({ from: 20, to: 30 })).toEqual(['a']);
     expect(await read({ from: 21, to: 31 })).toEqual(['b']);
   });
