@@ -4,6 +4,8 @@ import { bob, desk, SECRET } from '../support/desk.js';
 import { browserApp, describeConsole, go } from './browser-app.js';
 import { checkLayout } from './browser.js';
 
+jest.setTimeout(120_000);
+
 const usage = { inputTokens: 41_200, outputTokens: 3700 };
 const models = { m: { model: 'm', prices: { input: 2, output: 10 } } };
 

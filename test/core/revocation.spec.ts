@@ -25,7 +25,7 @@ function copy(file, ...tables) {
       target.sql(`delete from ${table}`);
       for (const row of rows) {
         const marks = Object.keys(row).map(() => '?');
-        target.sql(`insert into ${table} values (${marks})`, ...Object.values(row));
+        target.sql(`insert into ${table} values (${marks.join()})`, ...Object.values(row));
       }
     }
   };

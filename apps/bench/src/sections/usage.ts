@@ -15,6 +15,8 @@ import { scratchFile } from '../harness/scratch.js';
 
 /** Runs in a year. There is a customer for each twenty of them. */
 const SIZES = [100_000, 1_000_000];
+/** Runs between two rounds of adding up: ten seconds of a very busy installation. */
+const SLICE = 10_000;
 const MONTH = { from: '2026-06-01', to: '2026-07-01' };
 
 const QUERIES: [string, UsageQuery][] = [
@@ -28,6 +30,8 @@ const QUERIES: [string, UsageQuery][] = [
 interface Database {
   readonly store: Store;
   execute(sql: string): unknown;
+  /** What the server would have done by itself in that time, to one table or to all. */
+  vacuum?(table: string): Promise<unknown>;
   /** The day that is `offset` days into 2026. */
   day(offset: string): string;
   /** Of the totals, with their indexes. */
@@ -38,9 +42,9 @@ interface Database {
  * SQL adds the row that each run's last commit would have, and the store then adds them up. There
  * are 20 tenants with two operations each, and a customer makes four runs on a day that they come.
  */
-function changes(runs: number, database: Database): string {
+function changes(runs: number, first: number, database: Database): string {
   const customer = `((i / 4) % ${runs / 20})`;
-  return `with recursive n(i) as (select 0 union all select i + 1 from n where i < ${runs - 1})
+  return `with recursive n(i) as (select ${first} union all select i + 1 from n where i < ${first + SLICE - 1})
     insert into toolgate_usage_changes
     select i + 1, ${database.day(`i * 365 / ${runs}`)}, 't' || (${customer} % 20), 'customer-' || ${customer},
       'Assistant.operation' || (i / 80 % 2), 'openai', 'model-' || (i / 80 % 2),
@@ -53,9 +57,13 @@ async function measure(createDatabase: () => Database | Promise<Database>) {
     const database = await createDatabase();
     const { store } = database;
     await store.open();
-    await database.execute(changes(runs, database));
-    const compacting = await sample(() => store.compactUsage().then(() => runs));
-    await database.execute('vacuum');
+    const compacting = [];
+    for (let first = 0; first < runs; first += SLICE) {
+      await database.execute(changes(runs, first, database));
+      compacting.push(await sample(() => store.compactUsage().then(() => SLICE)));
+      await database.vacuum?.('toolgate_usage_changes');
+    }
+    await database.vacuum?.('');
     const toolgate = await createToolgate({
       providers: {},
       policy: PolicyConfiguration.secure(),
@@ -74,10 +82,7 @@ async function measure(createDatabase: () => Database | Promise<Database>) {
   }
   for (const { toolgate } of subjects) await toolgate.close();
   const costs: typeof sums = [
-    [
-      'adding up, CPU µs per run',
-      ...subjects.map((each) => perOperation([each.compacting], 'cpu')),
-    ],
+    ['adding up, CPU µs per run', ...subjects.map((each) => perOperation(each.compacting, 'cpu'))],
     ['bytes kept per run', ...subjects.map(({ bytes }) => bytes)],
   ];
   return { sums, costs };
@@ -107,7 +112,8 @@ export async function usage(): Promise<void> {
       from unnest(array['toolgate_usage', 'toolgate_usage_by_principal']) as name`;
     return {
       store: postgresStore({ connectionString }),
-      execute: (sql) => queryPostgres(connectionString, sql === 'vacuum' ? 'vacuum analyze' : sql),
+      execute: (sql) => queryPostgres(connectionString, sql),
+      vacuum: (name) => queryPostgres(connectionString, `vacuum analyze ${name}`),
       day: (offset) => `(date '2026-01-01' + ${offset})::text`,
       bytes: async () => Number((await queryPostgres(connectionString, size))[0].bytes),
     };
