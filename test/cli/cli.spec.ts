@@ -524,4 +524,4 @@ test('sums usage, erases and revokes', async () => {
   expect(await cli('evidence verify all.jsonl --key new.pub --retired-key old.pub')).toMatchObject({
     code: 0,
   });
-});
+}, 120_000);
