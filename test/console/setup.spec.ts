@@ -105,14 +105,21 @@ describe.each(Object.keys(ADAPTERS))('inside an application, on %s', (adapter) =
     expect((await call(null, '/toolgate')).text).toContain('data-auth="bearer"');
     expect((await call(null, 'viewer')).status).toBe(403);
     const asBob = (path) => call(null, path, undefined, { authorization: 'Bearer bob' });
-    expect((await asBob('viewer')).body).toEqual({ id: 'bob', tenantId: 't1', permissions: ['payment.refund:approve'], areas: ['runs'] });
+    expect((await asBob('viewer')).body).toEqual({
+      id: 'bob',
+      tenantId: 't1',
+      permissions: ['payment.refund:approve'],
+      areas: ['runs'],
+    });
     expect((await asBob('runs')).status).toBe(200);
   });
 
   test('its routes are in the OpenAPI document', async () => {
     const { app } = await consoleApp({ adapter, console: { auth: 'bearer' } });
     const { paths } = SwaggerModule.createDocument(app, new DocumentBuilder().build());
-    expect(Object.keys(paths).filter((path) => path.startsWith('/toolgate'))).toHaveLength(16);
+    const own = Object.keys(paths).filter((path) => path.startsWith('/toolgate'));
+    const lacksSummary = (path) => Object.values(paths[path]).some(({ summary }) => !summary);
+    expect([own.includes('/toolgate'), own.filter(lacksSummary)]).toEqual([false, []]);
     expect(paths['/toolgate/api/runs/{workflowRunId}/settle'].post).toMatchObject({
       tags: ['Toolgate'],
       security: [{ bearer: [] }],
