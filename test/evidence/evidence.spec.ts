@@ -135,7 +135,7 @@ describe('keys', () => {
     await shop.toolgate.evidence.checkpoint();
     expect(await verified(shop, { publicKey, pin })).toMatchObject({
       ok: true,
-      runs: 3,
+      runs: 4,
       uncoveredRecords: 0,
     });
     expect(await shop.toolgate.evidence.digest(id, { total: 100 })).toBe(digest);
