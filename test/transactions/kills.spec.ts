@@ -57,6 +57,24 @@ describeWith('postgres')('SIGKILL, with each library', () => {
     process.stderr.write(`Killed at ${cases.length / LIBRARIES.length} boundaries per library.\n`);
   });
 
+  test('and so does one in each of more attempts than `retry.maxAttempts` allows', async () => {
+    const fleet = await Fleet.on(newDatabase);
+    const everyone = LIBRARIES.map((library) => requester(library, 0, 'unlucky'));
+    const options = { ...RECOVERING, retry: { maxAttempts: 1 } };
+    for (const isFirst of [true, false]) {
+      let held;
+      const trap = (victim) => {
+        held = everyone.map((who) => victim.hold(who, { point: 'after the row' }));
+      };
+      const victim = await fleet.start({ ...options, beforeOpen: trap });
+      if (isFirst) for (const who of everyone) void victim.attempt('play', who);
+      await Promise.all(held);
+      await victim.kill();
+      fleet.skip(DOWNTIME_MS);
+    }
+    expect(await finishAndAudit(fleet, await fleet.start(options))).toHaveLength(everyone.length);
+  });
+
   test(`and so does one at each of ${KILLS} seeded moments`, async () => {
     const fleet = await Fleet.on(newDatabase);
     const moment = fc.record({ points: fc.nat(60), ms: fc.nat(3), plan: fc.nat(PLANS.length - 1) });

@@ -34,12 +34,17 @@ export class Fleet {
     return new Fleet(databases);
   }
 
-  /** `options` are Toolgate's, apart from `poolSize`, and `urlsOf`, which can reroute a library. */
-  async start({ urlsOf = (library) => ({ url: this.databases[library].url }), ...options } = {}) {
+  /** `options` are Toolgate's, apart from `poolSize`, `urlsOf` to reroute a library, and `beforeOpen`. */
+  async start({
+    urlsOf = (library) => ({ url: this.databases[library].url }),
+    beforeOpen,
+    ...options
+  } = {}) {
     const replica = spare ?? newReplica();
     spare = newReplica();
     this.#replicas = [...this.#replicas.filter(({ isAlive }) => isAlive), replica];
     void replica.attempt('setClock', this.#clockOffset);
+    beforeOpen?.(replica);
     const databases = Object.fromEntries(LIBRARIES.map((library) => [library, urlsOf(library)]));
     await replica.call('open', databases, { ledger: this.ledger.path, ...options });
     return replica;

@@ -76,8 +76,8 @@ export async function consultReceipt(run: LeasedRun, call: UnknownCall): Promise
 
   run.stop.throwIfStopped();
   let outcome = await receipts.find(receipt).catch(throwUnreachable);
-  // An attempt that nobody saw end lost its process, which says little about the next one.
-  const maxAttempts = retry.maxAttempts + (call.state.is === 'started' ? recovery.maxAttempts : 0);
+  // An attempt that lost its process says little about the next one, so each takeover adds one.
+  const maxAttempts = retry.maxAttempts + Math.min(run.state.recoveries, recovery.maxAttempts);
   if (!outcome && intent.attempt < maxAttempts) {
     if (call.state.is === 'unknown')
       await run.stop.sleep(backoff(intent.attempt, retry.initialDelayMs, retry.maxDelayMs));
