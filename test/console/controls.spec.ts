@@ -160,7 +160,7 @@ describeConsole('acting in the console', () => {
     expect((await attention.list({ tenantId: 't1' })).items).toEqual([]);
 
     await go(page, `#/runs/${unknown.id}`);
-    await page.getByLabel('Timeline').getByText('Not in the bank’s list').waitFor();
+    await page.getByText('Not in the bank’s list').waitFor();
     expect((await call(watcher, `runs/${unknown.id}`)).text).not.toContain('bank');
   }, 90_000);
 

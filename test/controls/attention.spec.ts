@@ -88,7 +88,7 @@ describe('a conflict', () => {
 
 describe('a run that wrote and then stopped', () => {
   test('is listed until it is continued, and one that did not write is not', async () => {
-    const shop = await bank();
+    const shop = await bank({ recovery: { intervalMs: 5 } });
     const { toolgate, model, runs, ledger } = shop;
     model.fails('bad-request');
     await failure(shop.ask());
