@@ -132,6 +132,18 @@ test.each(
   expect(await totalOf(shop)).toMatchObject({ runs: 1, requests: 1, cost: 0.003 });
 });
 
+test('a denial is counted once if the first commit of its run does not land', async () => {
+  let failures = 4;
+  const store = interceptedStore((_, proceed) =>
+    failures-- > 0 ? Promise.reject(new StoreException('The connection was reset.')) : proceed(),
+  );
+  const shop = await desk({ ...priced, store });
+  shop.model.replies(calls('unlisted'));
+  await failure(shop.ask());
+  await until(async () => (await totalOf(shop)).requests > 0);
+  expect(await totalOf(shop)).toMatchObject({ requests: 1, denials: 1 });
+});
+
 test.each(['cancelled', 'taken over'])(
   'a reply that comes after its run was %s counts',
   async (how) => {

@@ -187,7 +187,6 @@ export class RunJournal {
     const { context, record, state, pending } = this;
     const part = new RunJournal(context, record, new RunState(record.id, state.start));
     for (const spent of state.requests) part.append(spent);
-    for (let denial = 0; denial < state.denials; denial++) part.append({ type: 'denied' });
     for (const entry of pending.entries) if (entry.type === 'denied') part.append(entry);
     part.called = this.called;
     const isPast = ({ fact }: TimedFact) => fact.family !== 'run' && fact.family !== 'approval';
