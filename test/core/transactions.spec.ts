@@ -219,6 +219,21 @@ describe("while the application's database is down", () => {
     },
   );
 
+  test.each([
+    [lostReply, ['done']],
+    [lostCommit, []],
+  ])('a run that may not resume after a %p learns the truth, and stops', async (fault, effects) => {
+    const { id, runs, database } = await inDoubt(fault, {
+      ...RECOVERY,
+      reloadPrincipal: () => null,
+    });
+    await sleep(20);
+    database.isDown = false;
+    await reaches(runs, id, 'interrupted');
+    expect((await runs.get(id)).effects.map(({ status }) => status)).toEqual(effects);
+    expect(database.count()).toBe(effects.length);
+  });
+
   test('without recovery, a resume settles a cancelled run', async () => {
     const { id, runs, database } = await inDoubt(lostReply, {});
     await runs.cancel(id);

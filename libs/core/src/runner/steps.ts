@@ -9,7 +9,7 @@ import type { LeasedRun } from './leased-run.js';
 import { ModelSteps } from './model/model-steps.js';
 import { resultOf, type Completion } from './results.js';
 import { passExposureGate, passResumeGate } from './run-gates.js';
-import { consultReceipt } from './transactions/transaction-steps.js';
+import { closeIfDenied, consultReceipt } from './transactions/transaction-steps.js';
 
 const NOTHING_TRIED: ReadonlySet<SettlingStep> = new Set();
 
@@ -94,7 +94,7 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
 
   const { conversationId } = state.start;
   if (conversationId !== undefined) await model.loadHistory(conversationId);
-  if (isResume) await passResumeGate(run);
+  if (isResume) await passResumeGate(run).catch((error: unknown) => closeIfDenied(run, error));
   while (state.status === 'running') {
     const completion = await perform(nextStep(state, situation));
     run.events?.settleAnswered(journal);

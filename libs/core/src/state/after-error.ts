@@ -112,7 +112,7 @@ function isFinal(error: ToolgateException): boolean {
 }
 
 /** Policy said no, as opposed to failing to say. */
-function isDenial(error: ToolgateException): error is PolicyViolationException {
+export function isDenial(error: unknown): error is PolicyViolationException {
   return error instanceof PolicyViolationException && !isPolicyOutage(error.reasonCode);
 }
 

@@ -6,6 +6,7 @@ import { samePinnedCall } from '../../policy/pinned-call.js';
 import { repeatKeyOf } from '../../policy/repeats.js';
 import { RunInterruptedException } from '../../shared/errors/run-exceptions.js';
 import { backoff } from '../../shared/time.js';
+import { isDenial } from '../../state/after-error.js';
 import { outcomeOf, writeOf, type Call } from '../../state/call-state.js';
 import type { Entry, Outcome, ReceiptKeys } from '../../state/entries.js';
 import type { UnknownCall } from '../../state/next-step.js';
@@ -95,6 +96,17 @@ export async function consultReceipt(run: LeasedRun, call: UnknownCall): Promise
   outcome ??= await receipts.close(receipt).catch(throwUnreachable);
   recordReceipt(journal, call.index, outcome, {});
   await run.commit();
+}
+
+/** A run that may not resume never gets to its receipt, so its write is settled before it stops. */
+export async function closeIfDenied(run: LeasedRun, error: unknown): Promise<never> {
+  const { journal, state, context } = run;
+  const intent = state.unsettled?.state.write.intent;
+  if (intent?.receipt && isDenial(error)) {
+    const closing = receiptsOf(context).close(receiptOf(journal, intent));
+    recordReceipt(journal, intent.call, await closing.catch(throwUnreachable), {});
+  }
+  throw error;
 }
 
 /** Settles the write that a cancelled run has left in doubt. False if the database cannot say yet. */
