@@ -97,6 +97,16 @@ describe('a transactional write', () => {
     expect([told(), database.count(), refunds.length]).toEqual([[true, 'Busy'], 0, 3]);
   });
 
+  test('is not retried once its run has been cancelled', async () => {
+    const shop = await paying(async ({ workflowRunId }) => {
+      if (shop.refunds.length > 1) return undefined;
+      await shop.runs.cancel(workflowRunId);
+      return ToolResult.TransientFailure('Busy');
+    });
+    expect(await failure(shop.ask())).toMatchObject({ reason: 'cancelled', effects: [] });
+    expect([shop.database.count(), shop.refunds.length]).toEqual([0, 1]);
+  });
+
   test('has no transaction once it has returned, and other tools have none', async () => {
     let kept;
     const { ask } = await paying((context) => void (kept = context));

@@ -88,7 +88,7 @@ export class CallTransaction {
       const mayPass = is !== 'failed' || ending.kind === 'transient';
       if (mayPass && number < rule.maxAttempts && 2 * delayMs < this.timeLeft()) {
         await sleep(delayMs);
-        if (await this.restoreInput()) continue;
+        if (!(await this.isCancelled()) && (await this.restoreInput())) continue;
       }
       return is === 'unreached' ? ending : this.fail(ending, is === 'contended');
     }
@@ -182,6 +182,13 @@ export class CallTransaction {
     this.outcome = await this.receipts.close(this.receipt, failure).catch(() => undefined);
     this.foundReceipt = this.outcome !== failure;
     return ending;
+  }
+
+  /** A further transaction has no intent of its own, whose commit a cancellation would refuse. */
+  private async isCancelled(): Promise<boolean> {
+    const { context, state } = this.run;
+    const stored = await context.store.findRun(state.id).catch(() => undefined);
+    return stored?.status === 'cancelled';
   }
 
   /** An ORM's `save` writes into its argument, and the next transaction must start afresh. */
