@@ -161,6 +161,17 @@ describe('the receipt decides', () => {
     await shop.ask();
     expect([shop.told(), shop.database.count(), shop.refunds.length]).toEqual([NOT_MADE, 0, 1]);
   });
+
+  test('a webhook cannot overrule it', async () => {
+    let key;
+    const { ask, runs, runId } = await paying(({ idempotencyKey }) => {
+      key = idempotencyKey;
+      throw new ConflictException();
+    });
+    await ask();
+    expect(await failure(runs.complete(key, 'paid'))).toMatchObject({ reason: 'no-such-write' });
+    expect((await runs.get(await runId())).effects).toEqual([]);
+  });
 });
 
 describe("while the application's database is down", () => {

@@ -234,7 +234,8 @@ export class Runs {
     return this.change(runId, (journal) => {
       const call = journal.state.calls[index];
       const write = call && writeOf(call);
-      if (write && journal.state.idempotencyKey(call) === idempotencyKey)
+      // Only its receipt can say what became of a transactional write.
+      if (write && !write.intent.receipt && journal.state.idempotencyKey(call) === idempotencyKey)
         recordCompletion(journal, call, write, outcome);
       else if (journal.unreadable !== 'pruned') throw new RunStateException('no-such-write');
     });

@@ -150,7 +150,7 @@ export const RUN_REFUSALS = {
   'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
   'idempotency-conflict': 'This idempotency key was already used for another request.',
   'conversation-busy': "The conversation's last message is still being answered.",
-  'no-such-write': 'No write has that idempotency key.',
+  'no-such-write': 'No write that can be completed has that idempotency key.',
   'no-such-delivery': 'There is no such delivery. It may have arrived, or been discarded.',
   'not-in-doubt': 'The run has no unsettled write with that idempotency key.',
   'own-request': 'A requester cannot settle their own write.',
