@@ -255,6 +255,35 @@ describe("while the application's database is down", () => {
     expect(database.count()).toBe(effects.length);
   });
 
+  test.each([
+    ['reloadPrincipal', lostReply, 'interrupted', ['done']],
+    ['reloadPrincipal', lostCommit, 'interrupted', []],
+    ['a rule', lostCommit, 'completed', []],
+  ])('%s that keeps failing leaves no %p in doubt', async (what, fault, status, effects) => {
+    let isBroken = false;
+    const check = (value?) => (isBroken ? Promise.reject(new Error('No such row')) : value);
+    const { id, runs, database } = await inDoubt((commit) => ((isBroken = true), fault(commit)), {
+      recovery: { intervalMs: 1, maxAttempts: 2 },
+      ...(what === 'a rule'
+        ? { rules: [{ tool: 'refund', decide: () => check() }] }
+        : { reloadPrincipal: check }),
+    });
+    database.isDown = false;
+    await reaches(runs, id, status);
+    expect((await runs.get(id)).effects.map((effect) => effect.status)).toEqual(effects);
+    expect(database.count()).toBe(effects.length);
+  });
+
+  test('a write in doubt is still made after a rule has failed once', async () => {
+    let checks = 0;
+    const decide = () => (++checks === 2 ? Promise.reject(new Error('Down')) : undefined);
+    const rules = [{ tool: 'refund', decide }];
+    const { id, runs, database } = await inDoubt(lostCommit, { ...RECOVERY, rules });
+    database.isDown = false;
+    await reaches(runs, id, 'completed');
+    expect([database.count(), checks]).toEqual([1, 3]);
+  });
+
   test('without recovery, a resume settles a cancelled run', async () => {
     const { id, runs, database } = await inDoubt(lostReply, {});
     await runs.cancel(id);

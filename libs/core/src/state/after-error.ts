@@ -61,7 +61,7 @@ export function statusAfterError(
     return {
       status: 'ready',
       wakeAt: retryAt,
-      excused: true,
+      excused: error instanceof PolicyViolationException ? undefined : true,
       failure: storeFailure(error),
       abandoned,
     };
@@ -112,7 +112,7 @@ function isFinal(error: ToolgateException): boolean {
 }
 
 /** Policy said no, as opposed to failing to say. */
-export function isDenial(error: unknown): error is PolicyViolationException {
+function isDenial(error: ToolgateException): error is PolicyViolationException {
   return error instanceof PolicyViolationException && !isPolicyOutage(error.reasonCode);
 }
 

@@ -1,3 +1,4 @@
+import { PolicyViolationException } from '../../contracts/policy-exceptions.js';
 import { isPolicyOutage } from '../../contracts/reason-codes.js';
 import type { CommitRefusal } from '../../contracts/store.js';
 import type { Proposal, RunJournal } from '../../journal/run-journal.js';
@@ -6,7 +7,6 @@ import { samePinnedCall } from '../../policy/pinned-call.js';
 import { repeatKeyOf } from '../../policy/repeats.js';
 import { RunInterruptedException } from '../../shared/errors/run-exceptions.js';
 import { backoff } from '../../shared/time.js';
-import { isDenial } from '../../state/after-error.js';
 import { outcomeOf, writeOf, type Call } from '../../state/call-state.js';
 import type { Entry, Outcome, ReceiptKeys } from '../../state/entries.js';
 import type { UnknownCall } from '../../state/next-step.js';
@@ -83,8 +83,7 @@ export async function consultReceipt(run: LeasedRun, call: UnknownCall): Promise
     if (call.state.is === 'unknown')
       await run.stop.sleep(backoff(intent.attempt, retry.initialDelayMs, retry.maxDelayMs));
     const reviewed = await reviewCall(run, call, new BatchTally());
-    // An outage of policy is no reason to give up a write that was allowed.
-    if (reviewed.type === 'deny' && isPolicyOutage(reviewed.denial.reasonCode))
+    if (reviewed.type === 'deny' && mayPass(run, reviewed.denial.reasonCode))
       throw violation(EXECUTION, reviewed.denial, reviewed.tool.name);
     const isSame = reviewed.type === 'run' && samePinnedCall(reviewed.pinned, intent.pinned);
     if (isSame && reviewed.tool.options.transactional) {
@@ -102,11 +101,20 @@ export async function consultReceipt(run: LeasedRun, call: UnknownCall): Promise
 export async function closeIfDenied(run: LeasedRun, error: unknown): Promise<never> {
   const { journal, state, context } = run;
   const intent = state.unsettled?.state.write.intent;
-  if (intent?.receipt && isDenial(error)) {
+  const isStopped = error instanceof PolicyViolationException && !mayPass(run, error.reasonCode);
+  if (intent?.receipt && isStopped) {
     const closing = receiptsOf(context).close(receiptOf(journal, intent));
     recordReceipt(journal, intent.call, await closing.catch(throwUnreachable), {});
   }
   throw error;
+}
+
+/**
+ * An outage of policy is no reason to give up a write that was allowed. But one that outlasts
+ * recovery's attempts may never end, as when a guard throws because its row is gone.
+ */
+function mayPass({ state, context }: LeasedRun, reasonCode: string): boolean {
+  return isPolicyOutage(reasonCode) && state.recoveries < context.settings.recovery.maxAttempts;
 }
 
 /** Settles the write that a cancelled run has left in doubt. False if the database cannot say yet. */
