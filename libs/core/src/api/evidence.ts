@@ -121,6 +121,8 @@ export class Evidence {
       records.flatMap((record) => [record.inputDigest, record.resultDigest, record.hostDigest]),
     );
     const digests = [...asInput, ...asText, ...asRelease01];
-    return digests.find((digest) => recorded.has(digest)) ?? digestInRun(workflowRunId, content, keyring);
+    return (
+      digests.find((digest) => recorded.has(digest)) ?? digestInRun(workflowRunId, content, keyring)
+    );
   }
 }

@@ -267,7 +267,10 @@ export class Runner {
     } catch (thrown) {
       const recorded = run.recordOutcomeLater?.();
       keepUnsavedUsage(this.context, journal);
-      if (isSuperseded(thrown)) return void (await recorded);
+      if (isSuperseded(thrown)) {
+        await recorded;
+        return undefined;
+      }
       error = fromRun(toException(thrown), state, outlookWithoutStore(run, lease.holder));
       this.recordErrorLater(journal, isOurs, lease, error);
       lease.events?.settleRest(state, false);
