@@ -29,7 +29,7 @@ onBothDatabases((newCluster) => {
   }
 
   test.each(['model', 'before intent'])(
-    'a replica stopped at "%s" commits nothing over its successor, and gives its answer',
+    'a replica stopped at "%s" commits only its usage over its successor, and gives its answer',
     async (point) => {
       const { cluster, stopped, answer, successor } = await stoppedAt(point, 'send');
       // It has not written, so it goes on only when it is asked to.
@@ -38,7 +38,15 @@ onBothDatabases((newCluster) => {
       await stopped.release('ann');
 
       expect(await answer).toMatchObject({ value: run.result });
-      expect(await audit(cluster, successor)).toEqual([run]);
+      // All that it adds is the reply that it had paid for.
+      await until(async () => {
+        const { turns } = await successor.call('timeline', run.workflowRunId);
+        return turns.length > run.turns.length;
+      });
+      const turns = [...run.turns, expect.objectContaining({ modelName: 'm' })];
+      expect(await audit(cluster, successor)).toEqual([
+        { ...run, turns, updatedAt: expect.any(String) },
+      ]);
       expect(cluster.ledger.read()).toHaveLength(1);
     },
   );
