@@ -161,6 +161,11 @@ describe('the log', () => {
     expect(await logOf()).toMatch(/refund failed with TypeError.*\n {4}at brokenHandler /);
   });
 
+  test.each(['Error', 'error'])('has the class of an error whose name is %s', async (name) => {
+    const { logs } = await parked(throwing(Object.assign(new Declined(), { name })));
+    expect(logs[0]).toContain('refund failed with Declined;');
+  });
+
   test('leaves out a cause that follows the frames', async () => {
     const log = await logOf((error) => (error.stack += `\nCaused by: ${MESSAGE}`));
     expect(log).toContain('at brokenHandler');

@@ -186,6 +186,17 @@ describe("while the application's database is down", () => {
     expect([database.count(), refunds.length]).toEqual([1, 1]);
   });
 
+  test.each([
+    ['ECONNREFUSED', 'It is Error ECONNREFUSED.'],
+    ['42P01', 'It is Error 42P01.'],
+    ['hunter2', 'It is Error.'],
+  ])('the exception names the code %s only if it is one', async (code, ending) => {
+    const { ask, database } = await paying();
+    database.transactions.transaction = () => Promise.reject(coded(code));
+    const { message } = await failure(ask());
+    expect(message.split('cause. ')[1]).toBe(ending);
+  });
+
   test('an approved write waits for it', async () => {
     const refund = { security: { permission: 'payment.refund' } };
     const { ask, database, approvals, runs, story } = await paying(undefined, {

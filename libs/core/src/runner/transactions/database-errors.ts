@@ -1,3 +1,5 @@
+import { loggable } from '../../shared/logger.js';
+
 /** Where drivers and ORMs keep the database's own error, and its code. */
 const WRAPPERS = ['cause', 'driverError', 'original', 'meta', 'driverAdapterError'];
 const CODES = ['code', 'originalCode', 'kind'];
@@ -29,3 +31,12 @@ export const isAborted = hasCode(/^25P02$/);
 export const isViolation = hasCode(
   /^(2[237][0-9A-Z]{3}|P000[0-4]|P200[234]|\w+ConstraintViolation|SQLITE_CONSTRAINT\w*)$/,
 );
+
+/** An SQLSTATE, one of Prisma's or SQLite's codes, or the system's. No other text is logged. */
+const LOGGABLE_CODE = /^(?:[0-9A-Z]{5}|SQLITE_[A-Z_]{1,30}|E[A-Z_]{3,15})$/;
+
+/** Tells an outage from a missing table or grant, without the error's message. */
+export function describeDatabaseError(error: unknown): string {
+  const codes = new Set(codesOf(error).filter((code) => LOGGABLE_CODE.test(code)));
+  return [loggable(error), ...codes].join(' ');
+}

@@ -23,6 +23,7 @@ import { EXECUTION, reviewCall, type ClearedCall } from '../calls/review-call.js
 import { violation, type LeasedRun } from '../leased-run.js';
 import type { RunnerContext } from '../runner-context.js';
 import { CallTransaction } from './call-transaction.js';
+import { describeDatabaseError } from './database-errors.js';
 import type { Receipt, Receipts } from './receipts.js';
 
 /**
@@ -175,10 +176,12 @@ function receiptOf({ record }: RunJournal, { call, receipt, deadline }: Entry<'i
 
 function receiptsOf({ receipts }: RunnerContext): Receipts {
   if (receipts) return receipts;
-  throw unreachable(new Error('This process has no `transactions` option.'));
+  const lack = 'This process has no `transactions` option.';
+  throw new RunInterruptedException('database', { cause: new Error(lack) }, lack);
 }
 
-const unreachable = (cause: unknown) => new RunInterruptedException('database', { cause });
+const unreachable = (cause: unknown) =>
+  new RunInterruptedException('database', { cause }, `It is ${describeDatabaseError(cause)}.`);
 
 function throwUnreachable(cause: unknown): never {
   throw unreachable(cause);

@@ -31,7 +31,7 @@ function causeOf(error: unknown): unknown {
 }
 
 /** Many libraries leave `name` as `Error`, or as `error`. */
-function nameOf(error: unknown): string {
+export function nameOf(error: unknown): string {
   if (typeof error !== 'object' || error === null) return typeof error;
   const { name, constructor } = error as Partial<Error>;
   const isOwn = typeof name === 'string' && !/^(error)?$/i.test(name);

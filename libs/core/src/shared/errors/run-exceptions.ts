@@ -133,8 +133,10 @@ export class RunInterruptedException extends ToolgateException {
   constructor(
     readonly reason: Interruption,
     options?: ErrorOptions,
+    /** A sentence about the cause that is safe to log. */
+    detail?: string,
   ) {
-    super(INTERRUPTIONS[reason], options);
+    super(detail ? `${INTERRUPTIONS[reason]} ${detail}` : INTERRUPTIONS[reason], options);
   }
 }
 
