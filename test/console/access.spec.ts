@@ -18,7 +18,7 @@ describe.each(Object.keys(ADAPTERS))('who may do what, on %s', (adapter) => {
       runs: '401 403 403 403 200 200 200',
       catalogue: '401 403 403 403 200 200 200',
       evidence: '401 403 403 403 200 404 404',
-      limits: '401 403 403 403 200 200 200',
+      limits: '401 403 403 403 403 200 200',
     };
     const statuses = async (path, who, body?) =>
       (await Promise.all(who.map(async (user) => (await call(user, path, body)).status))).join(' ');

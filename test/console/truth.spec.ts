@@ -174,14 +174,14 @@ describeConsole('what the console says', () => {
     });
     model.calls('refund', ORDER).says('Refunded');
     await call('ann', '/ask', { text: 'Refund me' });
-    const page = await open('auditor', '#/tools');
+    const page = await open('admin', '#/tools');
     await page.getByText('40 euros used').waitFor();
     expect(await page.getByRole('article', { name: 'refund' }).innerText()).toMatch(
       /Decided call by call.*runs with nobody asked.*Own orders\s+Denies other orders.*At most 100 euros per tenant in 1 day.*2 people with payment.refund:approve/s,
     );
     await (await open('foreign', '#/tools')).getByText(/^0 euros used/).waitFor();
-    const reader = { id: 'reader', tenantId: 't1', permissions: ['toolgate.catalogue.read'] };
-    expect((await call(reader, 'limits')).status).toBe(403);
+    // The use of a limit is the amount of this refund, which is not for those who only read runs.
+    expect((await call('auditor', 'limits')).status).toBe(403);
   });
 
   test('a pause shows in Tools and on an approved call, within its tenant', async () => {

@@ -31,9 +31,9 @@ export class ToolgateToolsController {
     this.replies.send(response, { ...catalogue, paused } satisfies ConsoleCatalogue);
   }
 
-  // What someone has used is their activity, which the catalogue's permission does not open.
+  // What someone has used gives away their amounts, which neither the catalogue nor Runs shows.
   @Get('limits')
-  @Needs('runs')
+  @Needs('usage')
   @Documented('Say how much of each limit is used in your tenant', {
     query: SUBJECTS,
     responses: { 200: 'The use of each limit, as `items`.', ...CLOSED },

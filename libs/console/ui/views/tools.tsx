@@ -44,7 +44,7 @@ export function Tools() {
 function ToolCards({ tools, paused }: Pick<ConsoleCatalogue, 'tools' | 'paused'>) {
   const { principalId, key } = useRoute().query;
   const kinds = new Set(tools.flatMap(({ limits }) => limits.map(({ per }) => per)));
-  const seesUse = useContext(Viewer).areas.includes('runs') && kinds.size > 0;
+  const seesUse = useContext(Viewer).areas.includes('usage') && kinds.size > 0;
   const path = withQuery('limits', { principalId, key });
   const use = useLoader(`${seesUse} ${path}`, async () =>
     seesUse ? (await get<{ items: LimitUse[] }>(path)).items : [],
