@@ -86,6 +86,24 @@ test("erasing a tenant leaves nothing sealed of anyone in it, and all of another
   ]);
 });
 
+test('erasing a tenant takes what operators wrote about it, and keeps the reason for that', async () => {
+  const { toolgate, runs } = await sharedFile().desk();
+  const root = { id: 'root' };
+  for (const tenantId of ['t1', 't2']) {
+    await runs.erase({ ...ann, tenantId }, { by: root, reason: 'Ann Lee wrote in' });
+    await toolgate.controls.pause({ tenantId, by: root, reason: 'Ann Lee was paid twice' });
+    await toolgate.controls.unpause({ tenantId, by: root, reason: 'Ann Lee paid it back' });
+  }
+  const reasonsIn = async (tenantId) => {
+    const { items } = await runs.list({ tenantId });
+    const found = await Promise.all(items.map(({ workflowRunId }) => runs.get(workflowRunId)));
+    return found.flatMap(({ actions }) => actions.map(({ reason }) => reason));
+  };
+  await runs.eraseTenant('t1', { by: root, reason: 'They have left' });
+  expect(await reasonsIn('t1')).toEqual(['They have left']);
+  expect(await reasonsIn('t2')).toHaveLength(3);
+});
+
 test.each([
   ['erased', (runs) => runs.erase(ann)],
   ['pruned', (runs) => until(() => runs.prune())],

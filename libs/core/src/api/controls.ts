@@ -163,7 +163,10 @@ function recordOf(
     { type: 'started', principal: storedForm(by), attributes: {} },
     { requestKey: null, conversationKey: null },
   );
-  journal.record = { ...journal.record, tenantId: key.tenantId };
+  const { tenantId, byTenant } = key;
+  const isFromOutside = tenantId !== null && !byTenant;
+  const owner = isFromOutside ? services.journals.ownerOfTenant(tenantId) : journal.record.owner;
+  journal.record = { ...journal.record, tenantId, owner };
   const actor = recordAction(journal, { action: event, actorId: by.id, reason });
   journal.note({ family: 'control', event, toolName: presentName(services, key.tool), ...actor });
   journal.moveTo({ status: 'completed' });

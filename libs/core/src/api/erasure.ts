@@ -73,11 +73,12 @@ export function eraseTenant(
     { ...readOperator(options, tenantId), tenantId },
     'erased',
     async () => {
+      await store.erase(journals.ownerOfTenant(tenantId));
       const seen = new Set<string | null>([null]);
       const all = { erased: 0, unfinished: [] as string[] };
       for (let beforeId: string | undefined; ;) {
         const runs = await store.listRuns({ tenantId, beforeId, limit: PAGE });
-        // Not the row's own `owner`: an operator from outside may own a run of this tenant.
+        // Not the row's own `owner`, which this erasure's record shares with every anonymous run.
         const owners = runs.flatMap(({ principalId: id }) =>
           seen.size < seen.add(id).size && id !== null ? journals.ownerOf({ id, tenantId }) : [],
         );

@@ -26,6 +26,11 @@ export class Journals {
     return this.context.keyring.digest('owner', identityOf(principal));
   }
 
+  /** Owns the records of what operators did to a tenant, so that erasing the tenant finds them. */
+  ownerOfTenant(tenantId: string): string {
+    return this.context.keyring.digest('tenant-owner', tenantId);
+  }
+
   /** A run that is stored by its first commit. */
   create(
     operation: string,

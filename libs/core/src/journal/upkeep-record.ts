@@ -30,7 +30,10 @@ export async function onRecord<T>(
     { type: 'started', attributes: {} },
     { requestKey: null, conversationKey: null },
   );
-  journal.record = { ...journal.record, tenantId };
+  // The record of a whole tenant's erasure is not the tenant's, or it would erase its own reason.
+  const isTenants = tenantId !== null && subjectId !== undefined;
+  const owner = isTenants ? journals.ownerOfTenant(tenantId) : journal.record.owner;
+  journal.record = { ...journal.record, tenantId, owner };
   const actor = recordAction(journal, { action, actorId: by?.id, reason });
   const fact = { family: 'control', subjectId, ...actor } as const;
   journal.note({ ...fact, event: STARTED[action] });
