@@ -45,6 +45,7 @@ test('it lists what would change, with counts by tool, and runs and stores nothi
     undecidableBy: {},
     damagedRuns: 0,
     stopped: [],
+    freed: [],
     tools: [
       { toolName: 'lookup', changed: 0, ...counts },
       { toolName: 'refund', changed: 1, ...counts },
@@ -221,6 +222,19 @@ describe('limits', () => {
     ]);
   });
 
+  test('a call that never ran is excused from a limit only by an effect that came before it', async () => {
+    const shop = await clockedDesk({
+      refund: { ...NEEDS_APPROVAL, effectKey: ({ orderId }) => orderId },
+    });
+    const [before, made] = [
+      await shop.run([of(50)]),
+      await shop.run([of(50)], { as: { ...ann, id: 'dee' } }),
+    ];
+    await approve(shop, made);
+    const { changed } = await shop.replay({ limits: { refund: [daily(10)] } });
+    expect(changed.map(({ workflowRunId }) => workflowRunId)).toContain(before.workflowRunId);
+  });
+
   test('runs that raced for a limit replay unchanged', async () => {
     const shop = await desk({ refund: { security: AUTO, limits: [daily(100)] } });
     shop.model.otherwise(({ messages }) =>
@@ -284,7 +298,7 @@ describe('exposure and the other gates', () => {
   });
 
   test.each(Object.keys(EnforcementPoint))(
-    'a run that was stopped at %s has not changed',
+    'a run that was stopped at %s changes only if its rule goes',
     async (at) => {
       const rules = [{ at, decide: () => PolicyDecision.Deny('No') }];
       const shop = await clockedDesk({ rules, refund: NEEDS_APPROVAL });
@@ -292,8 +306,41 @@ describe('exposure and the other gates', () => {
       if (end.approvalId) end = await failure(approve(shop, end));
       expect(end.enforcementPoint).toBe(at);
       expect(await shop.replay()).toMatchObject({ unchanged: true, undecidable: 0 });
+      const { workflowRunId, reasonCode } = end;
+      const freed = [{ enforcementPoint: at, reasonCode, runs: 1, workflowRunId }];
+      expect(await shop.replay({ rules: [] })).toMatchObject({
+        unchanged: false,
+        freed: at.includes('_TOOL_') ? [] : freed,
+      });
     },
   );
+
+  test('a run whose requester was gone is freed by no candidate', async () => {
+    const shop = await clockedDesk({ reloadPrincipal: () => undefined, refund: NEEDS_APPROVAL });
+    const end = await failure(approve(shop, await shop.run([of(5)])));
+    expect(end.reasonCode).toBe('principal-gone');
+    expect(await shop.replay()).toMatchObject({ unchanged: true, freed: [] });
+  });
+
+  test.each([
+    ['runs at once', {}],
+    ['needs approval', NEEDS_APPROVAL],
+  ])('a pause is no change to a call that %s', async (_, refund) => {
+    const shop = await clockedDesk({
+      refund: { ...refund, limits: [daily(10)], effectKey: ({ orderId }) => orderId },
+    });
+    const why = { toolName: 'refund', by: { id: 'root' }, reason: 'An incident' };
+    const finish = (end) => end.approvalId && approve(shop, end).catch((error) => error);
+    const early = await shop.run([of(4)]);
+    await shop.toolgate.controls.pause(why);
+    await finish(early);
+    await shop.run([[LOOK, of(6), of(1)]]);
+    await shop.toolgate.controls.unpause(why);
+    if (early.workflowRunId) await shop.runs.resume(early.workflowRunId);
+    for (const amount of [6, 1]) await finish(await shop.run([of(amount)]));
+    expect(shop.refunds).toEqual([of(4), of(6)]);
+    expect(await shop.replay()).toMatchObject({ unchanged: true, undecidable: 0 });
+  });
 
   test('a result that would be withheld, or no longer be', async () => {
     const withhold = {

@@ -96,9 +96,21 @@ function describeDecision({ decision, reasonCode, requirement }: ReplayedDecisio
 }
 
 function describe(report: ReplayReport): string {
-  const { runs, calls, changedCalls, undecidable, tools, stopped, changed } = report;
+  const { runs, calls, changedCalls, undecidable, tools, stopped, freed, changed } = report;
   const block = (title: string, rows: (string | number | undefined)[][], heading?: string[]) =>
     rows.length > 0 ? `${visible(title)}\n${table(heading ? [heading, ...rows] : rows, '  ')}` : [];
+  const stops = (title: string, found: ReplayReport['stopped']) =>
+    block(
+      title,
+      found.map((stop) => [
+        stop.runs,
+        stop.enforcementPoint,
+        stop.toolName,
+        stop.reasonCode,
+        stop.workflowRunId,
+      ]),
+      ['RUNS', 'AT', 'TOOL', 'REASON', 'FIRST RUN'],
+    );
   return [
     `Replayed ${calls} calls of ${runs} runs: ${changedCalls} would change, ${undecidable} undecidable.`,
     block(
@@ -113,17 +125,8 @@ function describe(report: ReplayReport): string {
       ]),
       ['TOOL', 'CALLS', 'CHANGED', 'UNDECIDABLE', 'HIDDEN IN RUNS', 'SHOWN IN RUNS'],
     ),
-    block(
-      'Runs that would be stopped',
-      stopped.map((stop) => [
-        stop.runs,
-        stop.enforcementPoint,
-        stop.toolName,
-        stop.reasonCode,
-        stop.workflowRunId,
-      ]),
-      ['RUNS', 'AT', 'TOOL', 'REASON', 'FIRST RUN'],
-    ),
+    stops('Runs that would be stopped', stopped),
+    stops('Runs that would no longer be stopped', freed),
     block(
       changed.length < changedCalls ? `The first ${changed.length} changes` : 'Changes',
       changed.map(({ time, workflowRunId, call, toolName, enforcementPoint, before, after }) => [

@@ -38,7 +38,7 @@ const UNDECIDABLE: Record<UndecidableReason, string> = {
 const number = (amount: number) => amount.toLocaleString('en');
 
 export function Findings({ report }: { report: ReplayReport }) {
-  const { tools, stopped, changed, changedCalls, undecidableBy, damagedRuns } = report;
+  const { tools, stopped, freed, changed, changedCalls, undecidableBy, damagedRuns } = report;
   return (
     <>
       <section class="card padded" aria-label="Result">
@@ -52,6 +52,12 @@ export function Findings({ report }: { report: ReplayReport }) {
           <Notice key={enforcementPoint + toolName + reasonCode} tone="bad">
             {count(runs, 'run')} would be stopped{runs > 1 && ', each'} {GATES[enforcementPoint]}:{' '}
             <code>{toolName ? `${toolName}, ${reasonCode}` : reasonCode}</code>
+          </Notice>
+        ))}
+        {freed.map(({ runs, enforcementPoint, reasonCode }) => (
+          <Notice key={enforcementPoint + reasonCode} tone="warn">
+            {count(runs, 'run')} would no longer be stopped{runs > 1 && ', each'}{' '}
+            {GATES[enforcementPoint]}: <code>{reasonCode}</code>
           </Notice>
         ))}
         {Object.entries(undecidableBy).map(([reason, calls]) => (

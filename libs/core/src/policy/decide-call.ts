@@ -18,6 +18,8 @@ export interface CallFacts {
   readonly approvalTimeoutMs?: number;
   /** Its effect key was used up by another requester, or with another input. */
   readonly effectConflict?: true;
+  /** The store had its effect key already. Only a replay reads this, since the store cannot say since when. */
+  readonly effectTaken?: true;
   /** What identical calls have in common, if they are looked for. */
   readonly repeatKey?: string;
   /** The idempotency keys of the writes of other runs that it repeats. */

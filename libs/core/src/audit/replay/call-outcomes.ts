@@ -76,7 +76,12 @@ export class CallOutcomes {
   stop(enforcementPoint: EnforcementPoint, reasonCode = '', toolName?: string): void {
     this.stoppedBy = reasonCode;
     const { id: workflowRunId } = this.record;
-    this.context.findings.addStop({ enforcementPoint, reasonCode, toolName, workflowRunId });
+    this.context.findings.addRun('stopped', {
+      enforcementPoint,
+      reasonCode,
+      toolName,
+      workflowRunId,
+    });
   }
 
   has(call: number | undefined): boolean {

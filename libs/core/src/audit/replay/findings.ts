@@ -16,7 +16,10 @@ export class Findings {
   private readonly changed: ReplayChange[] = [];
   private readonly undecidableBy: Partial<Record<UndecidableReason, number>> = {};
   private readonly tools = new Map<string, Counting<ReplayedTool>>();
-  private readonly stopped = new Map<string, Counting<StoppedRuns>>();
+  private readonly runs = {
+    stopped: new Map<string, Counting<StoppedRuns>>(),
+    freed: new Map<string, Counting<StoppedRuns>>(),
+  };
 
   constructor(
     private readonly maxListed: number,
@@ -44,21 +47,23 @@ export class Findings {
     this.tool(toolName)[isShown ? 'shownInRuns' : 'hiddenInRuns']++;
   }
 
-  addStop(stop: Omit<StoppedRuns, 'runs'>): void {
+  addRun(wouldBe: 'stopped' | 'freed', stop: Omit<StoppedRuns, 'runs'>): void {
     const key = JSON.stringify([stop.enforcementPoint, stop.reasonCode, stop.toolName]);
-    const found = this.stopped.get(key) ?? { ...stop, runs: 0 };
+    const found = this.runs[wouldBe].get(key) ?? { ...stop, runs: 0 };
     found.runs++;
-    this.stopped.set(key, found);
+    this.runs[wouldBe].set(key, found);
   }
 
   report(): ReplayReport {
     const { totals, changed, undecidableBy, damagedRuns } = this;
     const tools = [...this.tools.values()].sort((a, b) => (a.toolName < b.toolName ? -1 : 1));
-    const stopped = [...this.stopped.values()].sort((a, b) => b.runs - a.runs);
+    const mostFirst = (found: Map<string, StoppedRuns>) =>
+      [...found.values()].sort((a, b) => b.runs - a.runs);
+    const [stopped, freed] = [mostFirst(this.runs.stopped), mostFirst(this.runs.freed)];
     const unchanged =
-      stopped.length === 0 &&
+      stopped.length + freed.length === 0 &&
       tools.every((tool) => tool.changed + tool.hiddenInRuns + tool.shownInRuns === 0);
-    return { unchanged, ...totals, undecidableBy, damagedRuns, tools, stopped, changed };
+    return { unchanged, ...totals, undecidableBy, damagedRuns, tools, stopped, freed, changed };
   }
 
   private tool(toolName: string): Counting<ReplayedTool> {

@@ -115,8 +115,7 @@ export async function judgeCall(
     const isMade = use.effect && ledger.effects.get(use.effect.key, given.at);
     isTaken =
       use.effect !== undefined &&
-      (tally.effectKeys.has(use.effect.key) ||
-        (isMade ?? (await wasTaken(context, run, given, use.effect))));
+      (tally.effectKeys.has(use.effect.key) || (isMade ?? wasTaken(run, given)));
     if (isTaken) use = { ...use, shares: [] };
     const exceeded = use.shares.filter(({ share }) =>
       tally.exceeds(share, ledger.taken(share.key, share.since, given.at)),
@@ -172,20 +171,10 @@ function hookDenial({ reportError }: ReplayContext, error: unknown) {
   return deny('tool-hook-failed');
 }
 
-/** Whether another call had this effect key at the time. The journal shows it, unless this one never ran. */
-async function wasTaken(
-  { store }: ReplayContext,
-  run: RewoundRun,
-  { call, stored }: Case,
-  { key }: EffectKey,
-): Promise<boolean> {
+/** Whether another call had this effect key at the time. What came of this one shows it, if it ran. */
+function wasTaken(run: RewoundRun, { call, stored }: Case): boolean {
   const kinds = run.calls.of(call.index).map(({ type }) => type);
-  if (kinds.includes('intent')) return false;
-  if (kinds.includes('outcome')) return true;
-  // It was asked about, but the store was not; or the store was, and the key was free.
-  if (!stored || stored.policy.type === 'DENY' || stored.exceededLimits || stored.repeats)
-    return false;
-  return (await store.findEffect(key)) !== undefined;
+  return !kinds.includes('intent') && (kinds.includes('outcome') || stored?.effectTaken === true);
 }
 
 /** The writes that a call would repeat: those that it did, unless they would not be made, and new ones. */

@@ -1,4 +1,6 @@
 import type { EvidenceRecord } from '../../contracts/evidence-record.js';
+import type { EnforcementPoint } from '../../contracts/policy-context.js';
+import { isPolicyOutage } from '../../contracts/reason-codes.js';
 import type { PinnedCall } from '../../policy/pinned-call.js';
 import { recordedTerms } from '../../policy/requirement.js';
 import { EXECUTION } from '../../runner/calls/review-call.js';
@@ -30,6 +32,8 @@ type What =
   | { readonly is: 'resume' }
   | { readonly is: 'request'; readonly spent: Entry<'spent'> }
   | { readonly is: 'answer'; readonly text: string }
+  /** A gate that concerns no tool stopped the run. */
+  | { readonly is: 'stop'; readonly point: EnforcementPoint; readonly reasonCode: string }
   /** Calls that were decided together. */
   | { readonly is: 'round'; readonly questions: readonly Question[]; readonly goesLast: boolean }
   | { readonly is: 'use'; readonly call: number; readonly pinned?: PinnedCall }
@@ -42,6 +46,13 @@ const SEQUELS = ['decided', 'requested', 'intent', 'outcome', 'answered', 'edite
 const AFTER_ROUND = [...SEQUELS, 'took-shares', 'spent', 'status'];
 /** The entries that a resume makes before it asks its gate. */
 const BEFORE_RESUME = ['inherited', 'unknown', 'reloaded', 'joined'];
+const RUN_GATES: readonly EnforcementPoint[] = [
+  'BEFORE_WORKFLOW_RESUME',
+  'BEFORE_PROVIDER_INVOCATION',
+  'BEFORE_RESPONSE_RETURN',
+];
+/** These come from `reloadPrincipal`, which no candidate replaces. */
+const NO_REQUESTER = ['principal-gone', 'principal-mismatch'];
 
 /** A run's entries about each call, and the decision that each decision led to. */
 export class CallIndex {
@@ -78,6 +89,8 @@ export function momentsOf(
   let [at, position, proposed, unasked] = [createdAt, 0, 0, 0];
   let rereadAt: number | undefined;
   let round: Question[] = [];
+  /** Where the latest denial stood. A run that it stops answers its open calls before its status. */
+  let denial: { index: number; at: number; position: number } | undefined;
 
   const add = (what: What, where = position) =>
     moments.push({ at, position: where, rereadAt, ...what });
@@ -124,6 +137,14 @@ export function momentsOf(
     }
     if ('at' in entry) at = Math.max(at, entry.at);
 
+    if (entry.type === 'denied') denial = { index: moments.length, at, position };
+    else if (entry.type === 'status') {
+      const stop = stopIn(entry);
+      const { index, ...when } = denial ?? { index: moments.length, at, position };
+      if (stop) moments.splice(index, 0, { ...when, rereadAt, ...stop });
+      denial = undefined;
+    }
+
     if (entry.type === 'replied') proposed += entry.message.calls.length;
     else if (entry.type === 'exposed') add({ is: 'exposure', exposed: entry.tools });
     else if (entry.type === 'spent') add({ is: 'request', spent: entry });
@@ -162,6 +183,14 @@ export function momentsOf(
       exposed: undefined,
     });
   return moments;
+}
+
+function stopIn({ failure }: Entry<'status'>): What | undefined {
+  const point = RUN_GATES.find((each) => each === failure?.fields.enforcementPoint);
+  const reasonCode = failure?.fields.reasonCode;
+  if (!point || typeof reasonCode !== 'string') return undefined;
+  const isPolicy = !isPolicyOutage(reasonCode) && !NO_REQUESTER.includes(reasonCode);
+  return isPolicy ? { is: 'stop', point, reasonCode } : undefined;
 }
 
 function withoutFacts(

@@ -60,7 +60,7 @@ export interface ReplayedTool {
   readonly shownInRuns: number;
 }
 
-/** Runs that went on, and that one of the candidate's denials would stop. */
+/** Runs that one kind of denial stops. */
 export interface StoppedRuns {
   readonly enforcementPoint: EnforcementPoint;
   readonly reasonCode: string;
@@ -79,7 +79,10 @@ export interface ReplayReport extends Omit<ReplayProgress, 'fraction'> {
   readonly undecidableBy: Readonly<Partial<Record<UndecidableReason, number>>>;
   /** By name. */
   readonly tools: readonly ReplayedTool[];
+  /** Runs that went on, and that the candidate would stop. */
   readonly stopped: readonly StoppedRuns[];
+  /** Runs that were stopped at a resume, a model request or their answer, and would not be. */
+  readonly freed: readonly StoppedRuns[];
   /** Runs that failed their integrity check. They are logged, and their calls are not counted. */
   readonly damagedRuns: number;
 }

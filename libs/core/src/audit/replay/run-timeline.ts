@@ -11,6 +11,19 @@ import { rewind, type RewoundRun } from './rewound-run.js';
 import { unreadableTimeline } from './unreadable-timeline.js';
 
 const EXPOSURE = 'BEFORE_TOOL_EXPOSURE';
+const INVOCATION = 'BEFORE_PROVIDER_INVOCATION';
+
+/** An application that has moved to another model would have asked that one. */
+function modelInPlaceOf({ operation: { routes } }: RewoundRun, asked: GateFacts): GateFacts {
+  const { providerName, modelName } = asked;
+  const route =
+    routes.find((each) => each.providerName === providerName && each.model === modelName) ??
+    routes[0];
+  return {
+    providerName: route?.providerName ?? providerName,
+    modelName: route?.model ?? modelName,
+  };
+}
 
 /** Takes one stored run past the candidate's gates, a moment at a time. */
 export class RunTimeline implements Timeline {
@@ -81,20 +94,30 @@ export class RunTimeline implements Timeline {
       case 'resume':
         return ask('BEFORE_WORKFLOW_RESUME');
       case 'request': {
-        // A candidate that has moved to another model would have asked that one.
-        const { spent } = moment;
-        const isUsed = operation.routes.some(
-          ({ providerName, model }) => providerName === spent.providerName && model === spent.model,
-        );
-        const { providerName, model } = isUsed ? spent : (operation.routes[0] ?? spent);
-        return ask('BEFORE_PROVIDER_INVOCATION', { providerName, modelName: model });
+        const { providerName, model: modelName } = moment.spent;
+        return ask(INVOCATION, modelInPlaceOf(run, { providerName, modelName }));
       }
+      case 'stop':
+        return this.reconsider(run, moment);
       case 'answer': {
         if (!context.guard.readsAnswers || operation.kind !== 'loop') return;
         const parsed = await parseAnswer(context, operation, moment.text);
         if (parsed.ok) await ask('BEFORE_RESPONSE_RETURN', { result: parsed.value });
       }
     }
+  }
+
+  /** Finds out whether the candidate lets a run past the gate that really stopped it. */
+  private async reconsider(run: RewoundRun, { point, reasonCode }: Moment & { is: 'stop' }) {
+    const { guard, findings } = this.context;
+    // An answer that was denied is not kept, so it cannot be put to a candidate that would read it.
+    if (point === 'BEFORE_RESPONSE_RETURN' && guard.readsAnswers) return;
+    const asked =
+      point === INVOCATION &&
+      run.records.findLast(({ enforcementPoint }) => enforcementPoint === point);
+    const decision = await run.ask(point, undefined, asked ? modelInPlaceOf(run, asked) : {});
+    if (decision && decision.type !== 'DENY')
+      findings.addRun('freed', { enforcementPoint: point, reasonCode, workflowRunId: this.id });
   }
 
   /** `exposed` is absent if the run ended at this gate, or before it. */

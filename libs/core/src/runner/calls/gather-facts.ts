@@ -131,7 +131,8 @@ export async function gatherFacts(
     ...each.share,
     ...(exceeded.includes(each) && { max: null }),
   }));
-  const facts: CallFacts = exceeded.length > 0 ? { ...known, exceededLimits } : known;
+  let facts: CallFacts = exceeded.length > 0 ? { ...known, exceededLimits } : known;
+  if (earlier) facts = { ...facts, effectTaken: true };
   return { facts, effect, sharesEffect: isTaken, shares, counted };
 }
 
