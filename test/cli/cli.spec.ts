@@ -7,7 +7,7 @@ import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { postgresStore } from 'toolgate/postgres';
 import { sqliteStore } from 'toolgate/sqlite';
-import { ToolResult, untrusted } from 'toolgate/standalone';
+import { defineListener, ToolResult, untrusted } from 'toolgate/standalone';
 import { keyPair, lookUp } from '../evidence/support.js';
 import { describeWith } from '../support/describe-with.js';
 import {
@@ -20,6 +20,7 @@ import {
   ORDER,
   reaches,
   SECRET,
+  until,
 } from '../support/desk.js';
 import { queryPostgres, startPostgres } from '../support/postgres.js';
 import { sharedFile } from '../support/temp-store.js';
@@ -280,6 +281,38 @@ test('pauses, lists what needs a person, and acts on runs', async () => {
   await act('controls unpause --tool refund --tenant t1');
   await reaches(shop.runs, ids[2], 'completed');
   expect((await shop.toolgate.attention.list({ tenantId: 't1' })).items).toEqual([]);
+}, 120_000);
+
+test('retries and discards undelivered events', async () => {
+  const file = sharedFile();
+  const heard = [];
+  let isDown = true;
+  const handle = async ({ eventId }) =>
+    isDown ? Promise.reject(new Error()) : heard.push(eventId);
+  const { model, ask, toolgate } = await file.desk({
+    refund: { security: AUTO },
+    listeners: [defineListener({ name: 'slack', events: ['run.completed'], handle })],
+    delivery: { maxAttempts: 1, intervalMs: 20 },
+  });
+  for (const orderId of ['a', 'b']) {
+    model.calls('refund', { ...ORDER, orderId }).says('Refunded');
+    await ask();
+  }
+  const left = async () => (await toolgate.deliveries.list({ tenantId: 't1' })).items;
+  await until(async () => (await left()).length === 2);
+  const [kept, dropped] = await left();
+  isDown = false;
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  const act = (line) => cli(`attention ${line} --by olga --sqlite ${file.path}`);
+
+  expect((await act('retry no-such-delivery')).code).not.toBe(0);
+  expect((await act(`discard ${dropped.deliveryId} --reason Stale`)).code).toBe(0);
+  expect((await act(`retry ${kept.deliveryId}`)).code).toBe(0);
+  await until(() => heard.length > 0);
+  expect([heard, await left()]).toEqual([[kept.eventId], []]);
+  expect((await toolgate.runs.get(dropped.workflowRunId)).actions).toMatchObject([
+    { action: 'delivery-discarded', actorId: 'olga', reason: 'Stale' },
+  ]);
 }, 120_000);
 
 test('describes a Nest module and a standalone one', async () => {

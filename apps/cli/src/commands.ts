@@ -78,6 +78,18 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import('./commands/attention.js')).attentionAcknowledge,
   },
   {
+    name: 'attention retry',
+    argument: 'delivery id',
+    summary: 'Have an undelivered event sent again',
+    load: async () => (await import('./commands/attention.js')).attentionRetry,
+  },
+  {
+    name: 'attention discard',
+    argument: 'delivery id',
+    summary: 'Drop an undelivered event for good',
+    load: async () => (await import('./commands/attention.js')).attentionDiscard,
+  },
+  {
     name: 'controls pause',
     summary: 'Stop one tool, one tenant or all writes',
     load: async () => (await import('./commands/controls.js')).controlsPause,

@@ -1,4 +1,4 @@
-import { ATTENTION_KINDS, type AttentionItem, type AttentionKind } from '#core';
+import { ATTENTION_KINDS, type AttentionItem, type AttentionKind, type Store } from '#core';
 import { CliError, defineCommand, JSON_OPTION } from '../command.js';
 import { OPERATOR_OPTIONS, readOperator, readRunId } from '../operator.js';
 import { print, printJson, table } from '../output.js';
@@ -66,5 +66,34 @@ export const attentionAcknowledge = defineCommand({
       await attention.acknowledge(id, { kind, by: { ...by, tenantId }, reason });
     });
     await print('Acknowledged.');
+  },
+});
+
+/** The operator of a command may act in any tenant, so they are taken to be of the delivery's. */
+async function inTenantOf(store: Store, deliveryId: string, by: { id: string }) {
+  return { ...by, tenantId: (await store.deliveries.find(deliveryId))?.tenantId ?? undefined };
+}
+
+export const attentionRetry = defineCommand({
+  options: { by: OPERATOR_OPTIONS.by, ...READER_OPTIONS },
+  notes: 'A replica that has the listener sends the event. This command calls no listener.',
+  async run(values, argument) {
+    const [id, deliveryId] = [values.by, argument.trim()];
+    if (!id) throw new CliError('Say who you are with --by.');
+    await withWriter(values, async ({ deliveries }, store) =>
+      deliveries.retry(deliveryId, { by: await inTenantOf(store, deliveryId, { id }) }),
+    );
+    await print('The event is due. A replica that has its listener will send it.');
+  },
+});
+
+export const attentionDiscard = defineCommand({
+  options: OPERATOR_OPTIONS,
+  async run(values, argument) {
+    const [{ by, reason }, deliveryId] = [readOperator(values), argument.trim()];
+    await withWriter(values, async ({ deliveries }, store) =>
+      deliveries.discard(deliveryId, { by: await inTenantOf(store, deliveryId, by), reason }),
+    );
+    await print('Discarded.');
   },
 });
