@@ -42,7 +42,9 @@ describeWith('postgres')('SIGKILL, with each library', () => {
       await Promise.all(
         own.map(({ who, point, skip }) => {
           const held = victim.hold(who, { point, skip });
-          return Promise.race([held, victim.call('play', who).then(() => held)]);
+          // A slow run makes a commit that a quick one puts off, so not every run has that point.
+          const played = victim.call('play', who).then(() => point.endsWith(' commit') || held);
+          return Promise.race([held, played]);
         }),
       );
     }

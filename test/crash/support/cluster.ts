@@ -76,8 +76,8 @@ export function onBothDatabases(body) {
 }
 
 /** Polls until `check` gives something truthy. The time limit only keeps a failure from hanging. */
-export async function until(check, describeFailure = () => String(check)) {
-  for (const deadline = Date.now() + 60_000; Date.now() < deadline;) {
+export async function until(check, describeFailure = () => String(check), limitMs = 60_000) {
+  for (const deadline = Date.now() + limitMs; Date.now() < deadline;) {
     const value = await check();
     if (value) return value;
     await new Promise((resolve) => setTimeout(resolve, 20));

@@ -3,25 +3,31 @@ import { until } from '../../crash/support/cluster.js';
 import { LIBRARIES } from './fleet.js';
 import { planOf } from './plans.js';
 
+/** Two hundred kills leave a backlog of runs and events. */
+const PATIENCE_MS = 180_000;
+
 /**
  * Waits for every run to complete, and then expects one row for each call, the model to have been
  * told of that row, and every event to arrive. Gives the runs.
  */
 export async function finishAndAudit(fleet, replica) {
-  const all = await Promise.all(
-    LIBRARIES.map(async (library) => {
-      const runs = await finish(fleet.databases[library], library, replica);
-      const rows = await fleet.databases[library].outside('select id, ref from payments');
-      expect(faultsOfRows(runs, rows)).toEqual([]);
-      return runs;
-    }),
-  );
+  await Promise.all(LIBRARIES.map((library) => finish(fleet.databases[library], library, replica)));
+  const all = [];
+  for (const library of LIBRARIES) {
+    const runs = [];
+    for (const { workflowRunId } of await replica.call('list', library))
+      runs.push(await replica.call('timeline', library, workflowRunId));
+    const rows = await fleet.databases[library].outside('select id, ref from payments');
+    expect(faultsOfRows(runs, rows)).toEqual([]);
+    all.push(...runs);
+  }
   let faults;
   await until(
-    () => (faults = faultsOfEvents(all.flat(), fleet.ledger.read('event'))).length === 0,
+    () => (faults = faultsOfEvents(all, fleet.ledger.read('event'))).length === 0,
     () => `the events: ${faults.slice(0, 10).join('; ')}`,
+    PATIENCE_MS,
   );
-  return all.flat();
+  return all;
 }
 
 /** Does only what an approver or a requester would. Nothing is ever settled by an operator. */
@@ -47,9 +53,8 @@ async function finish(database, library, replica) {
       return open.length === 0;
     },
     () => open.map(({ principalId, status }) => `${principalId} (${status})`).join(', '),
+    PATIENCE_MS,
   );
-  const runs = await replica.call('list', library);
-  return Promise.all(runs.map((run) => replica.call('timeline', library, run.workflowRunId)));
 }
 
 function faultsOfRows(runs, rows) {
