@@ -84,6 +84,33 @@ describe('a conflict', () => {
     const again = attention.acknowledge(id, { kind: 'conflict', ...SEEN });
     expect((await failure(again)).reason).toBe('not-flagged');
   });
+
+  test('is found in what a webhook says of an erased run, and only if it disagrees', async () => {
+    const { toolgate, runs, id, idempotencyKey, settle, events } = await inDoubt();
+    const announced = () => events.filter(({ type }) => type === 'outcome.conflict').length;
+    await settle(false);
+    await runs.resume(id);
+    await runs.erase(ann);
+    await runs.complete(idempotencyKey, ToolResult.PermanentFailure('Refused'));
+    expect((await failure(runs.complete(`${id}-1`, 'paid'))).reason).toBe('no-such-write');
+    expect([await kindsOf(toolgate), announced()]).toEqual([[], 0]);
+
+    for (const _ of [1, 2]) await runs.complete(idempotencyKey, 'paid');
+    await until(announced);
+    const conflicts = [{ toolName: 'refund', happened: true, settledBy: 'bob' }];
+    expect((await toolgate.attention.list(T1)).items).toMatchObject([{ conflicts }]);
+    expect([(await runs.get(id)).effects, announced()]).toMatchObject([[{ status: 'done' }], 1]);
+  });
+
+  test('is not announced when a late result agrees with an erased run', async () => {
+    const { runs, id, settle, late, logs, evidenceOf } = await inDoubt();
+    await settle(true);
+    await runs.resume(id);
+    await runs.erase(ann);
+    late.open();
+    await until(async () => (await evidenceOf(id)).at(-1).event === 'late-succeeded');
+    expect(logs.filter((line) => line.includes('contradicts'))).toEqual([]);
+  });
 });
 
 describe('a run that wrote and then stopped', () => {

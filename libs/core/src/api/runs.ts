@@ -1,3 +1,4 @@
+import type { EvidenceRecord } from '../contracts/evidence-record.js';
 import {
   samePrincipal,
   sameTenant,
@@ -18,10 +19,15 @@ import {
 } from '../journal/operator-actions.js';
 import { settlesAt, writeOf } from '../state/call-state.js';
 import { fromRun } from '../state/describe.js';
-import { recordCompletion, recordSettlement } from '../journal/write-outcomes.js';
+import {
+  recordCompletion,
+  recordCompletionOfPruned,
+  recordSettlement,
+} from '../journal/write-outcomes.js';
 import type { OperationStream } from '../declare/stream.js';
 import { runIdOfChallenge, withUnknownOutlook } from '../runner/exceptions.js';
 import type { Page, PageRequest } from '../shared/page.js';
+import type { MaybePromise } from '../shared/types.js';
 import type { Settlement } from '../declare/tool-result.js';
 import { approvePermissionOf } from '../declare/tool.js';
 import { captureScope } from './caller.js';
@@ -231,13 +237,21 @@ export class Runs {
       );
     }
     const { runId, index } = parseIdempotencyKey(String(idempotencyKey));
-    return this.change(runId, (journal) => {
+    const { journals } = await this.runtime.start();
+    return this.change(runId, async (journal) => {
+      if (journal.unreadable) {
+        const isItsIntent = ({ event, call }: EvidenceRecord) =>
+          event === 'intent' && `${runId}-${call}` === idempotencyKey;
+        if (!journals.recordsOf(await journals.read(runId)).some(isItsIntent))
+          throw new RunStateException('no-such-write');
+        return recordCompletionOfPruned(journal, index, outcome);
+      }
       const call = journal.state.calls[index];
       const write = call && writeOf(call);
       // Only its receipt can say what became of a transactional write.
       if (write && !write.intent.receipt && journal.state.idempotencyKey(call) === idempotencyKey)
         recordCompletion(journal, call, write, outcome);
-      else if (journal.unreadable !== 'pruned') throw new RunStateException('no-such-write');
+      else throw new RunStateException('no-such-write');
     });
   }
 
@@ -262,11 +276,14 @@ export class Runs {
     return eraseTenant(await this.runtime.start(), tenantId, options);
   }
 
-  private async change(id: string, change: (journal: RunJournal) => void): Promise<Run> {
+  private async change(
+    id: string,
+    change: (journal: RunJournal) => MaybePromise<void>,
+  ): Promise<Run> {
     const services = await this.runtime.start();
     return describeRun(
       services,
-      await services.journals.update(id, (journal) => (change(journal), journal)),
+      await services.journals.update(id, async (journal) => (await change(journal), journal)),
     );
   }
 }

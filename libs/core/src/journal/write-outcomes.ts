@@ -63,16 +63,11 @@ export function recordAttempt(journal: RunJournal, report: AttemptReport): void 
   const event = (report.late ? 'late-' : '') + (outcome?.ok ? 'succeeded' : 'failed');
 
   if (journal.unreadable) {
-    // The transcript is gone, so a person has to compare this with how the write was settled.
     if (!outcome) return;
     journal.note({ family: 'tool.execution', event, call: index, attempt });
-    const idempotencyKey = journal.state.idempotencyKey({ index });
-    const effect = journal.state.effects.find((each) => each.idempotencyKey === idempotencyKey);
-    if ((effect !== undefined) !== outcome.ok) {
-      journal.note({ family: 'tool.execution', event: 'conflict', call: index, attempt });
-      journal.flagConflict();
-    }
-    return journal.announce({ type: 'outcome.conflict', idempotencyKey, happened: outcome.ok });
+    if (contradictsEvidence(journal, index, outcome))
+      flagConflict(journal, { call: index, attempt }, outcome);
+    return;
   }
   const call = journal.state.calls[index];
   const write = call && writeOf(call);
@@ -93,6 +88,35 @@ export function recordAttempt(journal: RunJournal, report: AttemptReport): void 
     if (write.openAttempts.length > 1) return;
   }
   recordOutcome(journal, call, write, outcome, attempt);
+}
+
+/** For a run whose transcript is gone, and whose effects are those that its evidence shows. */
+function contradictsEvidence({ state }: RunJournal, index: number, { ok }: Outcome): boolean {
+  const key = state.idempotencyKey({ index });
+  return state.effects.some(({ idempotencyKey }) => idempotencyKey === key) !== ok;
+}
+
+function flagConflict(
+  journal: RunJournal,
+  fact: Partial<EvidenceFact> & { call: number },
+  { ok: happened }: Outcome,
+): void {
+  const idempotencyKey = journal.state.idempotencyKey({ index: fact.call });
+  journal.note({ family: 'tool.execution', ...fact, event: 'conflict' });
+  journal.flagConflict();
+  journal.announce({ type: 'outcome.conflict', idempotencyKey, happened });
+}
+
+/** Like `recordCompletion`, for a run that has been pruned or erased. It keeps nothing of the result. */
+export function recordCompletionOfPruned(
+  journal: RunJournal,
+  call: number,
+  outcome: Outcome,
+): void {
+  if (!contradictsEvidence(journal, call, outcome)) return;
+  const reasonCode = outcome.ok ? 'happened' : 'did-not-happen';
+  journal.note({ family: 'tool.execution', event: 'completed', call, reasonCode });
+  flagConflict(journal, { call }, outcome);
 }
 
 /** A report that is late, or was sent twice, adds what is new and undoes no later one. */
