@@ -38,14 +38,18 @@ onBothDatabases((newCluster) => {
       await stopped.release('ann');
 
       expect(await answer).toMatchObject({ value: run.result });
-      // All that it adds is the reply that it had paid for.
-      await until(async () => {
-        const { turns } = await successor.call('timeline', run.workflowRunId);
-        return turns.length > run.turns.length;
-      });
-      const turns = [...run.turns, expect.objectContaining({ modelName: 'm' })];
-      expect(await audit(cluster, successor)).toEqual([
-        { ...run, turns, updatedAt: expect.any(String) },
+      // All that it adds is the reply that it had paid for. At "model" it may find its lease lost
+      // first, and abort the request.
+      const fewest = run.turns.length + (point === 'model' ? 0 : 1);
+      await until(
+        async () => (await successor.call('timeline', run.workflowRunId)).turns.length >= fewest,
+      );
+      const oneMore = [...run.turns, expect.objectContaining({ modelName: 'm' })];
+      const runs = await audit(cluster, successor);
+      expect(runs).toEqual([
+        runs[0].turns.length === run.turns.length
+          ? run
+          : { ...run, turns: oneMore, updatedAt: expect.any(String) },
       ]);
       expect(cluster.ledger.read()).toHaveLength(1);
     },
