@@ -228,11 +228,11 @@ describeWith('postgres', 'redis')('recovery on BullMQ', () => {
       for (let n = 0; n < 3; n++)
         await approvals.approve((await failure(ask())).approvalId, { approver: bob });
 
-      await until(
-        async () =>
-          waiting.length > 2 ||
-          (waiting.length === 2 && (await connection.llen('toolgate:{resolve}:wait')) > 0),
-      );
+      // A job is delayed if the store's clock is a moment ahead, and a full worker promotes none.
+      const queued = async () =>
+        (await connection.llen('toolgate:{resolve}:wait')) +
+        (await connection.zcard('toolgate:{resolve}:delayed'));
+      await until(async () => waiting.length > 2 || (waiting.length === 2 && (await queued()) > 0));
       const atOnce = waiting.length;
       await until(async () => {
         for (const finish of waiting) finish('paid');
