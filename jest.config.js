@@ -17,6 +17,9 @@ const shared = {
 const separate = [
   'crash',
   'controls',
+  'events',
+  'replay',
+  'upgrade',
   'console',
   'cli',
   'chat',
