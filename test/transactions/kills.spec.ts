@@ -34,19 +34,22 @@ describeWith('postgres')('SIGKILL, with each library', () => {
         return { point, skip, who: requester(library, plan, `${point} ${skip}`) };
       });
     });
+    let boundaries = 0;
     for (const library of LIBRARIES) {
       const own = cases.filter(({ who }) => libraryOf(who) === library);
-      expect(own.map(({ point }) => point)).toEqual(
-        expect.arrayContaining([...IN_WRITE, 'before run.completed', 'after approval.requested']),
-      );
-      await Promise.all(
+      const reached = await Promise.all(
         own.map(({ who, point, skip }) => {
           const held = victim.hold(who, { point, skip });
-          // A slow run makes a commit that a quick one puts off, so not every run has that point.
-          const played = victim.call('play', who).then(() => point.endsWith(' commit') || held);
-          return Promise.race([held, played]);
+          // Only a slow run makes an early commit or begins again, so a run may miss its point.
+          // A listener's points are always reached, but perhaps after the answer.
+          const isListener = point.includes('.');
+          return Promise.race([held, victim.call('play', who).then(() => isListener && held)]);
         }),
       );
+      expect(reached).toEqual(
+        expect.arrayContaining([...IN_WRITE, 'before run.completed', 'after approval.requested']),
+      );
+      boundaries += reached.filter(Boolean).length;
     }
     await victim.kill();
 
@@ -56,7 +59,7 @@ describeWith('postgres')('SIGKILL, with each library', () => {
     // Only a run that was killed before its first commit may be gone.
     const committed = victim.points.filter(({ point }) => /^after (commit|intent)$/.test(point));
     expect(committed.filter(({ who }) => !stored.has(who))).toEqual([]);
-    process.stderr.write(`Killed at ${cases.length / LIBRARIES.length} boundaries per library.\n`);
+    process.stderr.write(`Killed at ${boundaries} boundaries in all.\n`);
   });
 
   test('and so does one in each of more attempts than `retry.maxAttempts` allows', async () => {
