@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, jest, test } from '@jest/globals';
 import { Cluster, Redis } from 'ioredis';
 import { bullmqRecovery } from 'toolgate/bullmq';
@@ -174,13 +175,15 @@ describeWith('postgres', 'redis')('recovery on BullMQ', () => {
     await audit(cluster, replica);
   });
 
-  test('with Redis down, close() returns and leaves nothing open', async () => {
+  // After about six seconds a worker gives up its blocking read, and waits to reconnect.
+  test.each([0, 8000])('with Redis down for %i ms, close() leaves nothing open', async (ms) => {
     const { cluster, queue } = await setUp();
     const connected = await cluster.start({ queue });
     await connected.call('approve', await suspend(connected, 'ann'));
     await runIn(connected, 'ann', 'completed');
     await whileRedisIsDown(async () => {
       await until(() => connected.logs.length > 0);
+      await sleep(ms);
       await Promise.all([connected, await cluster.start({ queue })].map(expectCleanExit));
     });
   });

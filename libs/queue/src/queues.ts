@@ -77,6 +77,14 @@ export class OperationQueues {
       },
     );
     this.workers.set(operation, worker.on('error', this.onError));
+    // Failures to connect are the worker's events too.
+    this.keepClosed(worker).catch(() => undefined);
+  }
+
+  /** A worker that waits for Redis to return takes its own close for an outage, and reconnects. */
+  private async keepClosed(worker: Worker<JobData>): Promise<void> {
+    const client = await worker.getBackend().blockingClient;
+    client?.on('connecting', () => this.closed && client.disconnect());
   }
 
   /** Adds a job without waiting for Redis. Each version of a run has at most one at a time. */
