@@ -112,7 +112,10 @@ test('exports and verifies, names tampering, and leaves the store as it was', as
   const { out: input } = await cli(`${exporting} --run ${id}`);
   expect(await cli('evidence verify - --key key.pem', { input })).toMatchObject({
     code: 1,
-    out: expect.stringMatching(new RegExp(`line 5: Record 2 of run ${id}[^]*--allow-filtered`)),
+    // Hashes are not stored, so it is the checkpoint that shows a change made in the database.
+    out: expect.stringMatching(
+      new RegExp(`Record 1 of run ${id} or a later one, .*record-altered[^]*--allow-filtered`),
+    ),
   });
   expect((await cli('evidence verify - --key key.pem', { input, hangUp: true })).code).toBe(1);
 });
