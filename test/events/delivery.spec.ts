@@ -1,4 +1,4 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { readFileSync } from 'node:fs';
 import { defer } from 'rxjs';
 import { sqliteStore } from 'toolgate/sqlite';
@@ -190,17 +190,42 @@ describe('what is stored', () => {
     expect(typesOf(shop.events)).toEqual(['run.completed', 'run.completed']);
   });
 
-  test('is nothing if no process listens', async () => {
+  test('is nothing if no process listens, and nothing is made or asked for it', async () => {
+    const commits = [];
+    const store = interceptedStore((commit, proceed) => (commits.push(commit), proceed()));
+    // Any use of the store's deliveries would throw.
+    const shop = await desk({ store: { ...store, deliveries: undefined }, onEvent: undefined });
+    const clone = jest.spyOn(globalThis, 'structuredClone');
+    const suspension = await suspend(shop);
+    const described = clone.mock.calls.filter(([value]) => value?.approvalId);
+    clone.mockRestore();
+    await finish(shop, suspension);
+    expect([described, commits.filter(({ addEvents }) => addEvents)]).toEqual([[], []]);
+    expect(commits.flatMap(({ unlessHeard = [] }) => unlessHeard)).toEqual(STORY);
+  });
+
+  test('is every event from the moment at which another process has a listener', async () => {
     const file = sharedFile();
-    const shop = await watched({ onEvent: undefined }, file.path);
-    for (const orderId of ['a', 'b', 'c']) {
-      shop.model.calls('refund', { ...ORDER, orderId }).says('Done');
-      await shop.ask();
-    }
-    // The first asks the store whether anyone does.
-    expect(shop.stored).toHaveLength(1);
-    await suspend(await file.desk({ onEvent: undefined }));
-    expect(file.sql('select 1 from toolgate_deliveries')).toEqual([]);
+    const refusals = [];
+    const store = interceptedStore(async (_, proceed) => {
+      const refusal = await proceed();
+      if (refusal) refusals.push(refusal.reason);
+      return refusal;
+    }, file.path);
+    const web = await desk({ store, onEvent: undefined, refund: { security: AUTO } });
+    const observed = [];
+    web.toolgate.events.subscribe((event) => observed.push(event));
+    const refund = (orderId) => (
+      web.model.calls('refund', { ...ORDER, orderId }).says('Done'),
+      web.ask()
+    );
+    await refund('a');
+    const { events } = await file.desk({ delivery: QUICK });
+    await refund('b');
+    await refund('c');
+    await until(() => events.length === 2);
+    const idsOf = (all) => all.map(({ eventId }): string => eventId).sort();
+    expect([idsOf(events), refusals]).toEqual([idsOf(observed.slice(1)), ['heard']]);
   });
 
   test('is sealed to its id, and goes with an erasure', async () => {

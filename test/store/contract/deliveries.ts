@@ -40,7 +40,19 @@ export function deliveries(db: TestDatabase) {
     expect(Buffer.from(sealed).toString()).toBe('a1');
     // prettier-ignore
     expect(record).toEqual({ id: 'a1_m', eventId: 'a1', runId: 'a', tenantId: 't', listener: 'mail', type: 'asked', createdAt: 5, attempts: 0, dueAt: 10, error: null });
-    expect((await deliveries.heardTypes()).sort()).toEqual(['asked', 'done']);
+  });
+
+  test('a commit is refused if an event that it leaves out has a listener', async () => {
+    const commit = (version: number, ...unlessHeard: string[]) =>
+      db.store.commit(step('a', version, {}, { unlessHeard, unlessPaused: ['refund'] }));
+    for (const version of [1, 2]) {
+      expect(await commit(version, 'other', 'done')).toEqual({ reason: 'heard' });
+      expect(await commit(version, 'other')).toBeUndefined();
+      expect(await commit(version, 'done')).toEqual({ reason: 'stale' });
+    }
+    await db.store.deliveries.removeListener('slack');
+    expect(await commit(3, 'done')).toBeUndefined();
+    expect(await db.count('toolgate_journal')).toBe(3);
   });
 
   test('a run is due only when the first of its queue is', async () => {

@@ -1,21 +1,22 @@
 import { Subject } from 'rxjs';
-import type { LifecycleEvent } from '../contracts/lifecycle-event.js';
+import type { EventRecord } from '../contracts/delivery-store.js';
+import type { LifecycleEvent, LifecycleEventType } from '../contracts/lifecycle-event.js';
 import { outsideScope } from '../contracts/scope.js';
 import type { Listener } from '../declare/listener.js';
-import type { CommitEvents } from '../journal/events.js';
+import type { Audience, News } from '../journal/events.js';
 import { measureApproval } from '../runner/telemetry/metrics.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
 import { TaskSet } from '../shared/task-set.js';
 import { isThenable, within } from '../shared/time.js';
 import { Courier, type CourierContext } from './courier.js';
 
-/** How long it is believed that no process listens for a type of event. */
-const UNHEARD_FOR_MS = 5000;
+/** How long it is believed that another process listens. Its listener may be removed. */
+const HEARD_FOR_MS = 60_000;
 /** How long a run waits for a slow store to hand out its events. */
 const PATIENCE_MS = 1000;
 
 /** Takes lifecycle events to the application, the log and the metrics. None of them can fail a run. */
-export class Publisher {
+export class Publisher implements Audience {
   private readonly subject = new Subject<LifecycleEvent>();
   readonly events = this.subject.asObservable();
 
@@ -23,8 +24,7 @@ export class Publisher {
   private couriers: Courier[] = [];
   /** Calls of listeners with events that are not stored. */
   private readonly calls = new TaskSet();
-  private heard = { types: [] as string[], until: 0 };
-  private isLooking = false;
+  private readonly heardUntil = new Map<LifecycleEventType, number>();
 
   constructor(private readonly logger: ToolgateLogger) {}
 
@@ -40,26 +40,41 @@ export class Publisher {
     for (const courier of this.couriers) courier.start();
   }
 
-  /** False only if the store said a moment ago that no process listens. It never waits. */
-  mayBeHeard(type: LifecycleEvent['type']): boolean {
-    if (this.couriers.some(({ listener }) => listener.types.includes(type))) return true;
-    if (performance.now() < this.heard.until) return this.heard.types.includes(type);
-    if (!this.isLooking) void this.lookForListeners();
-    return true;
+  takes(type: LifecycleEventType): boolean {
+    return this.subject.observed || this.hasListener(type);
+  }
+
+  isHeard(type: LifecycleEventType): boolean {
+    return this.hasListener(type) || performance.now() < (this.heardUntil.get(type) ?? 0);
+  }
+
+  markHeard(types: readonly LifecycleEventType[]): void {
+    for (const type of types) this.heardUntil.set(type, performance.now() + HEARD_FOR_MS);
+  }
+
+  record(news: News, runId: string): void {
+    if (news.type === 'approval.decided') {
+      const { request, status } = news.approval;
+      measureApproval(request.tool.name, status, Date.now() - request.at);
+    }
+    const line = logLineOf(news);
+    if (line) this.logger.warn(`Run ${runId}: ${line}`);
   }
 
   /**
    * Tells of what has happened. If events were stored for this process's listeners, the promise
    * resolves once those have been called, without waiting for what they return. It never rejects.
    */
-  publish({ events, stored }: CommitEvents): Promise<unknown> | undefined {
+  publish(
+    events: readonly LifecycleEvent[],
+    stored: readonly EventRecord[],
+  ): Promise<unknown> | undefined {
     for (const event of events) {
-      this.record(event);
-      if (!stored?.some(({ id }) => id === event.eventId)) this.tellOnce(event);
+      if (!stored.some(({ id }) => id === event.eventId)) this.tellOnce(event);
       if (this.subject.observed) outsideScope(() => this.subject.next(event));
     }
     const runId = events[0]?.workflowRunId;
-    if (!stored || !runId) return undefined;
+    if (stored.length === 0 || !runId) return undefined;
     const deliveries = this.couriers
       .filter(({ listener }) => events.some(({ type }) => listener.types.includes(type)))
       .map((courier) => courier.deliver(runId));
@@ -94,13 +109,8 @@ export class Publisher {
     this.subject.complete();
   }
 
-  private record(event: LifecycleEvent): void {
-    if (event.type === 'approval.decided') {
-      const { toolName, status, requestedAt } = event.approval;
-      measureApproval(toolName, status, Date.now() - Date.parse(requestedAt));
-    }
-    const line = logLineOf(event);
-    if (line) this.logger.warn(`Run ${event.workflowRunId}: ${line}`);
+  private hasListener(type: LifecycleEventType): boolean {
+    return this.couriers.some(({ listener }) => listener.types.includes(type));
   }
 
   private tellOnce(event: LifecycleEvent): void {
@@ -124,14 +134,6 @@ export class Publisher {
       });
     }
   }
-
-  private async lookForListeners(): Promise<void> {
-    this.isLooking = true;
-    // Without an answer events go on being stored, and the commits report what is wrong.
-    const types = await this.context?.store.deliveries.heardTypes().catch(() => undefined);
-    if (types) this.heard = { types, until: performance.now() + UNHEARD_FOR_MS };
-    this.isLooking = false;
-  }
 }
 
 /** Resolves when a call ends or its time is up, and keeps no process alive. */
@@ -143,12 +145,12 @@ function endOf(call: Promise<unknown>, timeoutMs: number): Promise<void> {
   });
 }
 
-function logLineOf(event: LifecycleEvent): string | undefined {
-  switch (event.type) {
+function logLineOf(news: News): string | undefined {
+  switch (news.type) {
     case 'outcome.unknown':
-      return `the outcome of ${event.effect.toolName} is unknown, and the run waits until it is settled.`;
+      return `the outcome of ${news.effect.toolName} is unknown, and the run waits until it is settled.`;
     case 'outcome.conflict':
-      return `a late result contradicts how ${event.idempotencyKey} was settled.`;
+      return `a late result contradicts how ${news.idempotencyKey} was settled.`;
     default:
       return undefined;
   }

@@ -234,8 +234,7 @@ export class Runtime {
       keyring,
       settings,
       policyVersion: policy.guard.version,
-      publish: (events) => this.publisher.publish(events),
-      mayBeHeard: (type) => this.publisher.mayBeHeard(type),
+      audience: this.publisher,
       committed: (run) => this.notify(run),
     });
     const context = {

@@ -59,8 +59,6 @@ export interface DeliveryStore {
   saveListener(listener: ListenerRecord, now: number, staleBefore: number): Promise<void>;
   /** Later events are not kept for it. Its deliveries stay. */
   removeListener(name: string): Promise<void>;
-  /** The types of event that have a listener. */
-  heardTypes(): Promise<string[]>;
 
   /** The runs in which the first of the listener's queue is due, longest overdue first. */
   dueRuns(listener: ListenerRecord, now: number, limit: number): Promise<string[]>;

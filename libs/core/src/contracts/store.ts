@@ -79,6 +79,8 @@ export interface Commit extends CommitChanges {
    * run or changes its status rejects with an `IntegrityException`. Any other may too.
    */
   readonly unlessSetting?: string;
+  /** The types of the events that were left out of `addEvents`. Refuses the commit if any has a listener. */
+  readonly unlessHeard?: readonly string[];
   /** The run has stopped, having called these tools. `listRuns` finds it by them from now on. */
   readonly listUnder?: readonly string[];
   /** The run leaves a status in which it was listed. Applied before `listUnder`. */
@@ -92,6 +94,7 @@ export type CommitRefusal =
   | { readonly reason: 'paused'; readonly tools: readonly string[] }
   | { readonly reason: 'effect-taken' }
   | { readonly reason: 'write-taken' }
+  | { readonly reason: 'heard' }
   | { readonly reason: 'limit-exceeded'; readonly keys: readonly string[] };
 
 /** Selects pending approvals, by ascending id. */

@@ -1,6 +1,6 @@
-import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
 import type { CommitChanges } from '../contracts/store.js';
 import type { Entry, Started } from '../state/entries.js';
+import type { News } from './events.js';
 import type { TimedFact } from './evidence-chain.js';
 
 type Changes = { -readonly [Name in keyof CommitChanges]: CommitChanges[Name] };
@@ -18,7 +18,7 @@ export class PendingCommit {
   readonly facts: TimedFact[] = [];
   /** To the tables that follow from the journal. */
   readonly changes: Changes = {};
-  readonly events: LifecycleDetail[] = [];
+  readonly events: News[] = [];
   readonly callbacks: (() => void)[] = [];
   /** Something here must survive a power cut. */
   durable = false;

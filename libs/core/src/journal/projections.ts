@@ -2,10 +2,11 @@ import { reviveFailure, summarizeFailure } from '../contracts/failure.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
 import { confirmationsOf, escalatedRowOf, expiryOf } from '../state/approval-state.js';
 import { outcomeOf, writeOf, type Call } from '../state/call-state.js';
-import { describeApproval, fromRun } from '../state/describe.js';
+import { fromRun } from '../state/describe.js';
 import type { Entry, EntryKind } from '../state/entries.js';
 import type { RunState } from '../state/run-state.js';
 import { UsageRecords } from '../state/usage-records.js';
+import type { ApprovalEventType } from './events.js';
 import { updateFlags } from './flags.js';
 import type { JournalContext } from './journal-context.js';
 import type { PendingCommit } from './pending-commit.js';
@@ -208,15 +209,10 @@ function closeApproval({ id }: Entry<'voted' | 'lapsed'>, target: Target): void 
   announceApproval('approval.decided', id, target);
 }
 
-function announceApproval(
-  type: `approval.${'requested' | 'reminded' | 'escalated' | 'decided'}`,
-  id: string,
-  { state, record, pending }: Target,
-): void {
+function announceApproval(type: ApprovalEventType, id: string, { state, pending }: Target): void {
   const approval = state.approval(id);
   pending.durable = true;
-  if (approval)
-    pending.events.push({ type, approval: describeApproval(approval, state, record.operation) });
+  if (approval) pending.events.push({ type, approval });
 }
 
 /** What the result under an effect key is sealed for. */

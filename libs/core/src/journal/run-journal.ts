@@ -1,5 +1,4 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
-import type { LifecycleDetail } from '../contracts/lifecycle-event.js';
 import type { Share, StoredRun } from '../contracts/store-records.js';
 import type { Commit, CommitRefusal } from '../contracts/store.js';
 import { commitTo, digestInRun } from '../shared/crypto/commitment.js';
@@ -9,7 +8,7 @@ import { deadlinesOf } from '../state/approval-state.js';
 import { JOURNAL_FORMAT, type Entry, type StatusChange } from '../state/entries.js';
 import { hasEnded, RunState } from '../state/run-state.js';
 import { calledIn, toolsCalledIn } from './called-tools.js';
-import { eventsOf, toEvent } from './events.js';
+import { CommitEvents, publishNow, type News } from './events.js';
 import { chainFacts, type TimedFact } from './evidence-chain.js';
 import { saveExchange } from './exchanges.js';
 import type { JournalContext } from './journal-context.js';
@@ -133,13 +132,13 @@ export class RunJournal {
   }
 
   /** Publishes an event once it is true in the store. */
-  announce(detail: LifecycleDetail): void {
-    this.pending.events.push(detail);
+  announce(news: News): void {
+    this.pending.events.push(news);
   }
 
   /** Publishes an event that does not depend on a commit. */
-  publish(detail: LifecycleDetail): void {
-    void this.context.publish({ events: [toEvent(detail, this.record, this.now())] });
+  publish(news: News & { readonly type: 'tool.error' }): void {
+    publishNow(news, this.record, this.context);
   }
 
   /**
@@ -154,9 +153,8 @@ export class RunJournal {
 
     const commit = { ...this.toCommit(sent, entries, fact), ...conditions };
     const news =
-      sent.events.length > 0 && eventsOf(sent.events, commit.run, this.state, this.context);
-    if (news && news.stored) Object.assign(commit, { addEvents: news.stored, durable: true });
-    const storing = storeCommit(this.context.store, commit);
+      sent.events.length > 0 && new CommitEvents(sent.events, commit, this.state, this.context);
+    const storing = news ? news.store() : storeCommit(this.context.store, commit);
     this.committing = storing;
     this.pending = new PendingCommit();
     let refusal: CommitRefusal | undefined;
@@ -173,7 +171,7 @@ export class RunJournal {
     this.record = commit.run;
     for (const entry of entries) this.state.apply(entry);
     this.context.committed(commit.run);
-    const telling = news && this.context.publish(news);
+    const telling = news && news.publish();
     for (const callback of sent.callbacks) callback();
     if (telling) await telling;
     return undefined;

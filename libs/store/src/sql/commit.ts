@@ -7,7 +7,7 @@ import {
 } from '#core';
 import * as statements from './commit-statements.js';
 import { exchangeWrites } from './conversations.js';
-import { deliveryWrites } from './deliveries.js';
+import { deliveryWrites, isHeard, unlessHeard } from './deliveries.js';
 import { write, type Chain, type Driver } from './driver.js';
 import { kindsOf, list, storeKinds, unlist, type Kind } from './listings.js';
 import { flagChanges } from './flags.js';
@@ -67,7 +67,7 @@ function rowWrite(run: statements.RunUpdate, attempt: number): Call {
 function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
   const { run, evidence, sealed } = commit;
   const calls: [Call, ...Call[]] = [
-    commit.unlessPaused ? unlessPaused(row, commit) : row,
+    unlessHeard(commit.unlessPaused ? unlessPaused(row, commit) : row, commit),
     statements.appendJournal({ id: run.id, version: run.version, evidence, sealed }),
   ];
   if (commit.unlist) calls.push(unlist(run));
@@ -137,7 +137,7 @@ async function explain(
     const refusal = await findObstacle(driver, commit, update, added, tools);
     if (refusal) return refusal;
   }
-  return undefined;
+  return (await isHeard(driver, commit)) ? { reason: 'heard' } : undefined;
 }
 
 async function findObstacle(

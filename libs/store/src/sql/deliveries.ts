@@ -4,7 +4,7 @@ import type { Connection } from './connection.js';
 import type { Chain, Driver } from './driver.js';
 import { insertRow, replacing } from './insert.js';
 import { sealedBytes } from './lookups.js';
-import { statement, type Call, type Sql } from './statement.js';
+import { statement, unlessExists, type Call, type Sql } from './statement.js';
 import { listedId, tenantKey, tenantKeyColumn, timeBound } from './tables.js';
 
 const DAY_MS = 24 * 3_600_000;
@@ -73,6 +73,26 @@ export function deliveryWrites(commit: Commit): Call[] {
   ];
 }
 
+function listenersOf({ db, dialect, arg }: Sql<{ eventTypes: readonly string[] }>) {
+  return db
+    .selectFrom('toolgate_listeners')
+    .select('name')
+    .where(dialect.isIn('type', arg('eventTypes')));
+}
+
+const selectListeners = statement(listenersOf);
+const unlessListeners = unlessExists(listenersOf);
+
+/** The first write of a commit's chain, changed so that it does nothing if an event would be missed. */
+export function unlessHeard(first: Call, { unlessHeard: eventTypes }: Commit): Call {
+  return eventTypes ? unlessListeners(first, { eventTypes }) : first;
+}
+
+/** Whether one of a commit's `unlessHeard` has a listener. */
+export async function isHeard(driver: Driver, { unlessHeard: eventTypes }: Commit) {
+  return !!eventTypes && (await driver.read(selectListeners({ eventTypes }))).length > 0;
+}
+
 const saveType = statement((q: Sql<ListenerRecord & { type: string; now: number }>) =>
   insertRow(q, 'toolgate_listeners', {
     type: q.arg('type'),
@@ -113,25 +133,21 @@ const deleteListener = statement(({ db, arg, allowed }: Sql<{ name: string }>) =
   db.deleteFrom('toolgate_listeners').where('name', '=', arg('name')).where(allowed),
 );
 
-const selectTypes = statement(({ db }: Sql<object>) =>
-  db.selectFrom('toolgate_listeners').select('type').distinct(),
-);
-
 // The sum keeps the planner on the run's index; `due_at` alone invites a scan of the listener's.
 const isQueued = sql<SqlBool>`due_at + 0 is not null`;
 
 const selectDue = statement(
   ({ db, dialect, arg }: Sql<ListenerRecord & { now: number; limit: number }>) => {
-    const isHeard = dialect.isIn('type', arg('types'));
+    const isWanted = dialect.isIn('type', arg('types'));
     return db
       .selectFrom('toolgate_deliveries as due')
       .select('run_id as runId')
       .where('listener', '=', arg('name'))
       .where('due_at', '<=', arg('now'))
-      .where(isHeard)
+      .where(isWanted)
       .where(
         sql<SqlBool>`id = (select min(id || '') from toolgate_deliveries
-          where run_id = due.run_id and listener || '' = due.listener and ${isQueued} and ${isHeard})`,
+          where run_id = due.run_id and listener || '' = due.listener and ${isQueued} and ${isWanted})`,
       )
       .orderBy('due_at')
       .limit(arg('limit'));
@@ -248,7 +264,6 @@ export function deliveryStore(connection: Connection): DeliveryStore {
     async removeListener(name) {
       await write([deleteListener({ name })], true);
     },
-    heardTypes: async () => (await read(selectTypes({}))).map(({ type }) => type),
 
     dueRuns: async (listener, now, limit) =>
       (await read(selectDue({ ...listener, now, limit }))).map(({ runId }) => runId),

@@ -1,9 +1,9 @@
-import { sql, type SqlBool } from 'kysely';
+import { sql } from 'kysely';
 import type { Commit, PauseKey, PauseRecord } from '#core';
 import type { Driver } from './driver.js';
 import { insertRow } from './insert.js';
 import { sealedBytes } from './lookups.js';
-import { statement, type Call, type Sql, type Statement } from './statement.js';
+import { statement, unlessExists, type Call, type Sql } from './statement.js';
 
 /** Stands for every tenant or every tool. No id or name is empty. */
 const ALL = '';
@@ -32,20 +32,11 @@ function coveringPauses({ db, dialect, arg }: Sql<Writes>) {
 }
 
 const selectCovering = statement(coveringPauses);
-const guarded = new WeakMap<Statement, (args: Writes) => Call>();
+const unlessCovered = unlessExists(coveringPauses);
 
 /** The first write of a commit's chain, changed so that it does nothing while the commit is paused. */
 export function unlessPaused(first: Call, commit: Commit): Call {
-  let guard = guarded.get(first.statement);
-  if (!guard) {
-    const { build } = first.statement;
-    guard = statement((q: Sql<Writes>) => {
-      const allowed = sql<SqlBool>`${q.allowed} and not exists ${coveringPauses(q)}`;
-      return build({ ...q, allowed } as never);
-    });
-    guarded.set(first.statement, guard);
-  }
-  return guard(Object.assign(writesOf(commit), first.args));
+  return unlessCovered(first, writesOf(commit));
 }
 
 /** Those of a commit's `unlessPaused` that are paused. */

@@ -39,6 +39,25 @@ export function statement<Args extends object, Row>(
   return (args) => ({ statement: defined, args });
 }
 
+/** Gives the function that changes a write, so that it does nothing while `obstacles` has a row. */
+export function unlessExists<Args extends object>(
+  obstacles: (sql: Sql<Args>) => Expression<unknown>,
+): (write: Call, args: Args) => Call {
+  const guarded = new WeakMap<Statement, (args: Args) => Call>();
+  return (write, args) => {
+    let guard = guarded.get(write.statement);
+    if (!guard) {
+      const { build } = write.statement;
+      guard = statement((q: Sql<Args>) => {
+        const allowed = sql<SqlBool>`${q.allowed} and not exists ${obstacles(q)}`;
+        return build({ ...q, allowed } as never);
+      });
+      guarded.set(write.statement, guard);
+    }
+    return guard(Object.assign(args, write.args));
+  };
+}
+
 /** Lets a statement be raw SQL. */
 export function raw<Row>({ db }: Dialect, query: RawBuilder<Row>) {
   return { compile: () => query.compile(db) };
