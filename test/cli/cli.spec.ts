@@ -1,6 +1,7 @@
 import { afterAll, expect, test } from '@jest/globals';
 import { buildSync } from 'esbuild';
 import { spawn } from 'node:child_process';
+import { generateKeyPairSync } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
@@ -246,6 +247,16 @@ test('explains mistakes, and only migrate creates a store', async () => {
   expect(await cli('evidence key --sqlite new.db')).toEqual(refusal('No application has used'));
 });
 
+test('a missing export is a mistake, and not evidence that fails to verify', async () => {
+  const key = resolve(root, 'any.pub');
+  const { publicKey } = generateKeyPairSync('ed25519');
+  writeFileSync(key, publicKey.export({ type: 'spki', format: 'pem' }));
+  const { cli } = terminal({});
+  expect(await cli(`evidence verify gone.jsonl --key ${key} --retired-key ${key}`)).toMatchObject(
+    refusal('gone.jsonl'),
+  );
+}, 60_000);
+
 test('a command that reads leaves an older store as it is, and says what to run', async () => {
   const file = sharedFile();
   file.sql('create table toolgate_migrations (version integer primary key)');
@@ -281,7 +292,8 @@ test('pauses, lists what needs a person, and acts on runs', async () => {
   shop.model.calls('refund', ORDER).says('Done');
   await act(`runs continue ${ids[2]}`);
   await reaches(shop.runs, ids[2], 'paused');
-  await act('controls unpause --tool refund --tenant t1');
+  expect((await act('controls unpause --tool refund')).out).toMatch(/^Nothing was lifted.* t1 /s);
+  expect((await act('controls unpause --tool refund --tenant t1')).out).toMatch(/^Lifted/);
   await reaches(shop.runs, ids[2], 'completed');
   expect((await shop.toolgate.attention.list({ tenantId: 't1' })).items).toEqual([]);
 }, 120_000);

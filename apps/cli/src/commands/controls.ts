@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Pause } from '#core';
 import { defineCommand, JSON_OPTION, CliError, type Values } from '../command.js';
 import { OPERATOR_OPTIONS, readOperator } from '../operator.js';
@@ -41,9 +42,17 @@ export const controlsUnpause = defineCommand({
   notes: 'Give the same --tool and --tenant as the pause has. The runs that wait then go on.',
   async run(values) {
     const scope = readScope(values);
-    const left = await withWriter(values, ({ controls }) => controls.unpause(scope));
-    const rest = left.length > 0 ? ` These still are:\n${describe(left)}` : '';
-    await print(`That pause is not in force now.${rest}`);
+    const { lifted, left } = await withWriter(values, async ({ controls }) => {
+      const inForce = () => controls.list({ tenantId: scope.tenantId });
+      const before = await inForce();
+      const overlapping = await controls.unpause(scope);
+      const after = await inForce();
+      const isGone = (pause: Pause) => !after.some((each) => isDeepStrictEqual(each, pause));
+      return { lifted: before.some(isGone), left: overlapping };
+    });
+    const outcome = lifted ? 'Lifted.' : 'Nothing was lifted: no pause has exactly that scope.';
+    const rest = left.length > 0 ? ` These are still in force:\n${describe(left)}` : '';
+    await print(outcome + rest);
   },
 });
 

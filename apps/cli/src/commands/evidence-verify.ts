@@ -33,7 +33,7 @@ export const evidenceVerify = defineCommand({
     const disclosures =
       values.disclosure &&
       (await Promise.all(values.disclosure.map((path) => readJsonFile('disclosure', path))));
-    const report = await verifyEvidence(file === '-' ? process.stdin : createReadStream(file), {
+    const report = await verifyEvidence(file === '-' ? process.stdin : chunksOf(file), {
       publicKey,
       retiredKey: await Promise.all(
         (values['retired-key'] ?? []).map((path) => readOptionFile('retired-key', path)),
@@ -46,6 +46,11 @@ export const evidenceVerify = defineCommand({
     return report.ok ? 0 : 1;
   },
 });
+
+/** Opens the file only when it is read: a stream that fails with no reader ends the process. */
+async function* chunksOf(path: string): AsyncGenerator<Buffer> {
+  yield* createReadStream(path);
+}
 
 function passed(report: EvidenceReport): string {
   const { filter, uncoveredRecords, uncoveredSince } = report;

@@ -20,7 +20,7 @@ const EXPLANATIONS = {
   'tool-not-offered': 'The tool was not offered in this run.',
   'tool-definition-changed': "The tool's definition on its server has changed since start-up.",
   'input-invalid': "The arguments do not fit the tool's input type.",
-  'limit-exceeded': "The call would pass one of the tool's cumulative limits.",
+  'limit-exceeded': "The call would exceed one of the tool's cumulative limits.",
   'limit-amount-invalid': 'The amount that a limit counts is negative or not a finite number.',
   'limit-max-invalid': "A limit's max function did not give a number from 0 up.",
   'effect-conflict': 'The effect was already made for another requester or with other arguments.',
