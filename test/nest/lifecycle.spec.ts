@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import { Controller, Global, Injectable, Module, Sse } from '@nestjs/common';
 import { setImmediate } from 'node:timers/promises';
 import { AiTool, runAs, Toolgate, ToolgateModule } from 'toolgate';
+import { ToolgateChatModule } from 'toolgate/chat';
 import { sqliteStore } from 'toolgate/sqlite';
 import { FakeModel } from 'toolgate/testing';
 import { toolgateOf } from '#nest';
@@ -143,6 +144,26 @@ describe('toolgateOf', () => {
     const { operations } = await (await toolgateOf(AppModule)).catalogue();
     expect(operations.map(({ name }) => name)).toEqual(['Assistant.help', 'Assistant.stream']);
     expect(touched).toEqual([]);
+  });
+
+  test('takes an application that has a chat', async () => {
+    @Module({ providers: [Assistant, ShopTools, Gateway], exports: [Assistant] })
+    class Shop {}
+    const guards = [{ canActivate: () => true }];
+    @Module({
+      imports: [
+        ToolgateModule.forRoot(optionsFor(new FakeModel(), { principal: () => ann })),
+        ToolgateChatModule.forRoot({
+          service: Assistant,
+          method: 'stream',
+          guards,
+          imports: [Shop],
+        }),
+      ],
+    })
+    class AppModule {}
+
+    expect((await (await toolgateOf(AppModule)).catalogue()).operations).toHaveLength(2);
   });
 
   test('says so if the module has no Toolgate', async () => {

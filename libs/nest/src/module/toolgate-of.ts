@@ -6,6 +6,11 @@ import type { Toolgate } from '#standalone';
 /** `createApplicationContext` runs lifecycle hooks at once. `create` does not, but wants a server. */
 class NoServer extends (AbstractHttpAdapter as unknown as Type<object>) {
   initHttpServer(): void {}
+
+  /** Providers ask this as they are constructed, to choose what to set up on the server. */
+  getType(): string {
+    return 'none';
+  }
 }
 
 /**
