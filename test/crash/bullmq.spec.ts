@@ -8,7 +8,7 @@ import { audit } from './support/audit.js';
 import { runIn, until, usePostgres } from './support/cluster.js';
 import { call, DAY, MINUTE } from './support/plans.js';
 import { describeWith } from '../support/describe-with.js';
-import { ann, bob, desk, failure, ORDER } from '../support/desk.js';
+import { ann, bob, desk, failure, ORDER, reaches } from '../support/desk.js';
 import { startRedisCluster } from '../support/redis-cluster.js';
 import { startRedis } from '../support/redis.js';
 
@@ -102,6 +102,32 @@ describeWith('postgres', 'redis')('recovery on BullMQ', () => {
     await Promise.all(workers.map(expectCleanExit));
     expect(workers.flatMap(({ logs }) => logs)).toEqual([]);
   });
+
+  // With the long interval, the job for the run's own first look is still delayed at the unpause.
+  test.each([20, 60_000])(
+    'an approved call waits out a pause, with recovery.intervalMs at %i',
+    async (intervalMs) => {
+      const { cluster, queue } = await setUp();
+      const recovery = { driver: bullmqRecovery(queue), intervalMs };
+      const { model, ask, approvals, runs, refunds, logs } = await shop(cluster, queue, {
+        recovery,
+      });
+      // Like the command, the operator's process has no driver.
+      const operator = await shop(cluster, queue, { recovery: false });
+      const pause = { toolName: 'refund', by: bob, reason: 'An incident' };
+      model.calls('refund', ORDER).says('Done');
+      const { approvalId, workflowRunId } = await failure(ask());
+      await operator.toolgate.controls.pause(pause);
+      await approvals.approve(approvalId, { approver: bob });
+      await reaches(runs, workflowRunId, 'paused');
+      await sleep(200);
+      expect([(await runs.get(workflowRunId)).status, refunds]).toEqual(['paused', []]);
+
+      await operator.toolgate.controls.unpause(pause);
+      await reaches(runs, workflowRunId, 'completed');
+      expect([refunds, logs]).toEqual([[ORDER], []]);
+    },
+  );
 
   test('a run whose worker is killed in mid-job goes to another', async () => {
     const { cluster, queue } = await setUp();

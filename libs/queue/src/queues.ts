@@ -87,12 +87,14 @@ export class OperationQueues {
     client?.on('connecting', () => this.closed && client.disconnect());
   }
 
-  /** Adds a job without waiting for Redis. Each version of a run has at most one at a time. */
+  /** Adds a job without waiting for Redis. A version of a run has at most one due, and one delayed. */
   add({ id, operation, version, delay }: DueRun): void {
     if (!this.accepting) return;
+    // Lifting a pause makes a run due early, at the same version. A delayed job must not hide that.
+    const jobId = `${id}-v${version}${delay ? '-delayed' : ''}`;
     this.unanswered++;
     void this.queueOf(operation)
-      .add('recover', { workflowRunId: id }, { jobId: `${id}-v${version}`, delay })
+      .add('recover', { workflowRunId: id }, { jobId, delay })
       .catch(this.onError)
       .finally(() => this.unanswered--);
   }
