@@ -5,6 +5,8 @@ import { expect, jest, test } from '@jest/globals';
 import Sqlite from 'better-sqlite3';
 import { sqliteStore } from 'toolgate/sqlite';
 import { ConfigurationException } from '#core';
+import { bob, failure, ORDER } from '../support/desk.js';
+import { sharedFile } from '../support/temp-store.js';
 import { CROWD_SEARCHES, storeCrowd } from './crowd.js';
 import { race, scratchFolder } from './processes.js';
 import { bytes, ended, numbered, step } from './records.js';
@@ -84,20 +86,15 @@ test('a wrong path gets a clear error, and the file is left alone', async () => 
   expect(readFileSync(path, 'utf8')).toBe('notes '.repeat(100));
 });
 
-test('searches without reading the runs that do not match', async () => {
-  const path = join(scratchFolder(), 'toolgate.db');
-  const store = sqliteStore({ path });
-  await store.open();
-  const db = new Sqlite(path);
-  await storeCrowd(store, (sql) => db.exec(sql), 'sqlite');
-  let rowsRead = 0;
+/** Tells of each run or listing that a statement prepared from now on looks at. */
+function onRowRead(count) {
   const counting = new WeakSet();
   const { prepare } = Sqlite.prototype;
-  const spy = jest.spyOn(Sqlite.prototype, 'prepare').mockImplementation(function (
+  return jest.spyOn(Sqlite.prototype, 'prepare').mockImplementation(function (
     this: Sqlite.Database,
     text,
   ) {
-    if (!counting.has(this)) this.function('seen', (_) => (rowsRead++, 1));
+    if (!counting.has(this)) this.function('seen', (_) => (count(), 1));
     counting.add(this);
     // Each row that a search looks at goes through this condition first.
     return prepare.call(
@@ -105,6 +102,47 @@ test('searches without reading the runs that do not match', async () => {
       text.replaceAll(/(toolgate_(?:runs|listings)"?(?: as "run")? where) /g, '$1 seen(id) and '),
     );
   });
+}
+
+test('finds unsettled runs without reading the cancelled ones that are settled', async () => {
+  const execute = () => Promise.reject(new Error('The line went dead'));
+  const { model, ask, runs, approvals } = await sharedFile().desk({
+    refund: { execute, repeats: 'allow' },
+  });
+  const ids = [];
+  for (let n = 0; n < 30; n++) {
+    model.calls('refund', ORDER);
+    const { workflowRunId, approvalId } = await failure(ask());
+    if (n < 3) {
+      await approvals.approve(approvalId, { approver: bob });
+      await failure(runs.resume(workflowRunId));
+    }
+    if (n > 0) await runs.cancel(workflowRunId);
+    ids.push(workflowRunId);
+  }
+  const find = async (filter) =>
+    (await runs.list({ tenantId: 't1', unsettled: true, ...filter })).items.map((run) =>
+      ids.indexOf(run.workflowRunId),
+    );
+  let rowsRead = 0;
+  const spy = onRowRead(() => rowsRead++);
+  const found = await find({}).finally(() => spy.mockRestore());
+  expect(found).toEqual([2, 1, 0]);
+  expect(rowsRead).toBeGreaterThan(0);
+  expect(rowsRead).toBeLessThan(20);
+  expect(await find({ status: 'unknown', limit: 1 })).toEqual([0]);
+  expect(await find({ status: 'cancelled', cursor: ids[2] })).toEqual([1]);
+  expect(await find({ principalId: 'bob' })).toEqual([]);
+});
+
+test('searches without reading the runs that do not match', async () => {
+  const path = join(scratchFolder(), 'toolgate.db');
+  const store = sqliteStore({ path });
+  await store.open();
+  const db = new Sqlite(path);
+  await storeCrowd(store, (sql) => db.exec(sql), 'sqlite');
+  let rowsRead = 0;
+  const spy = onRowRead(() => rowsRead++);
   try {
     for (const [query, found] of CROWD_SEARCHES) {
       rowsRead = 0;

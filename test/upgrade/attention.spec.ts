@@ -22,6 +22,10 @@ onBothFixtures((fixture) => {
     await toolgate.runs.cancel(old.inWrite.workflowRunId);
     store.commit = commit;
 
+    // 0.1 documents this list, so it must not wait for flags.
+    const { items } = await toolgate.runs.list({ tenantId: 't1', unsettled: true });
+    expect(items.map(({ workflowRunId }) => workflowRunId)).toContain(old.inWrite.workflowRunId);
+
     const listed = async (kind) =>
       (await toolgate.attention.list({ tenantId: 't1', kind })).items.map(
         ({ run }) => run.workflowRunId,

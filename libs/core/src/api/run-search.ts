@@ -56,10 +56,11 @@ export async function searchRuns(
   const { id, ...query } = readQuery(services, request);
   const found: ListedRun[] = [];
   for (let { beforeId } = query; ;) {
-    const records = id
-      ? await runsById(services, id, query)
-      : await services.store.listRuns({ ...query, beforeId, limit: limit + 1 });
-    const runs = await withCalls(services, records);
+    const records = await candidates(services, id, { ...query, beforeId, limit: limit + 1 });
+    const runs = await withCalls(
+      services,
+      records.filter((record) => matches(record, query)),
+    );
     const { tools } = query;
     found.push(
       ...runs.filter(
@@ -128,24 +129,35 @@ function readQuery(
   };
 }
 
-async function runsById(
-  { store }: Services,
-  id: string,
-  query: Omit<RunQuery, 'limit'>,
+/** The next runs that may match, newest first. */
+async function candidates(
+  { store, earlierFlags }: Services,
+  id: string | undefined,
+  query: RunQuery,
 ): Promise<RunRecord[]> {
-  const run = await store.findRun(id);
-  if (!run) return [];
+  if (id) {
+    const run = await store.findRun(id);
+    return run ? [run] : [];
+  }
+  const { tenantId, unsettled, beforeId, limit } = query;
+  // Without flags, the store has to look through every cancelled run for the few in doubt.
+  if (unsettled && (await earlierFlags.areComplete()))
+    return store.listAttention({ tenantId, flag: 'unknown-outcome', beforeId, limit });
+  return store.listRuns(query);
+}
+
+function matches(run: RunRecord, query: Omit<RunQuery, 'limit'>): boolean {
   const { tenantId, owner = run.owner, status = run.status, operations, unsettled } = query;
-  const { fromId = id, beforeId } = query;
-  const matches =
+  const { fromId = run.id, beforeId } = query;
+  return (
     run.tenantId === tenantId &&
     run.owner === owner &&
     run.status === status &&
     (!operations || operations.includes(run.operation)) &&
     (!unsettled || status === 'unknown' || (status === 'cancelled' && run.endedAt === null)) &&
-    id >= fromId &&
-    (!beforeId || id < beforeId);
-  return matches ? [run] : [];
+    run.id >= fromId &&
+    (!beforeId || run.id < beforeId)
+  );
 }
 
 /** The calls come from the evidence, which outlives the transcript. */

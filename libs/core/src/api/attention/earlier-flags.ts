@@ -14,6 +14,9 @@ const LAST_PASS = 'flags.last-pass';
 /** Replicas of 0.1 may go on for a while after the upgrade, so there is a second pass this much later. */
 const OVERLAP_MS = 24 * 3_600_000;
 
+const isFinishedIn = (settings: ReadonlyMap<string, string>) =>
+  !settings.has(OWED) || settings.has(LAST_PASS);
+
 /** Flags the runs that release 0.1 stored, which raised no flags of its own. */
 export class EarlierFlags {
   private passing?: Promise<void>;
@@ -30,10 +33,15 @@ export class EarlierFlags {
       await (this.passing ??= this.pass().finally(() => (this.passing = undefined)));
   }
 
+  /** Whether every run has its flags, so that none need be found by looking through them all. */
+  async areComplete(): Promise<boolean> {
+    return (this.isFinished ||= isFinishedIn(await this.services.store.readSettings()));
+  }
+
   private async pass(): Promise<void> {
     const { store } = this.services;
     const settings = await store.readSettings();
-    this.isFinished = !settings.has(OWED) || settings.has(LAST_PASS);
+    this.isFinished = isFinishedIn(settings);
     const startedAt = Math.floor(store.now());
     const from = settings.has(FIRST_PASS) ? Number(settings.get(FIRST_PASS)) : undefined;
     if (this.isFinished || (from !== undefined && startedAt < from + OVERLAP_MS)) return;
