@@ -298,6 +298,75 @@ test('pauses, lists what needs a person, and acts on runs', async () => {
   expect((await shop.toolgate.attention.list({ tenantId: 't1' })).items).toEqual([]);
 }, 120_000);
 
+test('settles unknown outcomes, and waits as long as the application would', async () => {
+  const file = sharedFile();
+  const execute = () => Promise.reject(new Error('The line went dead'));
+  let ahead = 0;
+  const store = sqliteStore({ path: file.path });
+  const shop = await file.desk({
+    store: { ...store, now: () => store.now() + ahead },
+    refund: { security: AUTO, execute },
+    recovery: { intervalMs: 20 },
+    settleGraceMs: 3_600_000,
+  });
+  const inDoubt = async (orderId, minutesAgo) => {
+    ahead = -minutesAgo * 60_000;
+    shop.model.calls('refund', { ...ORDER, orderId });
+    const { workflowRunId } = await failure(shop.ask());
+    ahead = 0;
+    return workflowRunId;
+  };
+  const [old, recent] = [await inDoubt('a', 70), await inDoubt('b', 10)];
+  const { cli, write } = terminal({ TOOLGATE_SECRET: SECRET });
+  const settle = (id, rest, who = '--by olga --reason Checked') =>
+    cli(`runs settle ${id} --key ${id}-0 ${rest} ${who} --sqlite ${file.path}`);
+
+  expect(
+    await Promise.all([
+      settle(recent, '--happened', '--by olga'),
+      settle(recent, '--happened --did-not-happen'),
+      settle(recent, '--happened', '--by ann --reason Mine'),
+      settle(recent, '--did-not-happen'),
+      cli(
+        `runs settle ${recent} --key ${old}-0 --happened --by o --reason R --sqlite ${file.path}`,
+      ),
+    ]),
+  ).toEqual(['--reason', 'either', 'their own', 'too early', 'no unsettled write'].map(refusal));
+
+  write('result.json', '{"id":"re_1"}');
+  shop.model.says('Refunded').says('It failed');
+  expect((await settle(recent, '--happened --result result.json')).out).toMatch(/^Settled/);
+  await reaches(shop.runs, recent, 'completed');
+  expect(await shop.runs.story(recent, { revealTo: bob })).toMatchObject({
+    calls: [{ outcome: 'done', result: { id: 're_1' } }],
+  });
+  expect((await shop.runs.get(recent)).actions).toMatchObject([
+    { action: 'settled', actorId: 'olga', reason: 'Checked' },
+  ]);
+  expect(await settle(recent, '--happened')).toEqual(refusal('no unsettled write'));
+  await settle(old, '--did-not-happen');
+  await reaches(shop.runs, old, 'completed');
+  expect((await shop.runs.story(old)).calls).toMatchObject([{ outcome: 'failed' }]);
+}, 120_000);
+
+test('records an export if it is told who asks', async () => {
+  const file = sharedFile();
+  const shop = await file.desk();
+  shop.model.says('Hello');
+  await shop.ask();
+  const { cli } = terminal({ TOOLGATE_SECRET: SECRET });
+  const exporting = `evidence export --tenant t1 --from 2020-01-01 --sqlite ${file.path}`;
+  expect((await cli(exporting)).out).not.toContain('"exported"');
+  expect((await cli(`${exporting} --by olga`)).out).toContain('"exported"');
+  const { items } = await shop.runs.list({ tenantId: 't1', operationName: 'toolgate:upkeep' });
+  expect(items).toHaveLength(1);
+  expect((await shop.runs.story(items[0].workflowRunId)).timeline[0]).toMatchObject({
+    title: 'Evidence exported',
+    actorId: 'olga',
+    details: ['from 2020-01-01T00:00:00.000Z'],
+  });
+}, 120_000);
+
 test('retries and discards undelivered events', async () => {
   const file = sharedFile();
   const heard = [];

@@ -53,7 +53,13 @@ describe.each(Object.keys(ADAPTERS))('who may do what, on %s', (adapter) => {
           publicKey: await toolgate.evidence.publicKey(),
           allowFiltered: true,
         }),
-      ).toMatchObject({ ok: true, runs: 1 });
+      ).toMatchObject({ ok: true, runs: 2 });
+      // The second run is the record of this download.
+      const exported = text.split('\n').filter((line) => line.includes('"event":"exported"'));
+      const { id: actorId, tenantId = null } = (await call(user, 'viewer')).body;
+      expect(exported.map((line) => JSON.parse(line))).toMatchObject([
+        { family: 'control', actorId, tenantId, filter: { tenantId } },
+      ]);
     }
     expect((await call('foreign', `evidence?workflowRunId=${runs.admin}`)).text).not.toContain(
       '"family"',

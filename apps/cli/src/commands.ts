@@ -67,6 +67,12 @@ export const COMMANDS: readonly ListedCommand[] = [
     load: async () => (await import('./commands/runs-act.js')).runsContinue,
   },
   {
+    name: 'runs settle',
+    argument: 'run id',
+    summary: 'Say whether a write of unknown outcome happened',
+    load: async () => (await import('./commands/runs-act.js')).runsSettle,
+  },
+  {
     name: 'attention list',
     summary: 'List what needs a person',
     load: async () => (await import('./commands/attention.js')).attentionList,

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { createToolgate, PolicyConfiguration, type Toolgate } from 'toolgate/standalone';
-import { awake, FIRST_RING, isViewsId, type HeldUp, type Store } from '#core';
+import { awake, FIRST_RING, isViewsId, longestGrace, type HeldUp, type Store } from '#core';
 import { SCHEMA_VERSION } from '#store';
 import { CliError, type Values } from './command.js';
 import { DATABASE_OPTIONS, locateDatabase } from './database.js';
@@ -81,8 +81,8 @@ export function withReader<T>(values: ReaderValues, read: Work<T>, signingKey?: 
 }
 
 /** Opens an existing store for an operator's action. */
-export function withWriter<T>(values: ReaderValues, act: Work<T>) {
-  return withStore(values, writable, act);
+export function withWriter<T>(values: ReaderValues, act: Work<T>, signingKey?: string) {
+  return withStore(values, writable, act, signingKey);
 }
 
 async function withStore<T>(
@@ -106,6 +106,8 @@ async function withStore<T>(
   }
   const store = limit(database.store);
   const secret = await readSecret(values['secret-file']);
+  await store.open();
+  const settleGraceMs = await longestGrace(store);
   const toolgate = await awake(() =>
     createToolgate({
       providers: {},
@@ -114,6 +116,7 @@ async function withStore<T>(
       secret,
       evidence: { signingKey },
       recovery: false,
+      settleGraceMs,
       logger: { warn, error: warn },
     }),
   );

@@ -36,6 +36,7 @@ export * from './api/replay.js';
 export * from './api/runs.js';
 export * from './api/polled-calls.js';
 export * from './api/runtime.js';
+export { longestGrace } from './api/settle-grace.js';
 export * from './api/usage.js';
 export { forRequester } from './state/describe.js';
 export type { ActorOptions, Erasure } from './api/erasure.js';

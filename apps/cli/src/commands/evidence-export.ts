@@ -3,7 +3,7 @@ import type { Evidence } from '#core';
 import { CliError, defineCommand } from '../command.js';
 import { writeNewFile } from '../files.js';
 import { ignoreClosedPipe, stdout } from '../output.js';
-import { readSigningKey, SIGNER_OPTIONS, withReader } from '../reader.js';
+import { readSigningKey, SIGNER_OPTIONS, withReader, withWriter } from '../reader.js';
 import { readTenant, TENANT_OPTIONS } from '../tenant.js';
 
 export const evidenceExport = defineCommand({
@@ -13,22 +13,23 @@ export const evidenceExport = defineCommand({
     run: { value: 'id', help: 'Only this run' },
     from: { value: 'time', help: 'Only runs last changed at or after this' },
     to: { value: 'time', help: 'Only runs created before this' },
+    by: { value: 'id', help: 'Who you are. With it, the export is recorded as evidence' },
     ...SIGNER_OPTIONS,
   },
   notes: 'A time is 2026-03-01 (midnight UTC) or 2026-03-01T09:00:00+01:00.',
   async run(values) {
-    const { out, run, from, to } = values;
+    const { out, run, from, to, by: id } = values;
     const filter = { ...readTenant(values), ...(run && { workflowRunId: run }), from, to };
     const write = async ({ evidence }: { evidence: Evidence }) => {
       if (await evidence.isEmpty(filter))
         throw new CliError('No run matches, so there is no evidence to export.');
-      const lines = evidence.export(filter);
+      const lines = evidence.export(filter, { by: id === undefined ? undefined : { id } });
       await requireApplicationKey(evidence);
       await (out
         ? writeNewFile(out, () => lines)
         : pipeline(lines, stdout()).catch(ignoreClosedPipe));
     };
-    await withReader(values, write, await readSigningKey(values));
+    await (id === undefined ? withReader : withWriter)(values, write, await readSigningKey(values));
   },
 });
 

@@ -42,19 +42,19 @@ export class ToolgateAuditController {
 
   @Get('evidence')
   @Needs('evidence')
-  @Documented("Download your tenant's evidence", {
+  @Documented("Download your tenant's evidence, which is recorded", {
     query: EVIDENCE,
     responses: { 200: 'A signed export, as JSON Lines.', ...CLOSED, 404: 'No run matches.' },
   })
   async evidence(
-    @Viewer() { tenantId }: Principal,
+    @Viewer() viewer: Principal,
     @QueryOf(EVIDENCE) filter: EvidenceFilter,
     @Res() response: unknown,
   ) {
-    const own = { ...filter, tenantId: tenantId ?? null };
+    const own = { ...filter, tenantId: viewer.tenantId ?? null };
     if (await this.toolgate.evidence.isEmpty(own))
       throw new NotFoundException('No run matches, so there is no evidence to download.');
-    const lines = this.toolgate.evidence.export(own);
+    const lines = this.toolgate.evidence.export(own, { by: viewer });
     const disposition = 'attachment; filename="toolgate-evidence.jsonl"';
     this.replies.send(
       response,

@@ -23,7 +23,7 @@ export function Evidence() {
     <>
       <Heading
         title="Evidence"
-        lead="A signed record of every decision, approval and tool call. It holds no arguments, results or prompts."
+        lead="A signed record of every decision, approval and tool call. It holds no arguments, results or prompts. Each download is recorded in it."
       />
       <form
         class="card padded"

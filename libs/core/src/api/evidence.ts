@@ -11,6 +11,7 @@ import { pinOf, type Disclosure } from '../audit/format.js';
 import { toPem } from '../audit/keys.js';
 import type { EvidenceRecord } from '../contracts/evidence-record.js';
 import { toPrincipal, type PrincipalLike } from '../contracts/principal.js';
+import { recordExport } from '../journal/upkeep-record.js';
 import { commitTo, digestInRun } from '../shared/crypto/commitment.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 
@@ -52,12 +53,18 @@ export class Evidence {
     return latest && { sequence: latest.sequence, time: latest.time, pin: pinOf(latest) };
   }
 
-  /** A signed export for `verifyEvidence`, as JSON Lines. Each chunk is one line with its newline. */
-  export(filter: EvidenceFilter = {}): Readable {
+  /**
+   * A signed export for `verifyEvidence`, as JSON Lines. Each chunk is one line with its newline.
+   * With `by`, the export is itself recorded as evidence before its first line is given.
+   */
+  export(filter: EvidenceFilter = {}, options: { by?: PrincipalLike } = {}): Readable {
     const [scope, { runtime }] = [readFilter(filter), this];
+    const by = options.by === undefined ? undefined : toPrincipal(options.by, 'operator');
     return Readable.from(
       (async function* () {
-        yield* exportLines(await runtime.withLatestKeys(), scope);
+        const services = await runtime.withLatestKeys();
+        if (by) await recordExport(services.journals, by, scope);
+        yield* exportLines(services, scope);
       })(),
     );
   }

@@ -18,6 +18,7 @@ import { Renames } from '../registry/renames/renames.js';
 import type { RunRecord } from '../contracts/store-records.js';
 import type { DefaultStorage, Store } from '../contracts/store.js';
 import { loggable, type ToolgateLogger } from '../shared/logger.js';
+import { noteGrace } from './settle-grace.js';
 import { UsageBackfill } from './usage-backfill.js';
 import { listEarlierRuns } from './earlier-runs.js';
 import { EarlierFlags } from './attention/earlier-flags.js';
@@ -228,6 +229,7 @@ export class Runtime {
     const keyring = await Keyring.open(store, [secret].flat());
     if (options.transactions && !(await store.readSettings()).has(RECEIPTS_SETTING))
       await store.addSetting(RECEIPTS_SETTING, 'used');
+    await noteGrace(store, settings.settleGraceMs);
     const renames = await Renames.open(store, registry, logger);
     const journals = new Journals({
       store,

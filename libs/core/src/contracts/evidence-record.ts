@@ -58,6 +58,13 @@ export interface EvidenceFact {
   readonly reasonDigest?: string;
   /** For an erasure: whose data it is. Absent if it is the whole tenant's. */
   readonly subjectId?: string;
+  /** For `exported`: what the export was limited to. Its times are ISO. */
+  readonly filter?: {
+    readonly workflowRunId?: string;
+    readonly tenantId?: string | null;
+    readonly from?: string;
+    readonly to?: string;
+  };
   readonly providerName?: string;
   readonly modelName?: string;
   readonly permission?: string;

@@ -36,7 +36,7 @@ const DELIVERY: DeliveryOptions = {
 };
 const RECOVERY = { intervalMs: 1000, maxAttempts: 5 };
 const EVIDENCE = { checkpointIntervalMs: MINUTE };
-const TIMES = {
+export const TIMES = {
   policyTimeoutMs: 5000,
   leaseMs: 30_000,
   approvalTimeoutMs: 24 * HOUR,

@@ -95,6 +95,7 @@ const EVENTS: Partial<Record<string, Wording>> = {
   'control unpaused': ['Pause lifted', 'good'],
   'control erased': ['Data erased', 'good'],
   'control revoked': ['Old secrets revoked', 'good'],
+  'control exported': ['Evidence exported', 'plain'],
   'control acknowledged': ['Acknowledged', 'plain'],
   'run paused': ['Run waits for a pause to be lifted', 'plain', true],
   'run cache-hit': ['Answered from the cache', 'plain'],
@@ -148,6 +149,11 @@ function detailsOf(record: EvidenceRecord): string[] {
   if (exposed?.length) details.unshift(exposed.join(', '));
   if (subjectId !== undefined) details.push(`about ${subjectId}`);
   else if (record.event?.startsWith('eras')) details.push('the whole tenant');
+  if (record.filter) {
+    const { workflowRunId, from, to } = record.filter;
+    const limits = Object.entries({ run: workflowRunId, from, before: to });
+    details.push(...limits.flatMap(([name, value]) => (value ? `${name} ${value}` : [])));
+  }
   if (listener !== undefined) details.push(`listener ${listener}`);
   if (requirement?.permissions.length) {
     const { quorum, permissions, exceededLimits = [] } = requirement;

@@ -147,7 +147,8 @@ export const RUN_REFUSALS = {
   'newer-format':
     'A later release of Toolgate has written to the run, so this one leaves it alone.',
   'not-parked': 'The run is over, so it cannot be cancelled.',
-  'not-stopped': 'The run has not stopped, or is over, so it cannot be continued.',
+  'not-stopped':
+    'Only a run that is interrupted, ready or of unknown outcome can be continued. This one is running, waits for something else, or is over.',
   'not-flagged': 'The run has nothing of that kind to acknowledge.',
   'unknown-operation': 'This process does not have the operation or the tools that the run uses.',
   'idempotency-conflict': 'This idempotency key was already used for another request.',
