@@ -85,8 +85,8 @@ test('a result that was erased still says that its run has written', async () =>
   const { call, model, toolgate } = await consoleApp({ refund: AUTO });
   model.calls('refund', ORDER).says('Refunded');
   await call('ann', '/ask', { text: 'Refund me' });
-  await toolgate.runs.erase(ann);
   const [{ workflowRunId }] = (await toolgate.runs.list({ tenantId: 't1' })).items;
+  await toolgate.runs.erase(ann);
   expect((await call('ann', `runs/${workflowRunId}/result`)).body).toMatchObject({
     statusCode: 410,
     effectsMade: true,

@@ -11,7 +11,7 @@ test.each([
   [{ toolgate: { principal: undefined } }, "ToolgateModule's principal"],
   [{ console: { path: ':tenant/console' } }, 'plain path'],
   [{ console: { auth: 'jwt' } }, "'cookie' or 'bearer'"],
-  [{ console: { permissions: { run: 'admin' } } }, 'runs, evidence, catalogue'],
+  [{ console: { permissions: { run: 'admin' } } }, 'The areas are runs, content, evidence'],
   [{ console: { permissions: { runs: '' } } }, 'empty permission'],
   [{ console: { trustedOrigins: ['*'] } }, 'must be an origin'],
 ])('it refuses to start with %o', async (options, message) => {
