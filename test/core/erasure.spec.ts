@@ -147,3 +147,28 @@ test('an exchange is kept for as long as its run works or waits, and no longer',
   for (const table of ['conversations', 'open_exchanges'])
     expect(file.sql(`select * from toolgate_${table}`)).toEqual([]);
 });
+
+test.each([
+  ['a person', (runs, options?) => runs.erase(ann, options)],
+  ['a tenant', (runs, options?) => runs.eraseTenant('t1', options)],
+])('a process that cannot reach the receipts erases %s only if told to', async (_, erase) => {
+  const [file, database] = [sharedFile(), sqlitePayments()];
+  const { runs, toolgate } = await file.desk();
+  const shop = await transactionalDesk(database, { open: file.desk });
+  await shop.ask();
+  const id = await shop.runId();
+
+  await expect(erase(runs)).rejects.toThrow(/no `transactions` option.*withoutReceipts/);
+  await expect(erase(runs, { withoutReceipts: 'no' })).rejects.toThrow(/true or false/);
+  expect((await runs.get(id)).pruned).toBe(false);
+  expect(await erase(runs, { withoutReceipts: true })).toEqual({ erased: 1, unfinished: [] });
+  const results = () => database.sql('select 1 from toolgate_receipts where result is not null');
+  expect(results()).toHaveLength(1);
+  await erase(shop.runs, { withoutReceipts: true });
+  expect(results()).toEqual([]);
+
+  const codes = new Set();
+  for await (const { event, reasonCode } of toolgate.evidence.records())
+    if (event === 'erased') codes.add(reasonCode);
+  expect(codes).toEqual(new Set(['without-receipts', undefined]));
+});

@@ -209,6 +209,8 @@ test("a receipt in the application's database is moved too", async () => {
   const options = { open: file.desk, refund: { effectKey: ({ orderId }) => orderId } };
   await (await transactionalDesk(database, options)).ask();
   const next = await transactionalDesk(database, { ...options, ...BOTH });
+  const { toolgate: unable } = await file.desk(BOTH);
+  await expect(unable.revokeOldSecrets()).rejects.toThrow(/unreadable.*withoutReceipts/);
   await next.toolgate.revokeOldSecrets();
   // Now only the receipt has the result.
   file.sql('delete from toolgate_effects');

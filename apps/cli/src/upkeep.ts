@@ -9,9 +9,10 @@ export const UPKEEP_OPTIONS = {
 
 type UpkeepValues = Values<typeof UPKEEP_OPTIONS>;
 
-export function readOperator({ by, reason }: UpkeepValues): ActorOptions {
+export function readOperator(values: UpkeepValues): ActorOptions {
+  const { by, reason, 'without-receipts': withoutReceipts } = values;
   if (by === undefined) throw new CliError('Say who you are with --by. The evidence records it.');
-  return { by: { id: by }, reason };
+  return { by: { id: by }, reason, withoutReceipts };
 }
 
 /** Receipts are in the application's own database, which only the application can reach. */

@@ -39,7 +39,7 @@ export * from './api/runtime.js';
 export { longestGrace } from './api/settle-grace.js';
 export * from './api/usage.js';
 export { forRequester } from './state/describe.js';
-export type { ActorOptions, Erasure } from './api/erasure.js';
+export { RECEIPTS_SETTING, type ActorOptions, type Erasure } from './api/erasure.js';
 export * from './api/health.js';
 export * from './api/revocation.js';
 export type { HeldUp } from './state/held-up.js';

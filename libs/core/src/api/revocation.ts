@@ -3,7 +3,7 @@ import { toPem } from '../audit/keys.js';
 import { isAuthentic, signRunRecord } from '../journal/run-record.js';
 import { onRecord } from '../journal/upkeep-record.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
-import { readActor, type ActorOptions } from './erasure.js';
+import { checkReceipts, readActor, type ActorOptions } from './erasure.js';
 import type { Runtime } from './runtime.js';
 
 /** What `toolgate.revokeOldSecrets` did. */
@@ -41,7 +41,8 @@ export async function revokeOldSecrets(
   };
   const revoked = await keyring.countRevocable();
   if (revoked > 0) {
-    await onRecord(journals, { ...actor, tenantId: null }, 'revoked', () =>
+    const left = await checkReceipts({ store, receipts }, options, 'would make those unreadable');
+    await onRecord(journals, { ...actor, ...left, tenantId: null }, 'revoked', () =>
       keyring.revokeOldSecrets(move),
     );
     await signer.catchUp();

@@ -24,6 +24,7 @@ import { listEarlierRuns } from './earlier-runs.js';
 import { EarlierFlags } from './attention/earlier-flags.js';
 import { UsageException } from '../shared/errors/usage-exception.js';
 import { newToolgatesAreDormant } from './dormant.js';
+import { RECEIPTS_SETTING } from './erasure.js';
 import { every } from './periodic.js';
 import { TaskSet } from '../shared/task-set.js';
 import { within } from '../shared/time.js';
@@ -39,9 +40,6 @@ const WATCH_KEYS_MS = 5000;
 const LATE_RESULT_PATIENCE_MS = 5000;
 /** What listeners get for the events of runs that used up the grace. */
 const LAST_EVENTS_MS = 1000;
-
-/** Tells a process that has only the store that the application keeps receipts elsewhere. */
-export const RECEIPTS_SETTING = 'receipts';
 
 /** What differs between Nest and standalone use. */
 export interface RuntimeHost {

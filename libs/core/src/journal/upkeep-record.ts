@@ -22,11 +22,15 @@ export interface Actor {
  */
 export async function onRecord<T>(
   journals: Journals,
-  about: Actor & { readonly tenantId: string | null; readonly subjectId?: string },
+  about: Actor & {
+    readonly tenantId: string | null;
+    readonly subjectId?: string;
+    readonly reasonCode?: string;
+  },
   action: keyof typeof STARTED,
   work: () => Promise<T>,
 ): Promise<T> {
-  const { by, reason, tenantId, subjectId } = about;
+  const { by, reason, tenantId, subjectId, reasonCode } = about;
   // The record of a whole tenant's erasure is not the tenant's, or it would erase its own reason.
   const isTenants = tenantId !== null && subjectId !== undefined;
   const journal = begin(
@@ -35,7 +39,7 @@ export async function onRecord<T>(
     isTenants ? journals.ownerOfTenant(tenantId) : undefined,
   );
   const actor = recordAction(journal, { action, actorId: by?.id, reason });
-  const fact = { family: 'control', subjectId, ...actor } as const;
+  const fact = { family: 'control', subjectId, reasonCode, ...actor } as const;
   await commitWith(journal, { ...fact, event: STARTED[action] });
 
   const result = await work();

@@ -21,6 +21,7 @@ const OTHERS: Record<string, string> = {
   'egress-host-not-allowed': 'The tool may not reach that host.',
   conflict: 'A late result had contradicted the settlement.',
   stopped: 'The run had written, and then stopped.',
+  'without-receipts': "The receipts in the application's database were left as they were.",
 };
 
 const find = (table: Record<string, string>, code: string) =>
