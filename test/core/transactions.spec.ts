@@ -240,13 +240,18 @@ describe("while the application's database is down", () => {
   ])(
     'a run that is cancelled after a %p learns the truth, and writes no more',
     async (fault, effects) => {
-      const { id, runs, database } = await inDoubt(fault);
+      const { id, runs, database, events } = await inDoubt(fault);
       await runs.cancel(id);
       await sleep(20);
       database.isDown = false;
       await until(async () => !(await runs.get(id)).unknownOutcome);
       const run = await runs.get(id);
       expect([run.status, run.effects.map(({ status }) => status)]).toEqual(['cancelled', effects]);
+      await until(() => events[1]);
+      expect(events).toMatchObject([
+        { type: 'run.failed', effects: [{ status: 'unknown' }] },
+        { type: 'outcome.known', idempotencyKey: `${id}-0`, happened: effects.length > 0 },
+      ]);
       expect(database.count()).toBe(effects.length);
     },
   );

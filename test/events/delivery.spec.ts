@@ -137,6 +137,18 @@ describe('a listener', () => {
     expect(shop.refunds).toEqual([ORDER]);
   });
 
+  test('hears of a write that ends after its run was cancelled', async () => {
+    const execute = (_, { workflowRunId }) => shop.runs.cancel(workflowRunId).then(() => 'Paid');
+    const shop = await desk({ refund: { security: AUTO, execute } });
+    await suspend(shop);
+    await until(() => shop.events[1]);
+    const [{ idempotencyKey }] = shop.events[0].effects;
+    expect(shop.events).toMatchObject([
+      { type: 'run.failed', status: 'cancelled', effects: [{ status: 'unknown' }] },
+      { type: 'outcome.known', toolName: 'refund', idempotencyKey, happened: true },
+    ]);
+  });
+
   test('can be a method that hears some types and returns an Observable', async () => {
     class Mail {
       readonly sent = [];

@@ -25,6 +25,13 @@ export type LifecycleDetail =
       readonly effects: readonly Effect[];
     }
   | { readonly type: 'outcome.unknown'; readonly effect: Effect }
+  /** A write that was still open when its run was cancelled has its outcome. */
+  | {
+      readonly type: 'outcome.known';
+      readonly toolName: string;
+      readonly idempotencyKey: string;
+      readonly happened: boolean;
+    }
   /** A result came late, and contradicts how the write had been settled. */
   | {
       readonly type: 'outcome.conflict';
@@ -45,6 +52,7 @@ const TYPES: Record<LifecycleEventType, true> = {
   'run.completed': true,
   'run.failed': true,
   'outcome.unknown': true,
+  'outcome.known': true,
   'outcome.conflict': true,
   'tool.error': true,
 };

@@ -126,6 +126,16 @@ const PROJECTIONS: {
     // If the store loses a transactional write's outcome, its receipt still has it.
     if (!write.intent.receipt) pending.durable = true;
     updateFlags(state, pending);
+    // Any other run still has its end to come, whose event lists its effects.
+    if (state.status === 'cancelled') {
+      const [toolName, idempotencyKey] = [write.intent.tool.name, state.idempotencyKey(call)];
+      pending.events.push({
+        type: 'outcome.known',
+        toolName,
+        idempotencyKey,
+        happened: outcome.ok,
+      });
+    }
     // The next message may already be under way, or start at any moment.
     if (!state.holdsConversation) pending.exchange ??= 'changed';
     const { effect } = write.intent;
