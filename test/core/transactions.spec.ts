@@ -247,8 +247,8 @@ describe("while the application's database is down", () => {
       await until(async () => !(await runs.get(id)).unknownOutcome);
       const run = await runs.get(id);
       expect([run.status, run.effects.map(({ status }) => status)]).toEqual(['cancelled', effects]);
-      await until(() => events[1]);
-      expect(events).toMatchObject([
+      await until(() => events.at(-1).type === 'outcome.known');
+      expect(events.slice(-2)).toMatchObject([
         { type: 'run.failed', effects: [{ status: 'unknown' }] },
         { type: 'outcome.known', idempotencyKey: `${id}-0`, happened: effects.length > 0 },
       ]);
@@ -288,6 +288,56 @@ describe("while the application's database is down", () => {
     await reaches(runs, id, status);
     expect((await runs.get(id)).effects.map((effect) => effect.status)).toEqual(effects);
     expect(database.count()).toBe(effects.length);
+  });
+
+  describe.each(['reloadPrincipal', 'a rule'])('%s that outlasts recovery', (what) => {
+    async function stopped(fault) {
+      const policy = { isBroken: false };
+      const check = (value?) => (policy.isBroken ? Promise.reject(new Error('Down')) : value);
+      const shop = await paying(undefined, {
+        refund: { security: { permission: 'payment.refund' } },
+        recovery: { intervalMs: 1, maxAttempts: 2 },
+        ...(what === 'a rule'
+          ? { rules: [{ tool: 'refund', decide: () => check() }] }
+          : { reloadPrincipal: check }),
+      });
+      const { approvalId, workflowRunId: id } = await failure(shop.ask());
+      shop.database.faults.push((commit) => {
+        policy.isBroken = true;
+        // The first lease has passed the resume gate, so it must end here.
+        shop.database.isDown = true;
+        return fault(commit);
+      });
+      await shop.approvals.approve(approvalId, { approver: bob });
+      await failure(shop.runs.resume(id));
+      shop.database.isDown = false;
+      await until(() => shop.events.some(({ type }) => type.startsWith('run.')));
+      const listed = async () => (await shop.toolgate.attention.list(ann)).items;
+      return { ...shop, id, policy, listed };
+    }
+
+    test('leaves an approved write to an operator, who can have it made', async () => {
+      const { id, runs, database, policy, listed, told } = await stopped(lostCommit);
+      const failure = { reason: what === 'a rule' ? 'policy-error' : 'principal-reload-failed' };
+      expect(await listed()).toMatchObject([{ kind: 'stopped', canContinue: true, failure }]);
+      policy.isBroken = false;
+      await runs.continue(id, { by: bob });
+      await reaches(runs, id, 'completed');
+      expect([told(), database.count(), await listed()]).toEqual([PAID, 1, []]);
+      expect((await runs.get(id)).approvals).toMatchObject([{ outcome: { status: 'done' } }]);
+    });
+
+    test('lets an operator give that write up', async () => {
+      const { id, runs, database, listed } = await stopped(lostCommit);
+      await runs.cancel(id, { by: bob });
+      await until(async () => (await runs.get(id)).effects.length === 0);
+      expect([database.count(), await listed()]).toEqual([0, []]);
+    });
+
+    test('does not hide an approved write that was made', async () => {
+      const { id, runs } = await stopped(lostReply);
+      expect((await runs.get(id)).effects).toMatchObject([{ status: 'done' }]);
+    });
   });
 
   test('a write in doubt is still made after a rule has failed once', async () => {

@@ -62,13 +62,16 @@ function wordingOf(item: Item, onDone: OnDone): Wording {
       };
     case 'stopped': {
       const made = item.effects.filter(({ status }) => status === 'done');
+      const open = item.effects.find(({ status }) => status !== 'done' && item.canContinue);
+      const names = [...new Set(made.map(({ toolName }) => toolName))].join(' and ');
       return {
-        badge: ['Stopped after a write', 'warn'],
-        title: `Stopped after ${[...new Set(made.map(({ toolName }) => toolName))].join(' and ')}`,
+        badge: [open ? 'Stopped at a write' : 'Stopped after a write', 'warn'],
+        title: open ? `Stopped at ${open.toolName}` : `Stopped after ${names}`,
         explanation: (
           <p>
             {item.failureMessage ?? 'The run was cancelled.'} It had made{' '}
             {count(made.length, 'write')}, and its work may be half done.
+            {open && ' An approved write is still to be made, if the run is continued.'}
           </p>
         ),
         facts: keyFacts(made),

@@ -3,9 +3,11 @@ import type { Effect } from '../shared/errors/toolgate-exception.js';
 import type { RunState } from '../state/run-state.js';
 import type { PendingCommit } from './pending-commit.js';
 
-/** The run has made a write, and will not reach its answer by itself. */
+/** The run has made a write, or begun one, and will not reach its answer by itself. */
 export function wroteAndStopped(status: RunStatus, effects: readonly Effect[]): boolean {
-  const hasStopped = status === 'failed' || status === 'interrupted' || status === 'cancelled';
+  // The open write of a cancelled run is listed as an unknown outcome.
+  if (status === 'interrupted') return effects.length > 0;
+  const hasStopped = status === 'failed' || status === 'cancelled';
   return hasStopped && effects.some((effect) => effect.status === 'done');
 }
 

@@ -56,15 +56,14 @@ export function statusAfterError(
   const deadline = unsettled?.state.write.intent.deadline ?? 0;
   if (unsettled?.state.is === 'pending' && now < deadline)
     return { status: 'pending', wakeAt: deadline };
-  // Its receipt will say what became of a transactional write, however long that takes.
-  if (unsettled?.state.write.intent.receipt)
-    return {
-      status: 'ready',
-      wakeAt: retryAt,
-      excused: error instanceof PolicyViolationException ? undefined : true,
-      failure: storeFailure(error),
-      abandoned,
-    };
+  if (unsettled?.state.write.intent.receipt) {
+    const [isPolicy, failure] = [error instanceof PolicyViolationException, storeFailure(error)];
+    // An approved write that has no receipt keeps its approval until a person continues or cancels.
+    if (isPolicy && !triesLeft) return { status: 'interrupted', failure };
+    // Its receipt will say what became of a transactional write, however long that takes.
+    const excused = isPolicy ? undefined : true;
+    return { status: 'ready', wakeAt: retryAt, excused, failure, abandoned };
+  }
   if (unsettled) {
     // Once `reconcile` has been asked, its next useful answer comes when "it did not" counts.
     const notBefore =

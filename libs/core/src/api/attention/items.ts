@@ -32,7 +32,7 @@ export interface Conflict {
 export type AttentionDetail =
   | { readonly kind: 'conflict'; readonly conflicts: readonly Conflict[] }
   | { readonly kind: 'unknown-outcome'; readonly outcome: UnknownOutcome }
-  /** The run has written, and will not reach its answer by itself. */
+  /** The run has written, or begun an approved write, and will not reach its answer by itself. */
   | {
       readonly kind: 'stopped';
       readonly effects: readonly Effect[];

@@ -84,7 +84,8 @@ export async function consultReceipt(run: LeasedRun, call: UnknownCall): Promise
     if (call.state.is === 'unknown')
       await run.stop.sleep(backoff(intent.attempt, retry.initialDelayMs, retry.maxDelayMs));
     const reviewed = await reviewCall(run, call, new BatchTally());
-    if (reviewed.type === 'deny' && mayPass(run, reviewed.denial.reasonCode))
+    const isOutage = reviewed.type === 'deny' && isPolicyOutage(reviewed.denial.reasonCode);
+    if (isOutage && (hasTriesLeft(run) || call.approvals.length > 0))
       throw violation(EXECUTION, reviewed.denial, reviewed.tool.name);
     const isSame = reviewed.type === 'run' && samePinnedCall(reviewed.pinned, intent.pinned);
     if (isSame && reviewed.tool.options.transactional) {
@@ -101,21 +102,26 @@ export async function consultReceipt(run: LeasedRun, call: UnknownCall): Promise
 /** A run that may not resume never gets to its receipt, so its write is settled before it stops. */
 export async function closeIfDenied(run: LeasedRun, error: unknown): Promise<never> {
   const { journal, state, context } = run;
-  const intent = state.unsettled?.state.write.intent;
-  const isStopped = error instanceof PolicyViolationException && !mayPass(run, error.reasonCode);
-  if (intent?.receipt && isStopped) {
-    const closing = receiptsOf(context).close(receiptOf(journal, intent));
-    recordReceipt(journal, intent.call, await closing.catch(throwUnreachable), {});
-  }
+  const call = state.unsettled;
+  if (!call?.state.write.intent.receipt || !(error instanceof PolicyViolationException))
+    throw error;
+  const isOutage = isPolicyOutage(error.reasonCode);
+  if (isOutage && hasTriesLeft(run)) throw error;
+  const [receipts, receipt] = [receiptsOf(context), receiptOf(journal, call.state.write.intent)];
+  const keepsApproval = isOutage && call.approvals.length > 0;
+  const asking = keepsApproval ? receipts.find(receipt) : receipts.close(receipt);
+  const outcome = await asking.catch(throwUnreachable);
+  if (outcome) recordReceipt(journal, call.index, outcome, {});
   throw error;
 }
 
 /**
  * An outage of policy is no reason to give up a write that was allowed. But one that outlasts
- * recovery's attempts may never end, as when a guard throws because its row is gone.
+ * recovery's attempts may never end, as when a guard throws because its row is gone. The write is
+ * then given up, unless people have said yes to it: that one stops its run, and waits for an operator.
  */
-function mayPass({ state, context }: LeasedRun, reasonCode: string): boolean {
-  return isPolicyOutage(reasonCode) && state.recoveries < context.settings.recovery.maxAttempts;
+function hasTriesLeft({ state, context }: LeasedRun): boolean {
+  return state.recoveries < context.settings.recovery.maxAttempts;
 }
 
 /** Settles the write that a cancelled run has left in doubt. False if the database cannot say yet. */
