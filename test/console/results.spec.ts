@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { StoreException, ToolResult } from 'toolgate';
+import { PolicyDecision, StoreException, ToolResult } from 'toolgate';
 import { sqliteStore } from 'toolgate/sqlite';
 import { ann, ORDER, until } from '../support/desk.js';
 import { ADAPTERS, consoleApp } from './console-app.js';
@@ -50,6 +50,18 @@ describe.each(Object.keys(ADAPTERS))('a run that outlives its request, on %s', (
     answer('Refunded');
     await until(async () => (await result()).body.result === 'Refunded');
     expect(refunds).toHaveLength(1);
+  });
+
+  test('an approval whose expiry can lead to a write says what has changed so far', async () => {
+    const rules = [
+      { tool: 'refund', decide: () => PolicyDecision.RequireApproval({ timeoutMs: 60_000 }) },
+    ];
+    const { suspend } = await consoleApp({ adapter, refund: AUTO, toolgate: { rules } });
+    expect(await suspend()).toMatchObject({
+      effectsMade: true,
+      outlook: 'continues',
+      message: expect.stringContaining('It has changed nothing yet.'),
+    });
   });
 
   test('a write in doubt says so, and where its result will be', async () => {

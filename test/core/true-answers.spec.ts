@@ -6,10 +6,11 @@ import {
   Operation,
   runAs,
   StoreException,
+  summarizeFailure,
   ToolResult,
 } from 'toolgate/standalone';
 import { bank, credit, debit, GATED, playing } from '../support/bank.js';
-import { ann, bob, failure, reaches, until } from '../support/desk.js';
+import { ann, AUTO, bob, desk, failure, ORDER, reaches, until } from '../support/desk.js';
 import { interceptedStore, sharedFile } from '../support/temp-store.js';
 import { recordedIn } from '../support/recorded.js';
 
@@ -161,4 +162,48 @@ test('oversized arguments are refused, and neither stored nor sent back', async 
   const [{ bytes }] = file.sql('select sum(length(sealed)) as bytes from toolgate_journal');
   expect(bytes).toBeLessThan(10_000);
   expect(JSON.stringify(model.requests[1].messages).length).toBeLessThan(10_000);
+});
+
+describe('a run that waits for an approval that expires', () => {
+  const EXPIRING = { permission: 'payment.refund', approval: 'HUMAN_REQUIRED_WITH_TIMEOUT' };
+  const waiting = async (options = {}) => {
+    const shop = await desk({ refund: { security: EXPIRING }, ...options });
+    shop.model.calls('refund', ORDER);
+    return { ...shop, error: await failure(shop.ask()) };
+  };
+  const WRITES = { sideEffectLevel: 'WRITE', security: { ...AUTO, permission: 'order.read' } };
+
+  test('has no effects if every write needs a person', async () => {
+    const { error, runs } = await waiting();
+    for (const each of [error, await failure(runs.resume(error.workflowRunId))]) {
+      expect(summarizeFailure(each).effectsMade).toBe(false);
+      expect([each.outlook, each.challenge]).toEqual([undefined, expect.any(String)]);
+    }
+  });
+
+  test('says that it continues if the expiry can lead to a write, as it then does', async () => {
+    const refund = { security: EXPIRING, approvalTimeoutMs: 20 };
+    const shop = await waiting({ refund, lookup: WRITES, recovery: { intervalMs: 5 } });
+    shop.model.calls('lookup', {}).says('Done');
+    expect(summarizeFailure(shop.error)).toMatchObject({ effectsMade: true, outlook: 'continues' });
+    await reaches(shop.runs, shop.error.workflowRunId, 'completed');
+    expect([shop.lookups.length, shop.refunds]).toEqual([1, []]);
+  });
+
+  test('does not count a write that is hidden from its requester', async () => {
+    const shop = await desk({ refund: { security: EXPIRING }, lookup: WRITES });
+    shop.model.calls('refund', ORDER);
+    const error = await failure(shop.ask({}, { ...ann, permissions: ['payment.refund'] }));
+    expect(summarizeFailure(error).effectsMade).toBe(false);
+  });
+
+  test('says that it continues once another call of its batch is approved', async () => {
+    const shop = await desk({ refund: { security: EXPIRING } });
+    const calls = ['a', 'b'].map((orderId) => ({ name: 'refund', input: { ...ORDER, orderId } }));
+    shop.model.otherwise(() => ({ calls }));
+    const { approvals, workflowRunId, outlook } = await failure(shop.ask());
+    await shop.approvals.approve(approvals[0].approvalId, { approver: bob });
+    const later = await failure(shop.runs.resume(workflowRunId));
+    expect([outlook, later.outlook]).toEqual([undefined, 'continues']);
+  });
 });

@@ -1,6 +1,6 @@
 import type { Settings } from '../contracts/settings.js';
 import type { CompiledOperation } from '../declare/operation.js';
-import { toolCalled } from '../declare/toolset.js';
+import { isExposed, toolCalled } from '../declare/toolset.js';
 import { isIn } from '../state/call-state.js';
 import { nextStep, type SettlingStep, type Situation, type Step } from '../state/next-step.js';
 import { CallSteps } from './calls/call-steps.js';
@@ -34,6 +34,21 @@ export function situationOf(
   };
 }
 
+/** Whether a run could write with nobody's yes, once the requests that it waits for have expired. */
+function mayWriteUnasked({ state, operation }: LeasedRun): boolean {
+  if (operation.kind === 'direct') {
+    return state.batch.some(
+      ({ name, approvals }) => approvals.length === 0 && toolCalled(operation, name)?.writes,
+    );
+  }
+  return [...operation.tools.values()].some(
+    (tool) =>
+      tool.writes &&
+      (tool.security?.approval ?? 'AUTO') === 'AUTO' &&
+      isExposed(tool, state.exposed),
+  );
+}
+
 /**
  * The loop. It takes a run from wherever it stands until it completes or suspends, and throws if
  * anything stops it first. `nextStep` chooses each step, and this does it.
@@ -56,7 +71,10 @@ export async function runSteps(run: LeasedRun, isResume: boolean): Promise<Compl
       case 'decide':
         return calls.decide(step.calls);
       case 'suspend':
-        return journal.moveTo({ status: 'suspended' });
+        return journal.moveTo({
+          status: 'suspended',
+          asksFirst: !mayWriteUnasked(run) || undefined,
+        });
       case 'await-unpause': {
         // The pause may be lifted before this is stored, so recovery takes a first look soon.
         const wakeAt = journal.now() + context.settings.recovery.intervalMs;

@@ -97,7 +97,7 @@ export function goesOnAlone(run: RunState): boolean {
 }
 
 /** People have said yes to a call that has not started. */
-function owesApprovedCall({ batch }: RunState): boolean {
+export function owesApprovedCall({ batch }: RunState): boolean {
   return batch.some((call) => {
     const status = call.approvals.at(-1)?.status;
     return isIn(call, 'proposed', 'cleared') && (status === 'approved' || status === 'confirmed');

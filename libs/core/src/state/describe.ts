@@ -3,6 +3,7 @@ import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { ToolFacts } from '../declare/tool.js';
 import { shownInput } from '../policy/pinned-call.js';
 import type { Outlook, ToolgateException } from '../shared/errors/toolgate-exception.js';
+import { owesApprovedCall } from './after-error.js';
 import { outcomeOfApproval, whyAskedAgain } from './approval-outcome.js';
 import { expiryOf, type ApprovalState } from './approval-state.js';
 import type { RunState } from './run-state.js';
@@ -96,9 +97,12 @@ export function fromRun<E extends ToolgateException>(
   );
 }
 
-function goesOnByItself({ phase, pendingApprovals }: RunState): boolean {
+function goesOnByItself(run: RunState): boolean {
+  const { phase, pendingApprovals } = run;
   if (['running', 'ready', 'pending', 'paused'].includes(phase.status)) return true;
   if (phase.status === 'unknown') return phase.wakeAt !== undefined;
   const expires = ({ request }: ApprovalState) => expiryOf(request) !== undefined;
-  return phase.status === 'suspended' && pendingApprovals.every(expires);
+  if (phase.status !== 'suspended' || !pendingApprovals.every(expires)) return false;
+  // An expiry that can lead only to an answer is no reason to say that there may be effects.
+  return !phase.asksFirst || run.effects.length > 0 || owesApprovedCall(run);
 }

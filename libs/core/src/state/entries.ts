@@ -263,6 +263,8 @@ interface EntryFields {
     answer?: string;
     /** For `running`: recovery has taken the run, and nobody is waiting for the result. */
     background?: true;
+    /** For `suspended`: every write that the run could still make has to be put to a person. */
+    asksFirst?: true;
     /** For `ready`: what stopped the run was not its own fault, so the attempt does not count. */
     excused?: true;
     /** The caller went away before the run had written, so only a resume continues the run. */

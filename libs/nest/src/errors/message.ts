@@ -28,14 +28,18 @@ export function messageOf(error: ToolgateException, status: number): string {
     : error.message;
 }
 
-function whatItWaitsFor({ approvals }: ApprovalSuspendedException): string {
+function whatItWaitsFor({ approvals, effects, outlook }: ApprovalSuspendedException): string {
   const confirmations = approvals.filter(({ kind }) => kind === 'confirmation');
   const waits = [
     ...(confirmations.length > 0 ? ['your confirmation'] : []),
     ...(confirmations.length < approvals.length ? ['approval'] : []),
   ];
   const repeats = approvals.some(({ repeatOf }) => repeatOf);
-  return `The request ${repeats ? 'repeats an earlier one, and ' : ''}waits for ${waits.join(' and for ')}.`;
+  const waiting = `The request ${repeats ? 'repeats an earlier one, and ' : ''}waits for ${waits.join(' and for ')}.`;
+  if (effects.length > 0) return `${waiting} It has already made changes.`;
+  return outlook
+    ? `${waiting} It has changed nothing yet. If nobody answers in time, it goes on by itself and may make other changes.`
+    : waiting;
 }
 
 /** Nothing if the run has made no write, and never will by itself. */
