@@ -69,6 +69,23 @@ describe('reminders', () => {
     expect(shop.types()).toEqual(['requested', 'reminded']);
   });
 
+  test.each([
+    [
+      [1, 5],
+      ['reminded', 'escalated'],
+    ],
+    [[5], ['escalated', 'reminded']],
+  ])(
+    'after %j hours that were missed keep their order with the escalation',
+    async (hours, order) => {
+      const shop = await waiting({ escalate, remindAfterMs: hours.map((each) => each * HOUR) });
+      await shop.at(6);
+      await until(() => shop.events[2]);
+      expect(shop.types()).toEqual(['requested', ...order]);
+      expect(shop.events[1].approval.escalated !== undefined).toBe(order[0] === 'escalated');
+    },
+  );
+
   test('are not sent for what has expired', async () => {
     const shop = await waiting({ security: EXPIRING, escalate, remindAfterMs: [HOUR] });
     shop.model.says('Sorry');

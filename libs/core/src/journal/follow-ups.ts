@@ -13,25 +13,26 @@ export function escalate(journal: RunJournal, request: Entry<'requested'>): void
   });
 }
 
+function remind(journal: RunJournal, request: Entry<'requested'>): void {
+  journal.append({ type: 'reminded', id: request.id, at: journal.now() });
+  noteApproval(journal, request, 'reminded');
+}
+
 /**
- * Makes the escalations and reminders whose time has come, and says whether there were any.
- * Reminders that were missed while nothing ran become one.
+ * Makes the escalations and reminders whose time has come, in the order in which they were due, and
+ * says whether there were any. Reminders that were missed while nothing ran become one.
  */
 export function followUpApprovals(journal: RunJournal): boolean {
   if (journal.state.status !== 'suspended') return false;
   const now = journal.now();
   let hasChanged = false;
   for (const approval of journal.state.pendingApprovals) {
-    const { request } = approval;
-    if ((escalationTimeOf(approval) ?? Infinity) <= now) {
-      escalate(journal, request);
-      hasChanged = true;
-    }
-    if ((reminderTimeOf(approval) ?? Infinity) <= now) {
-      journal.append({ type: 'reminded', id: request.id, at: now });
-      noteApproval(journal, request, 'reminded');
-      hasChanged = true;
-    }
+    const followUps = [
+      { at: reminderTimeOf(approval) ?? Infinity, make: remind },
+      { at: escalationTimeOf(approval) ?? Infinity, make: escalate },
+    ].filter(({ at }) => at <= now);
+    for (const { make } of followUps.sort((a, b) => a.at - b.at)) make(journal, approval.request);
+    hasChanged ||= followUps.length > 0;
   }
   return hasChanged;
 }
