@@ -325,10 +325,48 @@ describe('deliveries that were given up', () => {
     const { deliveries } = shop.toolgate;
     await until(async () => (await deliveries.list(ann)).items.length === 3);
     const { items } = await deliveries.list(ann);
-    const actions = async () =>
+    const evidence = async () =>
       (await shop.evidenceOf(suspension.workflowRunId)).filter(({ deliveryId }) => deliveryId);
-    return { ...shop, slack, heard, deliveries, items, actions };
+    const actions = async () => (await evidence()).filter(({ actorId }) => actorId);
+    return { ...shop, slack, heard, deliveries, items, evidence, actions };
   }
+
+  test('are evidence of their run, once each', async () => {
+    const { items, evidence } = await givenUp();
+    const fact = { event: 'delivery-failed', listener: 'slack', attempt: 3 };
+    expect(await evidence()).toMatchObject(
+      items.map(({ deliveryId }) => ({ ...fact, deliveryId })),
+    );
+  });
+
+  test('wait for their run to stop, which loses no reply of its model', async () => {
+    const file = sharedFile();
+    let reject;
+    const { listeners } = listener(() => new Promise((_, fails) => (reject = fails)), {
+      events: ['approval.requested'],
+    });
+    const shop = await file.desk({ listeners, delivery: { ...QUICK, maxAttempts: 1 } });
+    const { approvalId, workflowRunId } = await suspend(shop);
+    await shop.approvals.approve(approvalId, { approver: bob });
+    shop.model.replies(async () => {
+      reject(new TypeError());
+      await until(() => file.sql("select 1 from toolgate_deliveries where error = 'TypeError'")[0]);
+      return 'Done';
+    });
+    expect(await shop.runs.resume(workflowRunId)).toBe('Done');
+    await until(async () => (await shop.toolgate.deliveries.list(ann)).items[0]);
+    expect((await shop.evidenceOf(workflowRunId)).at(-1).event).toBe('delivery-failed');
+    expect(shop.model.requests).toHaveLength(2);
+  });
+
+  test('include those of a run that does not open', async () => {
+    const file = sharedFile();
+    const damage = () => (file.sql("update toolgate_runs set mac = 'edited'"), fail());
+    const shop = await file.desk({ onEvent: damage, delivery: QUICK });
+    await suspend(shop);
+    const failed = await until(async () => (await shop.toolgate.deliveries.list(ann)).items[0]);
+    expect(failed).toMatchObject({ status: 'failed', error: 'TypeError' });
+  });
 
   test('are logged, and listed by tenant in pages', async () => {
     const { deliveries, items, events, heard, logs } = await givenUp();

@@ -84,7 +84,7 @@ export function deliveries(db: TestDatabase) {
     expect((await Promise.all(moves)).filter(Boolean)).toHaveLength(1);
   });
 
-  test('lists those given up or unheard, which a commit can retry or discard', async () => {
+  test('lists those given up or unheard, which a commit can retry, discard or give up', async () => {
     await add('a', [event('a1'), event('a2', 'done')]);
     await add('b', [event('b1', 'done')], { tenantId: 't' });
     for (const id of ['a1_s', 'a2_s', 'b1_s']) await move(id, null);
@@ -102,6 +102,9 @@ export function deliveries(db: TestDatabase) {
     });
     await db.store.deliveries.saveListener(slack, 60, 0);
     expect(await stuck({ unheardSince: 60 })).toEqual(['a1_m']);
+
+    await db.store.commit(step('a', 3, {}, { failDeliveries: [{ id: 'a1_s', error: 'F' }] }));
+    expect(await db.store.deliveries.find('a1_s')).toMatchObject({ dueAt: null, error: 'F' });
   });
 
   test('a type that a listener no longer has goes once no process has had it', async () => {

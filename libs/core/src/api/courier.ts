@@ -5,6 +5,7 @@ import { outsideScope } from '../contracts/scope.js';
 import type { Listener } from '../declare/listener.js';
 import { openEvent } from '../journal/events.js';
 import type { RunnerContext } from '../runner/runner-context.js';
+import { StoreException } from '../shared/errors/store-exceptions.js';
 import { loggable } from '../shared/logger.js';
 import { TaskSet } from '../shared/task-set.js';
 import { backoff, isThenable, within } from '../shared/time.js';
@@ -21,7 +22,10 @@ const CONCURRENCY = 16;
 /** A run that takes longer goes on by itself, so that a listener which hangs holds up no other. */
 const TURN_MS = 250;
 
-export type CourierContext = Pick<RunnerContext, 'store' | 'keyring' | 'settings' | 'logger'>;
+export type CourierContext = Pick<
+  RunnerContext,
+  'store' | 'journals' | 'keyring' | 'settings' | 'logger'
+>;
 
 /** How an attempt ended. A failure has only a name, since an error's message may hold content. */
 type Ending = 'delivered' | 'handed-over' | { readonly error: string };
@@ -225,12 +229,40 @@ export class Courier {
     const { store, settings, logger } = this.context;
     const { maxAttempts, initialDelayMs, maxDelayMs } = settings.delivery;
     const { id, listener, type, attempts } = delivery;
-    const isLast = attempts >= maxAttempts;
-    const dueAt = isLast ? null : store.now() + backoff(attempts, initialDelayMs, maxDelayMs);
-    if (!(await store.deliveries.move(delivery, { attempts, dueAt, error }))) return;
     const what = `${listener} failed on ${type} (${error}). Delivery ${id}`;
-    if (isLast) logger.error(`${what} is given up after attempt ${attempts}, and needs a person.`);
-    else if (attempts === 1) logger.warn(`${what} will be retried.`);
+    if (attempts < maxAttempts) {
+      const dueAt = store.now() + backoff(attempts, initialDelayMs, maxDelayMs);
+      const moved = await store.deliveries.move(delivery, { attempts, dueAt, error });
+      if (moved && attempts === 1) logger.warn(`${what} will be retried.`);
+    } else if (await this.giveUp(delivery, error)) {
+      logger.error(`${what} is given up after attempt ${attempts}, and needs a person.`);
+    }
+  }
+
+  /** Ends a delivery in a commit of its run, which holds the evidence. False if it has not. */
+  private async giveUp(delivery: DeliveryRecord, error: string): Promise<boolean> {
+    const { store, journals, settings } = this.context;
+    const { id, runId, attempts } = delivery;
+    const move = (dueAt: number | null) =>
+      store.deliveries.move(delivery, { attempts, dueAt, error });
+    try {
+      return await journals.update(runId, async (journal) => {
+        const { status, wakeAt } = journal.record;
+        // A commit now would cost the run its work in progress, such as a model's reply.
+        if (status === 'running' && (wakeAt ?? 0) > store.now()) {
+          await move(store.now() + settings.delivery.intervalMs);
+          return false;
+        }
+        const current = await store.deliveries.find(id);
+        if (current?.attempts !== attempts || current.dueAt !== delivery.dueAt) return false;
+        journal.giveUpDelivery(delivery, error);
+        return true;
+      });
+    } catch (thrown) {
+      if (thrown instanceof StoreException) throw thrown;
+      // A run that does not open takes no evidence, and must not hold up its later events.
+      return move(null);
+    }
   }
 }
 

@@ -47,7 +47,7 @@ export interface EvidenceFact {
     /** The names of the limits that the call would pass. */
     readonly exceededLimits?: readonly string[];
   };
-  /** For an event that a person retried or discarded: its delivery, and the listener's name. */
+  /** For an event that was given up, retried or discarded: its delivery, and the listener's name. */
   readonly deliveryId?: string;
   readonly listener?: string;
   /** For a repeat: the idempotency key of the first write. */

@@ -46,6 +46,8 @@ export interface CommitChanges extends ControlChanges {
   readonly addEvents?: readonly EventRecord[];
   /** The ids of deliveries that become due at `run.updatedAt`, with no attempts and no error. */
   readonly retryDeliveries?: readonly string[];
+  /** Deliveries that are given up: they are no longer due, and have this error. */
+  readonly failDeliveries?: readonly { readonly id: string; readonly error: string }[];
   /** The ids of deliveries to delete. */
   readonly discardDeliveries?: readonly string[];
   /** Inserted or replaced, and dated `run.updatedAt`. */

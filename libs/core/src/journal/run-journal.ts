@@ -1,3 +1,4 @@
+import type { DeliveryRecord } from '../contracts/delivery-store.js';
 import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { Share, StoredRun } from '../contracts/store-records.js';
 import type { Commit, CommitRefusal } from '../contracts/store.js';
@@ -125,6 +126,18 @@ export class RunJournal {
   flagConflict(): void {
     this.pending.durable = true;
     this.pending.add('setFlags', { flag: 'conflict', raised: true });
+  }
+
+  /** Ends the attempts at a delivery, together with the evidence of that. */
+  giveUpDelivery({ id, listener, attempts }: DeliveryRecord, error: string): void {
+    this.pending.add('failDeliveries', { id, error });
+    this.note({
+      family: 'run',
+      event: 'delivery-failed',
+      deliveryId: id,
+      listener,
+      attempt: attempts,
+    });
   }
 
   afterCommit(callback: () => void): void {

@@ -80,7 +80,12 @@ function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
   if (commit.addWrites || commit.endWrites) calls.push(...writeChanges(commit));
   if (commit.addUsage) calls.push(...commit.addUsage.map(addUsage));
   if (commit.saveConversation) calls.push(...exchangeWrites(commit.saveConversation, run));
-  if (commit.addEvents || commit.retryDeliveries || commit.discardDeliveries)
+  if (
+    commit.addEvents ||
+    commit.retryDeliveries ||
+    commit.failDeliveries ||
+    commit.discardDeliveries
+  )
     calls.push(...deliveryWrites(commit));
   if (commit.releaseShares || commit.takeShares) calls.push(...shareWrites(commit, run.updatedAt));
   if (commit.setFlags) calls.push(...flagChanges(commit));

@@ -58,17 +58,31 @@ const restart = statement(({ db, arg, allowed }: Sql<{ id: string; now: number }
     .where(allowed),
 );
 
+const giveUp = statement(({ db, arg, allowed }: Sql<{ id: string; error: string }>) =>
+  db
+    .updateTable('toolgate_deliveries')
+    .set({ due_at: sql.lit(null), error: arg('error') })
+    .where('id', '=', arg('id'))
+    .where(allowed),
+);
+
 const deleteDelivery = statement(({ db, arg, allowed }: Sql<{ id: string }>) =>
   db.deleteFrom('toolgate_deliveries').where('id', '=', arg('id')).where(allowed),
 );
 
 /** What a commit does to deliveries. */
 export function deliveryWrites(commit: Commit): Call[] {
-  const { addEvents = [], retryDeliveries = [], discardDeliveries = [] } = commit;
+  const {
+    addEvents = [],
+    retryDeliveries = [],
+    failDeliveries = [],
+    discardDeliveries = [],
+  } = commit;
   const { id: runId, tenantId, updatedAt: now } = commit.run;
   return [
     ...addEvents.map((event) => addEvent({ ...event, runId, tenantId, createdAt: now })),
     ...retryDeliveries.map((id) => restart({ id, now })),
+    ...failDeliveries.map((failure) => giveUp(failure)),
     ...discardDeliveries.map((id) => deleteDelivery({ id })),
   ];
 }

@@ -99,6 +99,7 @@ const EVENTS: Partial<Record<string, Wording>> = {
   'control acknowledged': ['Acknowledged', 'plain'],
   'run paused': ['Run waits for a pause to be lifted', 'plain', true],
   'run cache-hit': ['Answered from the cache', 'plain'],
+  'run delivery-failed': ['Event given up', 'warn'],
   'run delivery-retried': ['Event sent again', 'plain'],
   'run delivery-discarded': ['Event discarded', 'plain'],
   'run disclosed': ['Input disclosed', 'plain'],
