@@ -15,8 +15,16 @@ async function boundariesOf(replica) {
     const points = replica.points.filter(({ who }) => who === name);
     const names = points.map(({ point }) => point);
     const firstIntent = names.indexOf('after intent');
+    const firstCommit = names.findIndex((point) => /^after (commit|intent)$/.test(point));
     cases.push(
-      ...names.map((point, skip) => ({ name, planFor, point, skip, isEarly: skip < firstIntent })),
+      ...names.map((point, skip) => ({
+        name,
+        planFor,
+        point,
+        skip,
+        isEarly: skip < firstIntent,
+        isStored: skip >= firstCommit,
+      })),
     );
   }
   return cases;
@@ -58,7 +66,7 @@ export async function killAtEveryBoundary(cluster, thenAfter = []) {
   const stored = new Map(runs.map((run) => [run.principalId, run]));
   // Only a run that was killed before its first commit is gone.
   expect(cases.filter(({ who }) => !stored.has(who))).toEqual(
-    cases.filter(({ skip }) => skip === 0),
+    cases.filter(({ isStored }) => !isStored),
   );
   if (thenAfter.length === 0) {
     const inWrite = ['after intent', 'before effect', 'after effect', 'before outcome'];
