@@ -1,13 +1,13 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { EnforcementPoint } from '../contracts/policy-context.js';
 import { PolicyViolationException } from '../contracts/policy-exceptions.js';
-import type { Principal } from '../contracts/principal.js';
+import type { Caller, Principal } from '../contracts/principal.js';
 import { ownWords } from '../contracts/reason-codes.js';
 import type { ParentCall } from '../contracts/scope.js';
 import type { CommitRefusal } from '../contracts/store.js';
 import type { CompiledOperation } from '../declare/operation.js';
 import type { Tool } from '../declare/tool.js';
-import { toolCalled } from '../declare/toolset.js';
+import { toolCalled, type Toolset } from '../declare/toolset.js';
 import type { Proposal, RunJournal } from '../journal/run-journal.js';
 import { GATES } from '../policy/gates.js';
 import type { Denial, GateDecision } from '../policy/policy-guard.js';
@@ -47,6 +47,10 @@ export class LeasedRun {
   sentIntent = false;
   /** Present until a write's outcome is stored, for when the lease or the store is lost first. */
   recordOutcomeLater?: () => Promise<void>;
+  /** The tools that the model is shown, from its first request on. */
+  toolset?: Toolset;
+  /** What providers are told. It is one object for all requests, which they may cache by. */
+  caller?: Caller;
   /** Which of the operation's models is in use. After a fallback the run stays with it. */
   routeIndex = 0;
   /** The error behind the unknown outcome, if this process saw it. */

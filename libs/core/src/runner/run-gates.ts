@@ -81,6 +81,7 @@ export async function reloadRequester(run: LeasedRun): Promise<void> {
     throw violation(RESUME, reloaded.denial);
   }
   run.principal = reloaded.principal;
+  run.caller = undefined;
   const principal = storedForm(reloaded.principal);
   if (principal !== state.principal && canonical(principal) !== canonical(state.principal))
     journal.append({ type: 'reloaded', principal });

@@ -17,6 +17,7 @@ import { fieldsOf, textOf } from '../wire/json.js';
 import { ThinkingHabits } from '../wire/thinking/habits.js';
 import type { ReplyAccumulator, WireApi, WireTarget } from '../wire/wire-api.js';
 import type { Connection } from './connection.js';
+import { joinBody, releaseBody } from './growing-body.js';
 import type { SdkProviderOptions } from './options.js';
 import { blamedFields, RefusedFields } from './refused-fields.js';
 
@@ -89,13 +90,14 @@ export abstract class SdkProvider implements ModelProvider {
       accumulator ??= api.accumulate();
       text.push(accumulator.push(chunk), accumulator.reasonsApart);
     };
-    const body = Buffer.concat(api.encode(request, target));
+    const body = joinBody(api.encode(request, target), request.caller);
     try {
       const received = await connection.send(
-        body,
+        body.bytes,
         { stream, signal, onActivity, onChunk },
         request.caller,
       );
+      releaseBody(body, request.caller);
       return text.finish(
         received === STREAMED ? (accumulator ?? api.accumulate()).finish() : api.parse(received),
       );

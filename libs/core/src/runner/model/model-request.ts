@@ -52,8 +52,9 @@ export interface Prompt {
   readonly prefix: string;
 }
 
-export function promptOf({ operation, state, principal }: LeasedRun, history: History): Prompt {
-  const toolset = toolsetOf(operation, state.exposed ?? []);
+export function promptOf(run: LeasedRun, history: History): Prompt {
+  const { operation, state, principal } = run;
+  const toolset = (run.toolset ??= toolsetOf(operation, state.exposed ?? []));
   const { messages, shape } = transcriptFor(history, state.messages, principal);
   const { system: extra } = state.start;
   const system = extra ? `${operation.system}\n\n${extra}`.trimStart() : operation.system;
@@ -86,7 +87,7 @@ export function requestReply(
   const request: ModelRequest = {
     model: route.model,
     system,
-    caller: { principal: run.principal, attributes: state.start.attributes },
+    caller: (run.caller ??= { principal: run.principal, attributes: state.start.attributes }),
     messages: messages.map((message) => replayed(message, route, prefix)),
     tools: toolset.modelTools,
     toolChoice: toolChoiceOf(run, toolset),
