@@ -1,5 +1,5 @@
 import type { Json } from '../shared/types.js';
-import { canonical } from '../shared/values/canonical.js';
+import { sameJson } from '../shared/values/canonical.js';
 import { snapshot } from '../shared/values/snapshot.js';
 
 /** One exact call: what a person approved, or what a write was started with. */
@@ -15,12 +15,12 @@ export interface PinnedCall {
 }
 
 export function samePinnedCall(a: PinnedCall, b: PinnedCall): boolean {
-  return a.definition === b.definition && canonical(a.input) === canonical(b.input);
+  return a.definition === b.definition && sameJson(a.input, b.input);
 }
 
 /** Whether a live value still is what was pinned. Hooks, rules and interceptors could change it. */
 export function matchesPinned(value: unknown, pinned: Json): boolean {
-  return canonical(snapshot(value)) === canonical(pinned);
+  return sameJson(snapshot(value) ?? null, pinned);
 }
 
 /** What people may be shown of a call's input. */

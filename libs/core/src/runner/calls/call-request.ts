@@ -6,7 +6,7 @@ import { matchesPinned, samePinnedCall } from '../../policy/pinned-call.js';
 import { describeRepeat } from '../../policy/repeats.js';
 import type { Requirement } from '../../policy/requirement.js';
 import { TIMED_OUT, within } from '../../shared/time.js';
-import { canonical } from '../../shared/values/canonical.js';
+import { sameJson } from '../../shared/values/canonical.js';
 import { CHANGED } from '../../state/approval-outcome.js';
 import type { Entry } from '../../state/entries.js';
 import type { LeasedRun } from '../leased-run.js';
@@ -96,8 +96,7 @@ async function summarize(run: LeasedRun, { tool, input }: PreparedCall) {
 async function preparesTheSame(run: LeasedRun, { call, tool, binding, pinned }: PreparedCall) {
   // A guard can change the input too, so what it did would be missed without it.
   const guards =
-    binding.transform !== undefined ||
-    canonical(pinned.parsed ?? pinned.input) !== canonical(pinned.input);
+    binding.transform !== undefined || !sameJson(pinned.parsed ?? pinned.input, pinned.input);
   const again = await prepareCall(run, call, tool, { guards, earlier: pinned });
   return again.type !== 'prepared' || samePinnedCall(again.pinned, pinned);
 }

@@ -9,7 +9,7 @@ import type { EffectKey } from '../../policy/limits.js';
 import { samePinnedCall } from '../../policy/pinned-call.js';
 import { REPEAT_NOTICE, type Place } from '../../policy/repeats.js';
 import { backoff, TIMED_OUT, within } from '../../shared/time.js';
-import { canonical } from '../../shared/values/canonical.js';
+import { sameJson } from '../../shared/values/canonical.js';
 import { NOT_PERMITTED } from '../../state/approval-outcome.js';
 import { reviewersNote } from '../../state/approval-state.js';
 import { isIn, settlesAt, writeOf, type Call, type StateOf } from '../../state/call-state.js';
@@ -197,7 +197,7 @@ export class CallSteps {
     if (!tool || prepared?.type !== 'prepared') return;
 
     // "It did not happen" is only as good as the moment and the input that it was asked about.
-    const isSame = canonical(prepared.pinned.input) === canonical(pinned.input);
+    const isSame = sameJson(prepared.pinned.input, pinned.input);
     const input = isSame ? prepared.input : structuredClone(pinned.input);
     const mayDeny = isSame && journal.now() >= settlesAt(call, context.settings.settleGraceMs);
     const toolContext = contextFor(run, tool, call, attempt);

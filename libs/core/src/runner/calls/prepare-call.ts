@@ -9,6 +9,7 @@ import type { Parsed, ParseLimits } from '../../schema/schema.js';
 import { ToolSourceException } from '../../shared/errors/run-exceptions.js';
 import { TIMED_OUT, within } from '../../shared/time.js';
 import type { Json } from '../../shared/types.js';
+import { sameJson } from '../../shared/values/canonical.js';
 import { visibleFields } from '../../shared/values/serialization-rules.js';
 import { snapshot } from '../../shared/values/snapshot.js';
 import { writeOf, type Call } from '../../state/call-state.js';
@@ -76,12 +77,15 @@ export function identifyCall(
     const { settings, keyring } = run.context;
     const limits = parseLimitsOf(settings);
     const first = parsed.value;
-    const sent = tool.schema.asSent(call.arguments, limits);
+    let input = snapshot(first);
+    const isVerbatim = JSON.stringify(input) === call.arguments;
+    const sent = isVerbatim ? input : tool.schema.asSent(call.arguments, limits);
     // An input that is just what was sent has nothing generated in it.
-    const isAsSent = matchesPinned(first, sent as Json);
-    const again = isAsSent ? undefined : await tool.schema.parse(call.arguments, limits);
-    const input = withoutGenerated({ sent, first, second: again?.ok ? again.value : first });
-    return { ...parsed, repeatKey: repeatKeyOf(tool, run.principal, snapshot(input), keyring) };
+    if (!sameJson(input, sent)) {
+      const again = await tool.schema.parse(call.arguments, limits);
+      input = snapshot(withoutGenerated({ sent, first, second: again.ok ? again.value : first }));
+    }
+    return { ...parsed, repeatKey: repeatKeyOf(tool, run.principal, input, keyring) };
   });
 }
 

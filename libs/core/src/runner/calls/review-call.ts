@@ -6,12 +6,12 @@ import { isExposed, toolCalled } from '../../declare/toolset.js';
 import { actsOutside } from '../../policy/authority.js';
 import { decideCall, type CallDecision, type CallFacts } from '../../policy/decide-call.js';
 import type { EffectKey } from '../../policy/limits.js';
-import { shownInput } from '../../policy/pinned-call.js';
+import { shownInput, type PinnedCall } from '../../policy/pinned-call.js';
 import type { Denial } from '../../policy/policy-guard.js';
 import type { ResultTrust } from '../../policy/provenance.js';
 import { refuseRepeat, type Place } from '../../policy/repeats.js';
 import type { EarlierWrite } from '../../shared/errors/toolgate-exception.js';
-import { canonical } from '../../shared/values/canonical.js';
+import { sameJson } from '../../shared/values/canonical.js';
 import { givenFor } from '../../state/approval-state.js';
 import { writeOf, type Call } from '../../state/call-state.js';
 import { aboutCall } from '../../state/describe.js';
@@ -93,12 +93,20 @@ export function refuseUnoffered(run: LeasedRun, call: Call): string {
   return `The tool ${name} is not available. Use only the tools offered.`;
 }
 
+/** A write's decision and each of its intents have the same digest. */
+const inputDigests = new WeakMap<PinnedCall, string>();
+
 /** The part of an evidence record that is about one exact call. */
 export function aboutPinned(
   { journal }: LeasedRun,
   { call, tool, pinned }: Omit<PreparedCall, 'type'>,
 ): Partial<EvidenceFact> {
-  const digests = () => ({ inputDigest: journal.inputDigest(call.index, shownInput(pinned)) });
+  const digests = () => {
+    const inputDigest =
+      inputDigests.get(pinned) ?? journal.inputDigest(call.index, shownInput(pinned));
+    if (tool.writes) inputDigests.set(pinned, inputDigest);
+    return { inputDigest };
+  };
   return aboutCall(factsOf(tool), call.index, digests);
 }
 
@@ -268,7 +276,7 @@ function recordDecision(
 ): void {
   const { policy } = given;
   const { definition, input, shown } = given.pinned;
-  const hidesFields = shown !== undefined && canonical(shown) !== canonical(input);
+  const hidesFields = shown !== undefined && !sameJson(shown, input);
   const facts = {
     ...given,
     policy: 'cause' in policy ? { ...policy, cause: undefined } : policy,
