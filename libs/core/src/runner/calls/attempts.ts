@@ -150,6 +150,7 @@ export async function commitReport(
   run.recordOutcomeLater = () =>
     context.lateChanges.record(state.id, `The outcome of ${tool.name}`, record);
   record(journal);
+  await context.pacer.afterTool();
   // After a batch's last call a commit comes at once, unless the application's code comes first.
   const isLast = call.index === state.calls.length - 1 && outcomeOf(state.call(call.index));
   if (!isLast || run.events || context.guard.hasCodeAfterCall) await run.commit();
