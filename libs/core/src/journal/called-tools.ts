@@ -1,6 +1,6 @@
 import type { EvidenceFact } from '../contracts/evidence-record.js';
 import type { RunEvidence } from '../contracts/store.js';
-import { parseEvidence } from './evidence-chain.js';
+import { parseFacts } from './evidence-chain.js';
 
 /** The tool that a fact says was called, whether or not the call then ran. */
 export function calledIn({ call, toolName }: EvidenceFact): string | undefined {
@@ -8,9 +8,9 @@ export function calledIn({ call, toolName }: EvidenceFact): string | undefined {
 }
 
 /** The tools under which a run is listed. Damaged evidence must not stop that, and names none. */
-export function toolsCalledIn({ run, evidence }: RunEvidence): string[] {
+export function toolsCalledIn({ evidence }: Pick<RunEvidence, 'evidence'>): string[] {
   try {
-    return [...new Set(parseEvidence(run, evidence).flatMap((record) => calledIn(record) ?? []))];
+    return [...new Set(parseFacts(evidence).flatMap((fact) => calledIn(fact) ?? []))];
   } catch {
     return [];
   }

@@ -20,14 +20,12 @@ export interface TimedFact {
 /** What every record of a run repeats, and the time from which its stored times count. */
 type Subject = Pick<UnsignedRecord, 'id' | 'operation' | 'principalId' | 'tenantId' | 'createdAt'>;
 
-let lastSecond = NaN;
-let secondText = '';
+let latest = { at: NaN, text: '' };
 
-/** As `toISOString`, which costs more than a hash. */
+/** Facts come many to a millisecond, and `toISOString` costs more than their hash. */
 function isoTime(at: number): string {
-  const ms = at % 1000;
-  if (at - ms !== lastSecond) secondText = new Date((lastSecond = at - ms)).toISOString();
-  return `${secondText.slice(0, -4)}${String(ms).padStart(3, '0')}Z`;
+  if (at !== latest.at) latest = { at, text: new Date(at).toISOString() };
+  return latest.text;
 }
 
 /** Gives a record's JSON without its closing brace. `policyVersion` is JSON already. */
@@ -88,6 +86,15 @@ const parse = (line: string) => JSON.parse(line) as EvidenceRecord;
 /** A run's records, unchecked. */
 export function parseEvidence(run: Subject, evidence: string): EvidenceRecord[] {
   return evidenceLines(run, evidence).map(parse);
+}
+
+/** A run's facts, unchecked. It makes no records of them, and so hashes nothing. */
+export function parseFacts(evidence: string): EvidenceFact[] {
+  return evidence.split('\n').flatMap((line) => {
+    const packed = PACKED_FACT.exec(line)?.[2];
+    if (packed) return parse(`{${unpack(packed).slice(1)}}`);
+    return line.startsWith('{') ? parse(line) : [];
+  });
 }
 
 const HASH_LENGTH = 43;

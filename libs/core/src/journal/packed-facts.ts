@@ -56,7 +56,8 @@ for (const [position, [name, value]] of PHRASES.entries()) {
 
 /** A fact's fields as JSON, and as they are stored. JSON has no raw tabs, so those part them. */
 export function spell(fact: EvidenceFact): Spelling {
-  let [json, packed] = ['', ''];
+  let json = '';
+  let packed = '';
   for (const name in fact) {
     const value = fact[name as keyof EvidenceFact];
     if (value === undefined) continue;

@@ -253,7 +253,7 @@ export class RunJournal {
     const { loaded, called = [] } = this;
     if (!loaded) return [...called];
     const evidence = loaded.journal.map((record) => record.evidence).join('');
-    const earlier = toolsCalledIn({ run: loaded.run, evidence });
+    const earlier = toolsCalledIn({ evidence });
     return [...new Set([...earlier, ...called])];
   }
 
