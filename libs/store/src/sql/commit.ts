@@ -122,6 +122,9 @@ function keepsToItself(commit: Commit): boolean {
 function touchesRowTwice(commit: Commit): boolean {
   const { openApprovals = [], closeApprovals = [], reserveEffect } = commit;
   const { completeEffects = [], releaseEffects = [], addWrites = [], endWrites = [] } = commit;
+  const changes = [closeApprovals, completeEffects, releaseEffects, endWrites];
+  if (changes.every(({ length }) => length === 0) && openApprovals.length + addWrites.length < 2)
+    return false;
   const effects = reserveEffect ? [reserveEffect, ...completeEffects] : completeEffects;
   return [
     [...openApprovals.map(({ id }) => id), ...closeApprovals],

@@ -18,6 +18,7 @@ const PRAGMAS = `
   pragma fullfsync = on;
   pragma secure_delete = on;
   pragma temp_store = memory;
+  pragma wal_autocheckpoint = 4000;
 `;
 
 export async function connectSqlite(path: string): Promise<Driver> {
