@@ -1,6 +1,6 @@
 import { startPostgres } from '../../../../test/support/postgres.js';
 import { toolgate } from '../contenders/index.js';
-import { fieldOf, race } from '../harness/race.js';
+import { fieldOf, race, type Result } from '../harness/race.js';
 import { table, target } from '../harness/report.js';
 import { S } from '../model/synthetic.js';
 
@@ -28,9 +28,9 @@ export async function approvals(): Promise<void> {
         alone[index]!.cpu,
       ]),
     );
-    for (const [name, [ours, theirs]] of Object.entries({ alone, together })) {
-      target(`Cycles over LangGraph's, ${name}`, theirs!.wall / ours!.wall, { least: 2 });
-    }
+    const lead = ([ours, theirs]: Result[]) => theirs!.wall / ours!.wall;
+    target("Cycles over LangGraph's, one at a time", lead(alone), { least: 2.5 });
+    target("Cycles over LangGraph's, 16 at once", lead(together), { least: 4 });
   } finally {
     await server.stop();
   }

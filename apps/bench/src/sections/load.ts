@@ -14,11 +14,11 @@ import { L, M, S } from '../model/synthetic.js';
 const RIVALS = [RUN_TOOLS, AI_SDK_WRAPPED];
 
 export const LOADS = {
-  S: { workload: S, warmUp: 3000, batch: 2400, rounds: 2, limit: 0.4 },
-  M: { workload: M, warmUp: 300, batch: 800, rounds: 2, limit: 0.4 },
+  S: { workload: S, warmUp: 10_000, batch: 2400, rounds: 2, limit: 0.4 },
+  M: { workload: M, warmUp: 1200, batch: 800, rounds: 2, limit: 0.4 },
   L: { workload: L, warmUp: 16, batch: 400, rounds: 1, limit: 0.25 },
-  airline: { workload: 'airline', warmUp: 152, batch: 608, rounds: 1, limit: 0.5 },
-  refunds: { workload: 'refunds', warmUp: 600, batch: 800, rounds: 2, limit: 0.7 },
+  airline: { workload: 'airline', warmUp: 608, batch: 608, rounds: 1, limit: 0.5 },
+  refunds: { workload: 'refunds', warmUp: 2000, batch: 800, rounds: 2, limit: 0.7 },
 } satisfies Record<string, Load & { limit: number }>;
 
 /** Each load gets new processes, which no other scenario has trained. */

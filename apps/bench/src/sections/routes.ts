@@ -8,7 +8,7 @@ import { spawn } from '../harness/remote.js';
 import { table } from '../harness/report.js';
 import { scratchFile } from '../harness/scratch.js';
 import { LARGE, SMALL, type Shape } from '../model/synthetic.js';
-import { SECRET, type Variant } from '../toolgate/application.js';
+import { CUSTOMER, SECRET, type Variant } from '../toolgate/application.js';
 import { fixtureOf } from '../toolgate/fixture.js';
 import type * as McpClient from '../workers/mcp-client.js';
 import type * as Service from '../workers/service.js';
@@ -79,7 +79,13 @@ async function measure(shape: Shape, runs: number): Promise<Timings> {
   const runId = items[0].workflowRunId;
   await time('console: the page', 50, () => get('toolgate'), meter);
   await time('console: list runs', 50, () => get('toolgate/api/runs'), meter);
+  const search = `toolgate/api/runs?toolName=${call.name}&principalId=${CUSTOMER.id}`;
+  await time('console: search', 50, () => get(search), meter);
   await time('console: one run', 30, () => get(`toolgate/api/runs/${runId}`), meter);
+  await time('console: its content', 30, () => get(`toolgate/api/runs/${runId}/content`), meter);
+  await time('console: attention', 30, () => get('toolgate/api/attention'), meter);
+  await time('console: usage', 30, () => get('toolgate/api/usage?by=day'), meter);
+  await time('console: replay all', 2, () => post('toolgate/api/replay', {}, 'manager'), meter);
   await time('console: a result', 30, () => get(`toolgate/api/runs/${runId}/result`, ''), meter);
   await time('console: the catalogue', 30, () => get('toolgate/api/catalogue'), meter);
   await time('console: all evidence', 3, () => get('toolgate/api/evidence'), meter);
@@ -88,6 +94,11 @@ async function measure(shape: Shape, runs: number): Promise<Timings> {
   let exported = '';
   await time('command: `--help`', 3, () => command('--help'));
   await time('command: `runs show`', 3, () => command('runs', 'show', runId, ...store));
+  const tenant = ['--tenant', CUSTOMER.tenantId, ...store];
+  await time('command: `runs list`', 3, () =>
+    command('runs', 'list', '--tool', call.name, ...tenant),
+  );
+  await time('command: `usage`', 3, () => command('usage', '--by', 'day', ...tenant));
   await time('command: `evidence export`', 3, () =>
     command('evidence', 'export', '--out', (exported = scratchFile('evidence.jsonl')), ...store),
   );

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { sqliteStore } from 'toolgate/sqlite';
 import {
+  ApprovalSuspendedException,
   createToolgate,
   defineTool,
   PolicyConfiguration,
@@ -15,7 +16,7 @@ import { zodSchema } from '../contenders/zod-schema.js';
 import { perOperation, repeat, sample, type Sample } from '../harness/measure.js';
 import { scratchFile } from '../harness/scratch.js';
 import { MODEL, type Schema } from '../model/scenario.js';
-import { CUSTOMER, SECRET } from '../toolgate/application.js';
+import { anotherCustomer, CUSTOMER, SECRET } from '../toolgate/application.js';
 import { PERMISSION } from '../toolgate/classes.js';
 import { dtoOf } from '../toolgate/dto.js';
 
@@ -45,6 +46,15 @@ const usage = {
 };
 const says = (text: string): ModelReply => ({ text, calls: [], stop: 'end', usage });
 
+const calling = (name: string, input: string): ModelReply => ({
+  text: '',
+  calls: [{ id: `call_${name}`, name, arguments: input }],
+  stop: 'calls',
+  usage,
+});
+
+const UNATTENDED = { permission: PERMISSION, risk: 'LOW', approval: 'AUTO' } as const;
+
 function start(reply: (request: ModelRequest) => ModelReply, options?: Partial<ToolgateOptions>) {
   const model: ModelProvider = { generate: async (request) => reply(request) };
   return createToolgate({
@@ -52,7 +62,7 @@ function start(reply: (request: ModelRequest) => ModelReply, options?: Partial<T
     policy: PolicyConfiguration.secure({
       allowedProviders: ['model'],
       allowedModels: [MODEL],
-      allowedTools: options?.tools && ['order'],
+      allowedTools: options?.tools && ['order', 'pay'],
       allowedPermissions: [PERMISSION],
     }),
     store: sqliteStore({ path: scratchFile('inputs.db') }),
@@ -70,13 +80,12 @@ async function toolCall(inputType: InputType, input: string, expected: 'ran' | '
     description: 'Price an order',
     inputType,
     sideEffectLevel: 'READ_ONLY',
-    security: { permission: PERMISSION, risk: 'LOW', approval: 'AUTO' },
+    security: UNATTENDED,
     execute: () => 'priced',
   });
-  const calls = [{ id: 'call_1', name: 'order', arguments: input }];
   const reply = ({ messages }: ModelRequest): ModelReply => {
     const last = messages.at(-1)!;
-    if (last.role !== 'tool') return { text: '', calls, stop: 'calls', usage };
+    if (last.role !== 'tool') return calling('order', input);
     return says(last.results[0]!.isError ? 'refused' : 'ran');
   };
   const toolgate = await start(reply, { tools: [order] });
@@ -84,12 +93,66 @@ async function toolCall(inputType: InputType, input: string, expected: 'ran' | '
   return async () => assert.equal(await ask('Go'), expected);
 }
 
+/** An operation that reads a result and then pays for an order, whose lines choose its target. */
+async function readThenPay(
+  read: { result: unknown; trust: 'trusted' | 'untrusted' },
+  paid: string,
+) {
+  const order = defineTool({
+    name: 'order',
+    description: 'Read an order',
+    sideEffectLevel: 'READ_ONLY',
+    security: UNATTENDED,
+    trust: read.trust,
+    execute: () => read.result,
+  });
+  const pay = defineTool({
+    name: 'pay',
+    description: 'Pay for an order',
+    inputType: ORDER,
+    security: UNATTENDED,
+    trust: 'trusted',
+    authority: ['lines[].sku'],
+    execute: () => 'paid',
+  });
+  const replies = [calling('order', '{}'), calling('pay', paid), says('Paid')];
+  const toolgate = await start(({ messages }) => replies[messages.length >> 1]!, {
+    tools: [order, pay],
+  });
+  return toolgate.operation({ ...OPERATION, tools: ['order', 'pay'] });
+}
+
+const SHORT = { result: 'open', trust: 'trusted' } as const;
+const untrustedOrder = (bytes: number) =>
+  ({ result: JSON.parse(orderText(bytes)) as unknown, trust: 'untrusted' }) as const;
+
 /** Each sets a feature up for a value of so many bytes, and gives one use of it. */
 const FEATURES: Record<string, (bytes: number) => Promise<() => Promise<unknown>>> = {
   'arguments, DTO': (bytes) => toolCall(dtoOf(ORDER), orderText(bytes), 'ran'),
   'arguments, zod': (bytes) => toolCall(zodSchema(ORDER), orderText(bytes), 'ran'),
   'arguments, JSON Schema': (bytes) => toolCall(ORDER, orderText(bytes), 'ran'),
   'arguments, all invalid': (bytes) => toolCall(dtoOf(ORDER), orderText(bytes, 'x'), 'refused'),
+  async 'arguments of a write'(bytes) {
+    const ask = await readThenPay(SHORT, orderText(bytes));
+    return () => runAs(anotherCustomer(), () => ask('Go'));
+  },
+  async 'arguments of a write and its repeat'(bytes) {
+    const ask = await readThenPay(SHORT, orderText(bytes));
+    return () =>
+      runAs(anotherCustomer(), async () => {
+        await ask('Go');
+        await assert.rejects(ask('Go'), ApprovalSuspendedException);
+      });
+  },
+  async 'untrusted result, target traced'(bytes) {
+    const ask = await readThenPay(untrustedOrder(bytes), orderText(1));
+    return () => runAs(anotherCustomer(), () => ask('Pay for sku_0'));
+  },
+  async 'untrusted result, 50 targets from it'(bytes) {
+    const ask = await readThenPay(untrustedOrder(bytes), orderText(2050));
+    return () =>
+      runAs(anotherCustomer(), () => assert.rejects(ask('Go'), ApprovalSuspendedException));
+  },
   async 'a typed answer'(bytes) {
     const answer = says(orderText(bytes));
     const ask = (await start(() => answer)).operation({ ...OPERATION, returns: dtoOf(ORDER) });

@@ -17,7 +17,11 @@ import { fixtureOf } from '../toolgate/fixture.js';
 
 export { cpuSoFar } from '../harness/measure.js';
 
-const AREAS = ['runs', 'evidence', 'catalogue'].map((area) => `toolgate.${area}.read`);
+const AREAS = [
+  ...['runs', 'evidence', 'catalogue', 'usage', 'attention'].map((area) => `toolgate.${area}.read`),
+  'toolgate.content.reveal',
+  'toolgate.policy.replay',
+];
 const MANAGER = { ...APPROVER, permissions: [...APPROVER.permissions, ...AREAS] };
 
 let customer = () => CUSTOMER;
