@@ -52,6 +52,16 @@ describeWith('postgres')('with each library', () => {
   test('one that wakes while its successor waits for its transaction makes no second row', async () => {
     const scene = await frozen(100_000);
     for (const library of LIBRARIES) await until(() => scene.fleet.isWaiting(library));
+    // A run that nobody has taken over yet would fail its caller, since its tool's time is up.
+    for (const library of LIBRARIES) {
+      const isTaken = async ({ workflowRunId, principalId }) =>
+        !principalId.endsWith('after BEGIN') ||
+        (await scene.successor.call('timeline', library, workflowRunId)).evidence.some(
+          ({ event }) => event === 'recovered',
+        );
+      for (const run of await scene.successor.call('list', library))
+        await until(() => isTaken(run));
+    }
     await expectAgreement(scene, await scene.thaw());
   });
 

@@ -97,27 +97,34 @@ export class CallTransaction {
   private async transact(context: ToolContext): Promise<Round> {
     const { receipts, receipt } = this;
     // Set inside the transaction: how the tool ended, and then what that came to.
-    const seen: { called?: true; round?: Round; asking?: Promise<unknown> } = {};
+    const seen: {
+      called?: true;
+      round?: Round;
+      asking?: Promise<unknown>;
+      gaveWay?: true;
+      isOver?: true;
+    } = {};
     try {
       return await receipts.database.transaction(async (tx): Promise<Round> => {
         const place = await receipts.claim(tx, receipt, this.timeLeft());
         if (typeof place !== 'string') return { is: 'decided', outcome: place };
         if (!this.gate.isOpen) {
           // The store may share the pool, and need this very connection in order to answer.
-          const asking = Promise.resolve(this.gate.pass(() => undefined));
-          if ((await within(GATE_PATIENCE_MS, asking)) === TIMED_OUT) seen.asking = asking;
+          seen.asking = Promise.resolve(this.gate.pass(() => undefined));
+          if ((await within(GATE_PATIENCE_MS, seen.asking)) === TIMED_OUT) seen.gaveWay = true;
         }
-        if (seen.asking || this.isTooLate(context)) throw ROLL_BACK;
+        if (seen.gaveWay || seen.isOver || this.isTooLate(context)) throw ROLL_BACK;
         this.calledTool = seen.called = true;
         const round = (seen.round = await this.inside(tx, place, context));
         if (round.is !== 'decided') throw ROLL_BACK;
         return round;
       });
     } catch (error) {
-      if (seen.asking) {
-        await seen.asking;
-        if (!this.gate.obstacle() && !this.isTooLate(context)) return this.transact(context);
-      }
+      // A library may report a dropped connection while the work above still waits for the store.
+      seen.isOver = true;
+      await seen.asking;
+      if (seen.gaveWay && !this.gate.obstacle() && !this.isTooLate(context))
+        return this.transact(context);
       if (seen.round && seen.round.is !== 'decided') return seen.round;
       if (isContention(error)) return { is: 'contended', ending: failureOf(error) };
       if (!seen.called) return { is: 'unreached', ending: failureOf(error) };
