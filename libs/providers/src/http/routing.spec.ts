@@ -6,6 +6,7 @@ import { Agent, getGlobalDispatcher, interceptors, MockAgent, setGlobalDispatche
 import {
   failureOf,
   modelRequest,
+  user,
   useWireServer,
 } from '../../../../test/support/wire-server-fixtures.js';
 
@@ -117,4 +118,38 @@ test('a global dispatcher neither follows a redirect nor cuts a slow reply short
   server.reply(slowly(''), slowly(' '));
   const replies = await Promise.all([generate(), generate()]);
   expect(replies.map(({ text }) => text)).toEqual(['late', 'late']);
+});
+
+test('a body that the application’s dispatcher keeps is not written over', async () => {
+  const kept = [];
+  const keep = (dispatch) => (request, handler) => (
+    kept.push(request.body),
+    dispatch(request, handler)
+  );
+  setGlobalDispatcher(new Agent().compose(keep));
+  server.handler = () => 'ok';
+  const caller = { principal: undefined, attributes: {} };
+  for (const letter of 'ab')
+    await generate({}, { caller, messages: [user(letter.repeat(50_000))] });
+  expect(kept.map((body, at) => String(body) === server.requests[at].raw)).toEqual([true, true]);
+});
+
+test('a body that is refused before it has been read is not written over', async () => {
+  const bodies = [];
+  const gateway = createServer((request, response) => {
+    const chunks = [];
+    request.on('data', (chunk) => chunks.push(chunk));
+    bodies.push(once(request, 'end').then(() => Buffer.concat(chunks)));
+    response.end(JSON.stringify({ error: { message: 'Overloaded', code: 503 } }));
+  });
+  await once(gateway.listen(0, '127.0.0.1'), 'listening');
+  try {
+    const baseURL = `http://127.0.0.1:${gateway.address().port}`;
+    const caller = { principal: undefined, attributes: {} };
+    for (const letter of 'XY')
+      await failureOf(generate({ baseURL }, { caller, messages: [user(letter.repeat(2 ** 24))] }));
+    expect((await bodies[0]).includes('YYYY')).toBe(false);
+  } finally {
+    gateway.close().closeAllConnections();
+  }
 });

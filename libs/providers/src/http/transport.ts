@@ -58,19 +58,22 @@ export class DispatcherTransport implements Transport {
   post({ url, headers }: Envelope, body: Buffer, receiver: Receiver): Promise<unknown> {
     return new Promise((resolve, reject) => {
       receiver.signal.throwIfAborted();
+      const dispatcher = this.dispatcher();
+      const isKnown = dispatcher === stockDispatcher || dispatcher === this.proxy;
       const request = {
         origin: url.origin,
         path: url.pathname + url.search,
         method: 'POST',
         headers: { 'accept-encoding': 'gzip, br', ...headers },
-        body,
+        // The application's dispatcher may keep a body, which the next request would write over.
+        body: isKnown ? body : Buffer.from(body),
         // The run loop times requests, and a model can think for longer than undici's five minutes.
         headersTimeout: 0,
         bodyTimeout: 0,
         // A dispatcher that follows redirects would take the prompt and the key elsewhere.
         maxRedirections: 0,
       };
-      this.dispatcher().dispatch(request, new ResponseHandler(receiver, resolve, reject));
+      dispatcher.dispatch(request, new ResponseHandler(receiver, resolve, reject));
     });
   }
 

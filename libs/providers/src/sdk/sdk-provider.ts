@@ -97,10 +97,11 @@ export abstract class SdkProvider implements ModelProvider {
         { stream, signal, onActivity, onChunk },
         request.caller,
       );
+      const reply =
+        received === STREAMED ? (accumulator ?? api.accumulate()).finish() : api.parse(received);
+      // Only a model's reply shows that the body was read. An error can come early, even with 200.
       releaseBody(body, request.caller);
-      return text.finish(
-        received === STREAMED ? (accumulator ?? api.accumulate()).finish() : api.parse(received),
-      );
+      return text.finish(reply);
     } catch (error) {
       signal.throwIfAborted();
       if (error instanceof ConfigurationException) throw error;
