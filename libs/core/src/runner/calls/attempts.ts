@@ -88,7 +88,7 @@ export async function attemptRead(run: LeasedRun, cleared: ClearedCall): Promise
 
 /**
  * Makes one attempt at a write: its intent is on disk before it starts, and what became of it is
- * on disk before anything else happens. If the store refuses the intent or its places, nothing runs.
+ * on disk before anyone is told. If the store refuses the intent or its places, nothing runs.
  */
 export async function attemptWrite(
   run: LeasedRun,
@@ -140,7 +140,7 @@ export async function attemptWrite(
   return commitReport(run, cleared, (latest) => recordAttempt(latest, report));
 }
 
-/** Commits what became of an attempt. Losing the lease or the store must not lose that. */
+/** Stores what became of an attempt, now or with the next commit, even if the lease is lost. */
 export async function commitReport(
   run: LeasedRun,
   { call, tool }: ClearedCall,
