@@ -59,6 +59,15 @@ function createPrivateFile(path: string): void {
   }
 }
 
+/**
+ * SQLite copies each page that a write changes, to undo that statement alone if it fails, unless it
+ * is told `or fail`. Here any failure undoes all of its job. And it compiles a statement anew each
+ * time if its limit is a bare parameter.
+ */
+function cheaper(text: string): string {
+  return text.replace(/^(insert|update) /, '$1 or fail ').replaceAll('limit ?', 'limit +?');
+}
+
 class SqliteDriver implements Driver {
   readonly #prepared = new WeakMap<Statement, { prepared: Prepared; names: readonly string[] }>();
   readonly #queue: WriteQueue;
@@ -121,7 +130,7 @@ class SqliteDriver implements Driver {
     let entry = this.#prepared.get(statement);
     if (!entry) {
       const { text, names } = compile(statement, sqliteDialect);
-      entry = { prepared: this.db.prepare(text), names };
+      entry = { prepared: this.db.prepare(cheaper(text)), names };
       this.#prepared.set(statement, entry);
     }
     const { prepared, names } = entry;
