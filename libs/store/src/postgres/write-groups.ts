@@ -6,8 +6,8 @@ import { shapeOf } from './queries.js';
 /** Each size is one more statement for every connection to plan, so there is only one. */
 const GROUP_SIZE = 4;
 
-/** The server has rolled the group back over one of its chains: a bad value, a conflict or a lock. */
-const ONE_CHAINS_FAULT = /^(21|22|23|40|55)...$/;
+/** The server has rolled the group back over one of its chains: a bad value, a conflict or a wait. */
+const ONE_CHAINS_FAULT = /^((21|22|23|40|55)...|57014)$/;
 
 interface Job {
   readonly chain: Chain;
