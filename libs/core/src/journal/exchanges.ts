@@ -6,6 +6,7 @@ import type { CommitChanges } from '../contracts/store.js';
 import type { Keyring } from '../shared/crypto/keyring.js';
 import { formatOf } from '../shared/crypto/sealing.js';
 import { RunStateException } from '../shared/errors/run-exceptions.js';
+import type { Started } from '../state/entries.js';
 import { fromFormat1Exchange, toStoredExchange, type StoredExchange } from '../state/exchange.js';
 import { hasEnded, type RunState } from '../state/run-state.js';
 import type { UnsignedRecord } from './run-record.js';
@@ -22,6 +23,15 @@ export function conversationKeyOf(
   conversationId: string,
 ): string {
   return keyring.digest('conversation', identityOf(principal) + JSON.stringify(conversationId));
+}
+
+const keysOfRuns = new WeakMap<Started, string>();
+
+/** The key of a run's conversation. The one in its row is not signed, so this is made again, once. */
+export function conversationOf(keyring: Keyring, start: Started, conversationId: string): string {
+  const key = keysOfRuns.get(start) ?? conversationKeyOf(keyring, start.principal, conversationId);
+  keysOfRuns.set(start, key);
+  return key;
 }
 
 const placeOf = (key: string, sequence: number) => `conversation ${key} ${sequence}`;
@@ -72,7 +82,7 @@ export function saveExchange(
   const { conversation, start } = run;
   if (!conversation || start.conversationId === undefined) return undefined;
   const { sequence, dropped } = conversation;
-  const key = conversationKeyOf(keyring, start.principal, start.conversationId);
+  const key = conversationOf(keyring, start, start.conversationId);
   const [stored, place] = [toStoredExchange(run, createdAt), placeOf(key, sequence)];
   const sealed = keyring.seal(JSON.stringify(stored), place, EXCHANGE_FORMAT);
   if (run.status === 'completed') remember(place, sealed, stored);

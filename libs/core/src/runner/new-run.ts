@@ -3,7 +3,7 @@ import type { ModelToolCall } from '../contracts/model-provider.js';
 import { identityOf, storedForm, type Principal } from '../contracts/principal.js';
 import type { CompiledOperation, DirectSelection } from '../declare/operation.js';
 import { argumentsText } from '../declare/request-arguments.js';
-import { conversationKeyOf } from '../journal/exchanges.js';
+import { conversationOf } from '../journal/exchanges.js';
 import { toolCalled } from '../declare/toolset.js';
 import type { CallerMessage } from '../declare/user-message.js';
 import type { RunJournal } from '../journal/run-journal.js';
@@ -97,7 +97,7 @@ export function createJournal(
         ? null
         : keyring.digest('request-key', JSON.stringify(requestScope)),
     conversationKey:
-      conversationId === undefined ? null : conversationKeyOf(keyring, principal, conversationId),
+      conversationId === undefined ? null : conversationOf(keyring, started, conversationId),
   });
   if (direct)
     journal.append({

@@ -1,5 +1,5 @@
 import type { Store } from '../../contracts/store.js';
-import { conversationKeyOf, recallExchange, type OpenedExchange } from '../../journal/exchanges.js';
+import { conversationOf, recallExchange, type OpenedExchange } from '../../journal/exchanges.js';
 import { giveWayToEdit, giveWayToMessage } from '../../journal/transitions.js';
 import { RunStateException } from '../../shared/errors/run-exceptions.js';
 import { latestThatFit, type History } from '../../state/transcript.js';
@@ -34,7 +34,7 @@ export async function joinConversation(run: LeasedRun, conversationId: string): 
   const { state, context } = run;
   const { settings } = context;
   const { maxHistoryExchanges } = settings.bounds;
-  const key = conversationKeyOf(context.keyring, state.start.principal, conversationId);
+  const key = conversationOf(context.keyring, state.start, conversationId);
   const read = (limit: number) => readExchanges(context, key, state.conversation?.sequence, limit);
 
   const limit = state.start.replaces && !state.conversation ? MAX_READ : maxHistoryExchanges;
