@@ -196,6 +196,36 @@ export function commits(db: TestDatabase) {
     expect(ids(await db.store.listRuns({ tenantId: null, limit: 9 }))).toEqual(['e', 'a']);
   });
 
+  test.each([
+    ['is stale', step('x', 3, {}, { replaces: 'another' }), { value: stale }],
+    [
+      'meets a conflict',
+      step('x', 2, { conversationKey: 'held' }),
+      { value: { reason: 'conversation-taken', runId: 'holder' } },
+    ],
+    ['fails', step('x', 2, {}, { evidence: null }), { reason: expect.any(StoreException) }],
+  ])('lands a crowd of like commits, when one of them %s', async (_, odd, expected) => {
+    const others = numbered(7);
+    await db.store.commit(step('holder', 1, { conversationKey: 'held' }));
+    await Promise.all([...others, 'x'].map((id) => db.store.commit(step(id, 1))));
+    const crowd = others.map((id) => step(id, 2)).toSpliced(2, 0, odd);
+    const results = await Promise.allSettled(crowd.map((commit) => db.store.commit(commit)));
+    expect(results).toMatchObject(
+      crowd.map((each) => (each === odd ? expected : { value: undefined })),
+    );
+    for (const id of others) expect((await db.store.loadRun(id)).journal).toHaveLength(2);
+    expect((await db.store.loadRun('x')).journal).toHaveLength(1);
+  });
+
+  test('stores all that has changed, in a commit that keeps its lease', async () => {
+    const fields = { wakeAt: 100, conversationKey: 'c' };
+    await db.store.commit(step('a', 1, fields));
+    for (const next of [step('a', 2, fields), step('a', 3, { wakeAt: 100 })]) {
+      expect(await db.store.commit({ ...next, keepsLease: true })).toBeUndefined();
+      expect(await db.store.findRun('a')).toEqual(next.run);
+    }
+  });
+
   test('refuses values that would not read back the same, without quoting them', async () => {
     for (const run of [{ tenantId: 'canary\0' }, { tenantId: 'canary\ud800' }, { wakeAt: 1.5 }]) {
       const error = await db.store.commit(step('a', 1, run)).catch((thrown) => thrown);

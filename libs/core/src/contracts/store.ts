@@ -74,6 +74,8 @@ export interface Commit extends CommitChanges {
   readonly evidence: string;
   /** The commit must be on disk, not just handed to the operating system, when it resolves. */
   readonly durable: boolean;
+  /** The run goes on under a lease that is still fresh, so the stored `wakeAt` may be left as it is. */
+  readonly keepsLease?: boolean;
   /** For taking over a lease: the commit is stale unless the stored `wakeAt` is at or before this. */
   readonly leaseExpiredBy?: number;
   /**

@@ -18,6 +18,9 @@ import { project } from './projections.js';
 import { signRunRecord, type UnsignedRecord } from './run-record.js';
 import { storeCommit } from './store-commit.js';
 
+/** While this part of a lease is left, a commit does not renew it, which would rewrite an index. */
+const FRESH_LEASE = 0.8;
+
 /** A step that counts only if the store grants what it asks for. */
 export interface Proposal extends Pick<
   Commit,
@@ -211,18 +214,20 @@ export class RunJournal {
     fact: EvidenceFact | undefined,
   ): Commit {
     const { record, state } = this;
-    const { keyring, policyVersion } = this.context;
+    const { keyring, policyVersion, settings } = this.context;
     const now = this.now();
     const facts = fact ? [...pending.facts, { at: now, fact }] : pending.facts;
     const { evidence, head } = chainFacts(record, policyVersion, facts);
     const { status } = state;
     const version = record.version + 1;
+    const goesOn = status === 'running' && record.status === 'running' && !pending.takesLease;
+    const keepsLease = goesOn && (record.wakeAt ?? 0) - now > FRESH_LEASE * settings.leaseMs;
     const run = {
       ...record,
       status,
       version,
       fence: pending.takesLease ? version : record.fence,
-      wakeAt: this.wakeAt(now),
+      wakeAt: keepsLease ? record.wakeAt : this.wakeAt(now),
       conversationKey: state.holdsConversation ? record.conversationKey : null,
       evidenceCount: record.evidenceCount + facts.length,
       evidenceHead: head,
@@ -234,6 +239,7 @@ export class RunJournal {
     return {
       run: signRunRecord(run, keyring),
       replaces: record.mac,
+      keepsLease,
       unlessSetting: keyring.fence,
       evidence,
       sealed: keyring.seal(entries, journalPlace(run.id, version, evidence), JOURNAL_FORMAT),

@@ -8,8 +8,6 @@ import { moved, shifted, wakeAt } from './wake-at.js';
 function progressColumns({ arg }: Sql<RunRecord>) {
   return {
     version: arg('version'),
-    fence: arg('fence'),
-    wake_at: shifted(arg('wakeAt')),
     evidence_count: arg('evidenceCount'),
     evidence_head: arg('evidenceHead'),
     mac: arg('mac'),
@@ -18,7 +16,13 @@ function progressColumns({ arg }: Sql<RunRecord>) {
 }
 
 function changingColumns(q: Sql<RunRecord>) {
-  return { ...progressColumns(q), status: q.arg('status'), ended_at: q.arg('endedAt') };
+  return {
+    ...progressColumns(q),
+    fence: q.arg('fence'),
+    wake_at: shifted(q.arg('wakeAt')),
+    status: q.arg('status'),
+    ended_at: q.arg('endedAt'),
+  };
 }
 
 /** The chain may go on, and the sender's secret has not been revoked. */
@@ -71,7 +75,7 @@ export const updateRun = statement((q: Sql<RunUpdate>) =>
   }),
 );
 
-/** The cheaper `updateRun` of a run that goes on running. It changes no other. */
+/** The cheaper `updateRun` of a run that goes on under its lease. It changes no other. */
 export const advanceRun = statement((q: Sql<RunUpdate>) =>
   replaceRun(q)
     .set(progressColumns(q))

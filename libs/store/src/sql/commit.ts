@@ -39,7 +39,7 @@ export async function applyCommit(
   if (storing) await storing;
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     try {
-      if (await send(driver, commit, writesOf(commit, rowWrite(update, attempt), kinds)))
+      if (await send(driver, commit, writesOf(commit, rowWrite(commit, update, attempt), kinds)))
         return undefined;
     } catch (error) {
       if (error instanceof LimitExceeded) {
@@ -57,11 +57,10 @@ export async function applyCommit(
   throw new StoreException(`A commit met a conflict ${MAX_ATTEMPTS} times, with no lasting cause.`);
 }
 
-function rowWrite(run: statements.RunUpdate, attempt: number): Call {
+function rowWrite(commit: Commit, run: statements.RunUpdate, attempt: number): Call {
   if (run.version === 1) return statements.insertRun(run);
-  // A run that is not taking its lease was running before. If it was not, the next attempt lands.
-  const goesOn = run.status === 'running' && run.fence < run.version && run.endedAt === null;
-  return goesOn && attempt === 0 ? statements.advanceRun(run) : statements.updateRun(run);
+  // If more than the run's progress has changed, the next attempt lands.
+  return (commit.keepsLease && attempt === 0 ? statements.advanceRun : statements.updateRun)(run);
 }
 
 function writesOf(commit: Commit, row: Call, kinds: Kind[] | undefined): Chain {
