@@ -21,6 +21,7 @@ export interface Heat {
   readonly workload: Workload;
   readonly warmUp: number;
   readonly batch: number;
+  readonly rounds?: number;
   readonly concurrency?: number;
   /** How long each tool takes. */
   readonly toolMs?: number;
@@ -50,18 +51,23 @@ export async function race({ server, runners }: Field, heat: Heat): Promise<Resu
     warmUpOperations = (await process.play(heat.warmUp, concurrency)).operations;
   }
   await server.takeBytesReceived();
-  const batches = await interleave(runners, async ({ process }) => ({
-    ...(await process.play(heat.batch, concurrency)),
-    bytes: await server.takeBytesReceived(),
-  }));
+  const batches = await interleave(
+    runners,
+    async ({ process }) => ({
+      ...(await process.play(heat.batch, concurrency)),
+      bytes: await server.takeBytesReceived(),
+    }),
+    heat.rounds,
+  );
 
   const results: Result[] = [];
   for (const [index, samples] of batches.entries()) {
-    const total = (key: 'operations' | 'bytes') => samples.reduce((sum, s) => sum + s[key], 0);
-    // A median would hide periodic work, so a share of the shutdown, which does it all, is added.
+    const total = (key: 'operations' | 'bytes' | 'cpu') =>
+      samples.reduce((sum, s) => sum + s[key], 0);
+    // Periodic work counts too: in the batches that it falls in, or in the shutdown, which does it all.
     const deferred = await runners[index]!.process.close();
     results.push({
-      cpu: perOperation(samples, 'cpu') + deferred / (warmUpOperations + total('operations')),
+      cpu: total('cpu') / total('operations') + deferred / (warmUpOperations + total('operations')),
       wall: perOperation(samples, 'wall'),
       bytesSent: total('bytes') / total('operations'),
     });

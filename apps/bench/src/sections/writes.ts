@@ -8,7 +8,7 @@ export async function writes(): Promise<void> {
   const entrants = [toolgate('read-only tool'), toolgate('write tool', { tools: 'write' })];
   const field = fieldOf(entrants);
   const alone = await race(field, HEATS.S);
-  const together = await race(field, { ...HEATS.S, batch: 320, concurrency: 32 });
+  const together = await race(field, { ...HEATS.S, batch: 320, rounds: 8, concurrency: 32 });
   table(
     ['S, µs per operation', 'CPU', 'elapsed', 'CPU, 32 at once', 'elapsed, 32 at once'],
     entrants.map(({ label }, index) => [
