@@ -1,7 +1,7 @@
 import { clearTimeout, setTimeout } from 'node:timers';
 
 /** A reply waits for others no longer than this part of the time that its model took. */
-const WAIT_SHARE = 0.03;
+const WAIT_SHARE = 0.05;
 /** Nor longer than this over its step's number, so that a long run's waits add up to little. */
 const WAIT_BUDGET_MS = 24;
 
