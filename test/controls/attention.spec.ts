@@ -184,6 +184,44 @@ describe('a run that wrote and then stopped', () => {
   });
 });
 
+describe('an approved call that policy keeps failing on', () => {
+  async function interrupted() {
+    const outage = { isOn: false };
+    const decide = () => {
+      if (outage.isOn) throw new Error('The ledger is down');
+    };
+    const recovery = { intervalMs: 5, maxAttempts: 1 };
+    const shop = await desk({ rules: [{ tool: 'refund', decide }], recovery });
+    shop.model.otherwise(refunding);
+    const { workflowRunId: id, approvalId } = await failure(shop.ask());
+    outage.isOn = true;
+    await shop.approvals.approve(approvalId, { approver: bob });
+    await reaches(shop.runs, id, 'interrupted');
+    expect((await shop.toolgate.attention.list(T1)).items).toMatchObject([
+      { kind: 'stopped', effects: [], owedTool: 'refund', canContinue: true },
+    ]);
+    outage.isOn = false;
+    return { ...shop, id };
+  }
+
+  test('is listed, and is made under the same approval when its run is continued', async () => {
+    const { runs, toolgate, id } = await interrupted();
+    await runs.continue(id, SEEN);
+    await reaches(runs, id, 'completed');
+    expect(await runs.get(id)).toMatchObject({
+      effects: [{ toolName: 'refund', status: 'done' }],
+      approvals: { length: 1 },
+    });
+    expect(await kindsOf(toolgate)).toEqual([]);
+  });
+
+  test('leaves the list when its run is cancelled', async () => {
+    const { runs, toolgate, id } = await interrupted();
+    await runs.cancel(id, { by: ann });
+    expect(await kindsOf(toolgate)).toEqual([]);
+  });
+});
+
 describe('a run that no process takes', () => {
   async function approved(file) {
     const first = await file.desk();

@@ -22,6 +22,7 @@ function detailOf(item: ReturnType<typeof forTerminal>): string {
     case 'unknown-outcome':
       return `${item.outcome.toolName}, key ${item.outcome.idempotencyKey}`;
     case 'stopped':
+      if (item.owedTool) return `${item.run.status} at the approved ${item.owedTool}`;
       return `${item.run.status} after ${item.effects.map(({ toolName }) => toolName).join(', ')}`;
     case 'held-up':
       return item.reason;

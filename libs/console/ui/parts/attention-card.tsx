@@ -62,16 +62,17 @@ function wordingOf(item: Item, onDone: OnDone): Wording {
       };
     case 'stopped': {
       const made = item.effects.filter(({ status }) => status === 'done');
-      const open = item.effects.find(({ status }) => status !== 'done' && item.canContinue);
+      const { owedTool } = item;
       const names = [...new Set(made.map(({ toolName }) => toolName))].join(' and ');
       return {
-        badge: [open ? 'Stopped at a write' : 'Stopped after a write', 'warn'],
-        title: open ? `Stopped at ${open.toolName}` : `Stopped after ${names}`,
+        badge: [owedTool ? 'Stopped at an approved call' : 'Stopped after a write', 'warn'],
+        title: owedTool ? `Stopped at ${owedTool}` : `Stopped after ${names}`,
         explanation: (
           <p>
-            {item.failureMessage ?? 'The run was cancelled.'} It had made{' '}
-            {count(made.length, 'write')}, and its work may be half done.
-            {open && ' An approved write is still to be made, if the run is continued.'}
+            {item.failureMessage ?? 'The run was cancelled.'}
+            {made.length > 0 &&
+              ` It had made ${count(made.length, 'write')}, and its work may be half done.`}
+            {owedTool && ' An approved call is still to be made, if the run is continued.'}
           </p>
         ),
         facts: keyFacts(made),

@@ -10,7 +10,7 @@ import { Empty, Heading, Paged } from '../parts/page.js';
 const KINDS: Record<AttentionKind, string> = {
   conflict: 'Conflicts',
   'unknown-outcome': 'Unknown outcomes',
-  stopped: 'Stopped after a write',
+  stopped: 'Stopped part-way',
   'held-up': 'Held up',
   undelivered: 'Undelivered events',
 };

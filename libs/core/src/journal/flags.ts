@@ -1,5 +1,6 @@
 import type { RunStatus } from '../contracts/store-records.js';
 import type { Effect } from '../shared/errors/toolgate-exception.js';
+import { owesApprovedCall } from '../state/after-error.js';
 import type { RunState } from '../state/run-state.js';
 import type { PendingCommit } from './pending-commit.js';
 
@@ -11,11 +12,19 @@ export function wroteAndStopped(status: RunStatus, effects: readonly Effect[]): 
   return hasStopped && effects.some((effect) => effect.status === 'done');
 }
 
+/** The run has written and stopped, or it was interrupted before a call that people approved. */
+export function isLeftHalfDone(run: RunState): boolean {
+  const { status } = run;
+  return (
+    wroteAndStopped(status, run.effects) || (status === 'interrupted' && owesApprovedCall(run))
+  );
+}
+
 /** Brings a run's flags into line with its state. A run that never had one costs nothing. */
 export function updateFlags(run: RunState, pending: PendingCommit): void {
   if (!run.mayBeFlagged) return;
   const { status } = run;
-  const isStopped = wroteAndStopped(status, run.effects) && !run.isStopAcknowledged;
+  const isStopped = isLeftHalfDone(run) && !run.isStopAcknowledged;
   pending.add('setFlags', { flag: 'stopped', raised: isStopped });
   pending.add('setFlags', { flag: 'paused', raised: run.pausedTools !== undefined });
   // A run whose status is `unknown` is found by that.

@@ -2,7 +2,7 @@ import type { EvidenceFact } from '../contracts/evidence-record.js';
 import { samePrincipal, type Principal } from '../contracts/principal.js';
 import { InvalidRequestException } from '../shared/errors/usage-exception.js';
 import type { Entry } from '../state/entries.js';
-import { wroteAndStopped } from './flags.js';
+import { isLeftHalfDone } from './flags.js';
 import type { RunJournal } from './run-journal.js';
 import { endRun } from './transitions.js';
 
@@ -44,9 +44,9 @@ export function acknowledge(
 }
 
 export function cancelRun(journal: RunJournal, by?: Principal, reason?: string): void {
-  const { status, effects, start } = journal.state;
+  const { state } = journal;
   // An operator who ends a run that had already stopped has dealt with it. Its requester has not.
-  const isDealtWith = by && !samePrincipal(by, start.principal) && wroteAndStopped(status, effects);
+  const isDealtWith = by && !samePrincipal(by, state.start.principal) && isLeftHalfDone(state);
   const about = isDealtWith ? 'stopped' : undefined;
   const actor = recordAction(journal, { action: 'cancelled', about, actorId: by?.id, reason });
   if (about)

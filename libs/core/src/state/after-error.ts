@@ -13,6 +13,7 @@ import {
 } from '../shared/errors/run-exceptions.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
 import type { ToolgateException } from '../shared/errors/toolgate-exception.js';
+import type { ApprovalState } from './approval-state.js';
 import { isIn, settlesAt } from './call-state.js';
 import type { StatusChange } from './entries.js';
 import type { RunState } from './run-state.js';
@@ -97,11 +98,15 @@ export function goesOnAlone(run: RunState): boolean {
 }
 
 /** People have said yes to a call that has not started. */
-export function owesApprovedCall({ batch }: RunState): boolean {
-  return batch.some((call) => {
-    const status = call.approvals.at(-1)?.status;
-    return isIn(call, 'proposed', 'cleared') && (status === 'approved' || status === 'confirmed');
-  });
+export function owesApprovedCall(run: RunState): boolean {
+  return owedApproval(run) !== undefined;
+}
+
+/** The yes that people have given to the first such call. */
+export function owedApproval({ batch }: RunState): ApprovalState | undefined {
+  return batch
+    .map((call) => (isIn(call, 'proposed', 'cleared') ? call.approvals.at(-1) : undefined))
+    .find((approval) => approval?.status === 'approved' || approval?.status === 'confirmed');
 }
 
 /** Asking again could not end differently. */

@@ -309,7 +309,7 @@ const FOLDS: { readonly [Kind in EntryKind]: (run: RunState, entry: Entry<Kind>)
       entry.status === 'failed' ||
       entry.status === 'cancelled'
     )
-      run.mayBeFlagged ||= run.effects.length > 0;
+      run.mayBeFlagged ||= run.effects.length > 0 || run.suspensions > 0;
     if (entry.status === 'unknown') run.announcedUnknown = run.unsettled?.index;
     if (entry.background) run.recoveries++;
     else if (entry.status === 'running') run.abandoned = false;

@@ -32,7 +32,7 @@ export interface Conflict {
 export type AttentionDetail =
   | { readonly kind: 'conflict'; readonly conflicts: readonly Conflict[] }
   | { readonly kind: 'unknown-outcome'; readonly outcome: UnknownOutcome }
-  /** The run has written, or begun an approved write, and will not reach its answer by itself. */
+  /** The run has written, or owes an approved call, and will not reach its answer by itself. */
   | {
       readonly kind: 'stopped';
       readonly effects: readonly Effect[];
@@ -41,6 +41,8 @@ export type AttentionDetail =
       readonly failureMessage?: string;
       /** It is `interrupted`, and its transcript is still there. */
       readonly canContinue: boolean;
+      /** The tool of an approved call that is still to be made, if the run is continued. */
+      readonly owedTool?: string;
     }
   /** The run has been due for longer than a lease, and no process has taken it. */
   | {

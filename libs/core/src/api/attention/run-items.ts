@@ -2,9 +2,10 @@ import { reviveFailure, summarizeFailure } from '../../contracts/failure.js';
 import type { EvidenceRecord } from '../../contracts/evidence-record.js';
 import type { RunRecord, RunStatus } from '../../contracts/store-records.js';
 import { checkedChain } from '../../journal/evidence-chain.js';
-import { wroteAndStopped } from '../../journal/flags.js';
+import { isLeftHalfDone } from '../../journal/flags.js';
 import type { RunJournal } from '../../journal/run-journal.js';
 import { isStillPaused } from '../../runner/paused-runs.js';
+import { owedApproval } from '../../state/after-error.js';
 import { fromRun, isoTime } from '../../state/describe.js';
 import { describeFailure } from '../describe-failure.js';
 import { describeUnknown, headerOf, heldUpBy } from '../run-views.js';
@@ -54,13 +55,16 @@ export async function itemsOf(
     items.push(itemOf(record, since, { kind: 'unknown-outcome', outcome }));
   }
 
-  if (wroteAndStopped(status, effects) && !isStopAcknowledged(evidence)) {
+  if (isLeftHalfDone(state) && !isStopAcknowledged(evidence)) {
     const failure = phase.failure && summarizeFailure(fromRun(reviveFailure(phase.failure), state));
     const failureMessage = failure && describeFailure(failure);
     const canContinue = status === 'interrupted' && !unreadable;
+    const begun = effects.find((effect) => effect.status !== 'done')?.toolName;
+    const owedTool = canContinue ? (begun ?? owedApproval(state)?.request.tool.name) : undefined;
     items.push(
       itemOf(record, isoTime(phase.at), {
         kind: 'stopped',
+        owedTool,
         effects,
         failure,
         failureMessage,
