@@ -55,8 +55,14 @@ describe.each(WIRE_APIS)('%s', (api) => {
 
   describe.each([false, true])('streamed: %s', (streamed) => {
     const onText = streamed ? () => {} : undefined;
-    const generate = (overrides) =>
+    const send = (overrides) =>
       provider.generate(modelRequest(api, { model: 'tiny', maxTokens: 1, onText, ...overrides }));
+    // The server may close a connection after a stream without saying so. A run would try again too.
+    const generate = (overrides) =>
+      send(overrides).catch((error) => {
+        if (error.cause?.code !== 'UND_ERR_SOCKET') throw error;
+        return send(overrides);
+      });
 
     /** Sends each request, and lists what the server refused or logged. */
     async function problemsWith(requests: [string, object][]) {
