@@ -202,6 +202,13 @@ describe('what is stored', () => {
     expect(typesOf(shop.events)).toEqual(['run.completed', 'run.completed']);
   });
 
+  test('is the failure of any run, whose caller may be gone', async () => {
+    const shop = await watched({});
+    shop.model.fails('bad-request');
+    await expect(shop.ask()).rejects.toMatchObject({ failure: 'bad-request' });
+    expect(shop.stored).toEqual(['run.failed']);
+  });
+
   test('is nothing if no process listens, and nothing is made or asked for it', async () => {
     const commits = [];
     const store = interceptedStore((commit, proceed) => (commits.push(commit), proceed()));

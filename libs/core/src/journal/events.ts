@@ -141,9 +141,9 @@ function toEvent(
   };
 }
 
-/** The end of a run that only read, and waited for nobody, is not worth a durable commit. */
+/** The success of a run that only read, and waited for nobody, is not worth a durable commit. */
 function isKept(news: News, { hasWaited, calls }: RunState): boolean {
-  if (news.type !== 'run.completed' && news.type !== 'run.failed') return true;
+  if (news.type !== 'run.completed') return true;
   return news.effects.length > 0 || hasWaited || calls.some(({ approvals }) => approvals[0]);
 }
 
