@@ -53,6 +53,18 @@ test('pruning and erasing remove the bytes from the files', async () => {
   await store.close();
 });
 
+test('pruning frees the pages that journals took', async () => {
+  const { store, path } = await openFile();
+  const sealed = Buffer.alloc(1500, 1);
+  await Promise.all(numbered(400).map((id) => store.commit(step(id, 1, ended(1), { sealed }))));
+  await store.prune(5, 5);
+  await store.close();
+  const db = new Sqlite(path, { readonly: true });
+  const used = db.prepare("select sum(pgsize) from dbstat where name = 'toolgate_journal'");
+  expect(used.pluck().get()).toBeLessThan((400 * sealed.length) / 10);
+  db.close();
+});
+
 test('waiting for a lock blocks neither the event loop nor reads', async () => {
   const { store, path } = await openFile();
   const rival = new Sqlite(path).exec('begin immediate');

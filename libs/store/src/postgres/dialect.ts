@@ -28,6 +28,7 @@ export const postgresDialect: Dialect = {
     uuid: 'uuid',
   },
   clustered: '',
+  dropSealed: (matches) => sql`update toolgate_journal set sealed = null where ${matches}`,
   encodeList: (list) => list,
   isIn: (column, list) => sql`${sql.ref(column)} = any(${list}::text[])`,
   rowsOf: (list) => sql`(select unnest(${list}::text[]))`,

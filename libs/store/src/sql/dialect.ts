@@ -21,6 +21,8 @@ export interface Dialect {
   >;
   /** Ends the definition of a table whose small rows are best stored in primary key order. */
   readonly clustered: string;
+  /** Sets `sealed` to null in the journal records that match, so that its space is used again. */
+  dropSealed(matches: Expression<SqlBool>): RawBuilder<unknown>;
   /** Turns a list into the driver's parameter. */
   encodeList(list: readonly string[]): unknown;
   isIn(column: string, list: List): RawBuilder<boolean>;

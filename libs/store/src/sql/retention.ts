@@ -2,7 +2,7 @@ import { sql, type RawBuilder } from 'kysely';
 import { deleteDeliveriesOf, deliverySweeps } from './deliveries.js';
 import { query, type Driver } from './driver.js';
 import { pruneTotals } from './share-totals.js';
-import { statement, type Call, type Sql } from './statement.js';
+import { raw, statement, type Call, type Sql } from './statement.js';
 import { awaitsPruning, timeBound } from './tables.js';
 import { OPEN_ENDED } from './writes.js';
 
@@ -55,12 +55,11 @@ const markPruned = statement(({ db, dialect, arg }: Sql<{ ids: string[]; before:
     .returning('id'),
 );
 
-const dropSealed = statement(({ db, dialect, arg }: Sql<{ ids: string[] }>) =>
-  db
-    .updateTable('toolgate_journal')
-    .set({ sealed: null })
-    .where(dialect.isIn('run_id', arg('ids')))
-    .where('sealed', 'is not', null),
+const dropSealed = statement(({ dialect, arg }: Sql<{ ids: string[] }>) =>
+  raw(
+    dialect,
+    dialect.dropSealed(sql`${dialect.isIn('run_id', arg('ids'))} and sealed is not null`),
+  ),
 );
 
 function deleteExchanges(

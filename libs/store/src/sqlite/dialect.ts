@@ -27,6 +27,10 @@ export const sqliteDialect: Dialect = {
     uuid: 'blob',
   },
   clustered: 'without rowid',
+  // SQLite frees pages when rows are deleted. A row that shrinks leaves a gap that nothing fills.
+  dropSealed: (matches) =>
+    sql`replace into toolgate_journal (run_id, version, evidence)
+      select run_id, version, evidence from toolgate_journal where ${matches}`,
   encodeList: (list) => JSON.stringify(list),
   isIn: (column, list) => sql`${sql.ref(column)} in (select value from json_each(${list}))`,
   rowsOf: (list) => sql`(select value from json_each(${list}))`,
