@@ -17,8 +17,14 @@ export async function approvals(): Promise<void> {
       },
     ];
     const field = fieldOf(entrants);
-    const alone = await race(field, { workload: S, warmUp: 300, batch: 30 });
-    const together = await race(field, { workload: S, warmUp: 64, batch: 64, concurrency: 16 });
+    const alone = await race(field, { workload: S, warmUp: 600, batch: 15, rounds: 30 });
+    const together = await race(field, {
+      workload: S,
+      warmUp: 800,
+      batch: 96,
+      rounds: 16,
+      concurrency: 16,
+    });
     table(
       ['', 'cycles per second', '16 at once', 'client CPU µs per cycle'],
       entrants.map(({ label }, index) => [
