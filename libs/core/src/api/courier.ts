@@ -4,6 +4,7 @@ import type { DeliveryRecord, ListenerRecord } from '../contracts/delivery-store
 import { outsideScope } from '../contracts/scope.js';
 import type { Listener } from '../declare/listener.js';
 import { openEvent } from '../journal/events.js';
+import { isLeased } from '../journal/run-record.js';
 import type { RunnerContext } from '../runner/runner-context.js';
 import { StoreException } from '../shared/errors/store-exceptions.js';
 import { loggable } from '../shared/logger.js';
@@ -247,9 +248,8 @@ export class Courier {
       store.deliveries.move(delivery, { attempts, dueAt, error });
     try {
       return await journals.update(runId, async (journal) => {
-        const { status, wakeAt } = journal.record;
         // A commit now would cost the run its work in progress, such as a model's reply.
-        if (status === 'running' && (wakeAt ?? 0) > store.now()) {
+        if (isLeased(journal.record, store.now())) {
           await move(store.now() + settings.delivery.intervalMs);
           return false;
         }

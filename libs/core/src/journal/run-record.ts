@@ -30,6 +30,11 @@ export function viewsIdOf(runId: string): string {
 
 export const isViewsId = (id: string) => id[14] === '8';
 
+/** Whether some process holds the run at this time. */
+export function isLeased({ status, wakeAt }: UnsignedRecord, now: number): boolean {
+  return status === 'running' && (wakeAt ?? 0) > now;
+}
+
 export function isRunId(id: unknown): id is string {
   return typeof id === 'string' && /^[0-9a-f-]{36}$/.test(id);
 }

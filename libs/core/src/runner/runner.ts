@@ -1,11 +1,10 @@
 import { summarizeFailure } from '../contracts/failure.js';
 import { revivePrincipal, type Principal } from '../contracts/principal.js';
 import type { ParentCall } from '../contracts/scope.js';
-import type { RunRecord } from '../contracts/store-records.js';
 import { canWrite, type CompiledOperation } from '../declare/operation.js';
 import { followUpApprovals } from '../journal/follow-ups.js';
 import type { RunJournal } from '../journal/run-journal.js';
-import { tampered } from '../journal/run-record.js';
+import { isLeased, tampered, type UnsignedRecord } from '../journal/run-record.js';
 import { endRun, expireApprovals, giveUpPlaces } from '../journal/transitions.js';
 import { recordUnknown } from '../journal/write-outcomes.js';
 import {
@@ -414,8 +413,8 @@ export class Runner {
     return wayToSettle(unsettled, situationOf(operation, this.context.settings)) !== undefined;
   }
 
-  private isLeased({ status, wakeAt }: Pick<RunRecord, 'status' | 'wakeAt'>): boolean {
-    return status === 'running' && (wakeAt ?? 0) > this.context.store.now();
+  private isLeased(record: UnsignedRecord): boolean {
+    return isLeased(record, this.context.store.now());
   }
 
   /** Waits, by polling only the row, until a run has stopped or its lease has run out. */
