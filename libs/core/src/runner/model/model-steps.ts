@@ -230,8 +230,7 @@ export class ModelSteps {
     const failures: ProviderException[] = [];
 
     // The model that answered last goes first, and each of the others gets one turn after it.
-    const first = run.routeIndex;
-    for (const route of first ? [...routes.slice(first), ...routes.slice(0, first)] : routes) {
+    for (const route of [...routes.slice(run.routeIndex), ...routes.slice(0, run.routeIndex)]) {
       const decision = await this.decideRoute(route);
       if (decision.type === 'DENY') {
         if (failures.length > 0) continue;
